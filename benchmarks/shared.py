@@ -1,0 +1,34 @@
+"""What the benchmarks have in common."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def data_file(name):
+    if "FEWLABEL_DATA" not in os.environ:
+        sys.exit("Set FEWLABEL_DATA to the folder that holds the data sets; see docs/figures.md.")
+    return Path(os.environ["FEWLABEL_DATA"]) / name
+
+
+def with_interval(values, spec=".3f"):
+    """The mean and its 95% interval."""
+    return f"{np.mean(values):{spec}} ± {1.96 * np.std(values, ddof=1) / len(values) ** 0.5:{spec}}"
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def step_seconds(trainers, short, long, repeats=5):
+    """Seconds a step for each `train(steps)`: a long run less a short one, so that set-up cancels.
+
+    The contenders take turns, so that a busy machine slows them alike.
+    """
+    times = [[[seconds(train, n) for n in (short, long)] for train in trainers] for _ in range(repeats)]
+    return np.diff(np.min(times, 0))[:, 0] / (long - short)

@@ -1,0 +1,53 @@
+"""Good models from few labels: plan the budget, pick the items, learn from earlier tasks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewlabel.data.dataset import Dataset as Dataset
+    from fewlabel.data.generated import linear_tasks as linear_tasks
+    from fewlabel.data.generated import sinusoid_tasks as sinusoid_tasks
+    from fewlabel.data.reading import read as read
+    from fewlabel.errors import DataWarning as DataWarning
+    from fewlabel.errors import FewlabelError as FewlabelError
+    from fewlabel.models.model import Model as Model
+    from fewlabel.models.predictor import Predictor as Predictor
+    from fewlabel.models.predictor import load as load
+    from fewlabel.planning.planner import Plan as Plan
+    from fewlabel.planning.planner import plan as plan
+    from fewlabel.reports.page import report as report
+    from fewlabel.selection.active_task import ActiveTask as ActiveTask
+    from fewlabel.training.evaluation import evaluate as evaluate
+    from fewlabel.training.trainer import train as train
+    from fewlabel.training.trainer import train_many as train_many
+
+# Names load on first use, which keeps torch out of `import fewlabel` and `fewlabel --help`.
+_HOMES = {
+    "ActiveTask": "selection.active_task",
+    "DataWarning": "errors",
+    "Dataset": "data.dataset",
+    "FewlabelError": "errors",
+    "Model": "models.model",
+    "Plan": "planning.planner",
+    "Predictor": "models.predictor",
+    "evaluate": "training.evaluation",
+    "linear_tasks": "data.generated",
+    "load": "models.predictor",
+    "plan": "planning.planner",
+    "read": "data.reading",
+    "report": "reports.page",
+    "sinusoid_tasks": "data.generated",
+    "train": "training.trainer",
+    "train_many": "training.trainer",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
+    return getattr(import_module(f"fewlabel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Items and their labels: reading, generating, and drawing episodes."""

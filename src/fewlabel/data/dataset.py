@@ -1,0 +1,165 @@
+"""Items with stable ids, and whatever labels and tasks they have."""
+
+import copy
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from fewlabel.data.inputs import Inputs, objects
+from fewlabel.errors import FewlabelError, require_choice
+
+Kind: TypeAlias = Literal["classes", "number"]
+KINDS = ("classes", "number")
+
+
+class Dataset:
+    """Items, some or all of them labelled.
+
+    `x` is a 2-D array of vectors, a list of texts, or images (paths or pixel arrays). In `y`, None
+    or NaN is no label. Class names are local to their `task`. Within a task, items early in `time`
+    are context and late ones queries, and items of one `group` stay on one side of that split.
+
+    >>> data = Dataset([[0.0], [1.0], [2.0]], ["a", None, "b"])
+    >>> data.kind, data.labelled.tolist()
+    ('classes', [True, False, True])
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        task: Any = None,
+        ids: Any = None,
+        kind: Kind | None = None,
+        *,
+        time: Any = None,
+        group: Any = None,
+    ) -> None:
+        self.inputs = Inputs.of(x)
+        size = len(self.inputs)
+        labels = _per_item("y", [None] * size if y is None else y, size)
+        self.task = None if task is None else _complete("task", task, size)
+        self.group = None if group is None else _complete("group", group, size)
+        self.time = None if time is None else _complete("time", time, size)
+        self.ids = _complete("ids", range(size) if ids is None else ids, size)
+        if len(set(self.ids)) < size:
+            [(repeated, _)] = Counter(self.ids).most_common(1)
+            raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
+        self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
+        self.y = as_labels(labels, self.kind)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        tasks = "" if self.task is None else f" in {len(set(self.task))} tasks"
+        return f"Dataset({len(self)} items{tasks}, {self.labelled.sum()} labelled, kind={self.kind})"
+
+    @property
+    def x(self) -> np.ndarray:
+        """The inputs as one array: vectors, texts, images or a table's cells."""
+        values = [column.values for column in self.inputs.columns.values()]
+        return values[0] if len(values) == 1 else np.column_stack(values)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return ~np.isnan(self.y) if self.kind == "number" else np.not_equal(self.y, objects([None]))
+
+    def take(self, rows: Any) -> "Dataset":
+        """The items at these row numbers, or where this mask is true."""
+        subset = copy.copy(self)
+        subset.inputs = self.inputs.take(rows)
+        for name in ("y", "ids", "task", "time", "group"):
+            if (values := getattr(self, name)) is not None:
+                setattr(subset, name, values[rows])
+        return subset
+
+    def task_codes(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=np.int64) if self.task is None else codes(self.task)
+
+    def rows_by_task(self) -> dict[Any, np.ndarray]:
+        """Each task's row numbers. With no tasks, all rows stand under None."""
+        groups = rows_by_code(self.task_codes())
+        return {None if self.task is None else self.task[rows[0]]: rows for rows in groups}
+
+    def copies(self, kind: Kind | None) -> np.ndarray:
+        """A code that items share when labelling one of them answers for all.
+
+        Equal rows of a table with a numeric target are repeated measurements, not copies.
+        """
+        if kind == "number" and self.inputs.is_table:
+            return np.arange(len(self))
+        return codes(zip(self.task_codes().tolist(), self.inputs.digests(), strict=True))
+
+
+def codes(values: Iterable[Hashable]) -> np.ndarray:
+    """Number the distinct values in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.int64)
+
+
+def rows_by_code(code: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
+
+
+def plain(value: Any) -> Any:
+    """A Python scalar, or None for every spelling of a missing value."""
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else value
+    value = value.item() if hasattr(value, "item") else value
+    # pandas' NA has no truth value, and is matched by name to keep pandas out of training.
+    return None if type(value).__name__ == "NAType" or value != value or value == "" else value
+
+
+def resolve_kind(kind: Kind | None, labels: Iterable[Any], has_tasks: bool) -> Kind | None:
+    """Text labels are classes and fractions are numbers; whole numbers may be either."""
+    if kind is not None:
+        require_choice("kind", kind, KINDS)
+        return kind
+    given = [label for label in labels if label is not None]
+    if not given:
+        return None
+    if any(isinstance(label, bool) or not isinstance(label, Real) for label in given):
+        return "classes"
+    if any(label % 1 for label in given):
+        return "number"
+    if has_tasks:
+        raise FewlabelError(
+            "The labels are whole numbers, which could be classes or quantities. "
+            "Say which with --kind classes or --kind number (kind= in Python)."
+        )
+    return "classes"
+
+
+def as_labels(labels: Iterable[Any], kind: Kind | None) -> np.ndarray:
+    """Floats with NaN for numbers; names with None for classes."""
+    if kind == "number":
+        return np.array([np.nan if label is None else _as_number(label) for label in labels], dtype=float)
+    return objects(int(label) if isinstance(label, float) and label % 1 == 0 else label for label in labels)
+
+
+def _as_number(label: Any) -> float:
+    try:
+        if np.isfinite(number := float(label)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise FewlabelError(f"The label {label!r} is not a finite number, and the kind is 'number'.")
+
+
+def _per_item(name: str, values: Any, size: int) -> np.ndarray:
+    if np.ndim(values) != 1 or len(values) != size:
+        raise FewlabelError(
+            f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}."
+        )
+    return objects(map(plain, values))
+
+
+def _complete(name: str, values: Any, size: int) -> np.ndarray:
+    column = _per_item(name, values, size)
+    if (missing := np.equal(column, objects([None]))).any():
+        raise FewlabelError(f"Item {missing.argmax()} has no value in {name}. Every item needs one.")
+    return column

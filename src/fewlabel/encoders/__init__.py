@@ -1,0 +1,1 @@
+"""Items to arrays: pretrained text and image models, tables, and the cache."""

@@ -1,0 +1,54 @@
+"""Vectors on disk, keyed by the encoder and the item's content."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.errors import FewlabelError
+from fewlabel.progress import track
+
+FORMAT = 1
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("FEWLABEL_CACHE") or user_cache_path("fewlabel"))
+
+
+def cached_vectors(
+    encoder_key: str,
+    digests: Sequence[bytes],
+    encode: Callable[[list[int]], np.ndarray],
+    batch_size: int,
+    cost: Callable[[int], int],
+) -> np.ndarray:
+    """A vector for each digest. `encode` gets the rows that are missing, in batches of similar `cost`.
+
+    Every batch is committed as it is done, so an interrupted run resumes.
+    """
+    path = cache_folder() / f"vectors-v{FORMAT}-{encoder_key}.sqlite"
+    rows = {digest: row for row, digest in enumerate(digests)}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+            query = "SELECT digest, vector FROM vectors WHERE digest = ?"
+            found = dict(hit for digest in rows for hit in db.execute(query, (digest,)))
+            missing = sorted((row for digest, row in rows.items() if digest not in found), key=cost)
+            for start in track(range(0, len(missing), batch_size), f"Encoding {len(missing):,} items"):
+                batch = missing[start : start + batch_size]
+                vectors = encode(batch).astype("<f4")
+                fresh = {digests[row]: vector.tobytes() for row, vector in zip(batch, vectors, strict=True)}
+                with db:
+                    db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
+                found |= fresh
+    except (sqlite3.Error, OSError) as error:
+        raise FewlabelError(
+            f"Cannot use the vector cache {path}: {error}. Delete it, or set FEWLABEL_CACHE to another folder."
+        ) from error
+    return np.stack([np.frombuffer(found[digest], "<f4") for digest in digests])

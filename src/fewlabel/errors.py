@@ -1,0 +1,35 @@
+"""What a user is told when something is wrong with their input."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+
+class FewlabelError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the cure."""
+
+
+class DataWarning(UserWarning):
+    """The data can be used, but the result may mislead."""
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + rest
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    choices = [str(choice) for choice in known]
+    close = get_close_matches(str(name), choices, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {listing(choices, 20)}."
+
+
+def require_choice(what: str, name: object, known: Collection[str]) -> None:
+    if name not in known:
+        raise FewlabelError(f"There is no {what} {name!r}. {suggestion(name, known)}")
+
+
+def require_at_least(minimum: float, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not minimum <= value < float("inf"):
+            raise FewlabelError(f"{name} must be at least {minimum:g}, not {value:g}.")

@@ -1,0 +1,42 @@
+"""Labelled items for a batch of tasks, padded and masked."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Examples:
+    x: Tensor  # [B, N, ...]
+    y: Tensor  # [B, N] class numbers or floats; finite even where masked
+    mask: Tensor  # [B, N] false for padding and for items without a label
+    ways: int = 0  # the number of classes; 0 for numbers
+
+    def one_hot(self) -> Tensor:
+        """[B, N, ways], zero where masked."""
+        classes = torch.arange(self.ways, device=self.y.device)
+        return (self.y[..., None] == classes) & self.mask[..., None]
+
+    def present(self) -> Tensor:
+        """[B, ways], true for the classes that have an example."""
+        return self.one_hot().any(1)
+
+    def class_means(self, vectors: Tensor) -> Tensor:
+        """[B, ways, D] from [B, N, D]; zero for an absent class."""
+        members = self.one_hot().to(vectors.dtype).mT
+        return members @ vectors / members.sum(2, keepdim=True).clamp(min=1)
+
+    def weights(self) -> Tensor:
+        """[B, N], the weights of a mean over each task's examples."""
+        return self.mask / self.mask.sum(1, keepdim=True).clamp(min=1)
+
+    def compact(self) -> "Examples":
+        """The same examples with as little padding as can be."""
+        order = (~self.mask).argsort(dim=1, stable=True)[:, : max(int(self.mask.sum(1).max()), 1)]
+        return replace(self, x=pick(self.x, order), y=pick(self.y, order), mask=pick(self.mask, order))
+
+
+def pick(values: Tensor, rows: Tensor) -> Tensor:
+    """values[b, rows[b]] for each task b."""
+    return values[torch.arange(len(rows), device=rows.device)[:, None], rows]

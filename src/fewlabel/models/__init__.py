@@ -1,0 +1,1 @@
+"""Trained models, the heads that turn labels into predictions, and their files."""

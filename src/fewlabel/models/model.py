@@ -1,0 +1,145 @@
+"""An encoder and a meta-trained learner, ready for a new task."""
+
+import copy
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.data.dataset import Kind
+from fewlabel.encoders.encoder import Encoder, network_input
+from fewlabel.encoders.pretrained import Pretrained
+from fewlabel.errors import FewlabelError
+from fewlabel.files import StrPath
+from fewlabel.learners import LEARNERS
+from fewlabel.learners.backbones import BackboneNeeds, FineTuned, build_backbone, build_stack, describe_stack
+from fewlabel.learners.base import Learner, LearnerOptions
+from fewlabel.models.history import History
+from fewlabel.models.storage import write_folder
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """How to build a learner again, without its weights."""
+
+    learner: str
+    backbone: str  # a built-in's name, "fine-tuned" or "custom"
+    shape: list[int]  # of one item, as the backbone gets it
+    unfreeze: int = 0
+    stack: dict[str, Any] | None = None  # a custom backbone's layers, if it is a plain stack
+
+    def build(self, encoder: Encoder, kind: Kind, custom: nn.Module | None, **options: Any) -> Learner:
+        needs = LEARNERS[self.learner].needs(kind)
+        example = torch.zeros(2, *self.shape, dtype=torch.int32 if encoder.output == "tokens" else None)
+        backbone = self._backbone(encoder, needs, custom, example).cpu()
+        width = _output_width(backbone, example)
+        if needs.scalar and width != 1:
+            raise FewlabelError(
+                f"For {self.learner} on numbers the backbone must give one output, not {width}."
+            )
+        return LEARNERS[self.learner](backbone, LearnerOptions(kind, **options | {"width": width})).eval()
+
+    def _backbone(
+        self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor
+    ) -> nn.Module:
+        if self.backbone == "fine-tuned":
+            [(modality, source)] = encoder.sources.items()
+            network = Pretrained(source.folder(), modality)
+            network.unfreeze(self.unfreeze)
+            return FineTuned(network, _output_width(network, example), needs)
+        if self.backbone != "custom":
+            return build_backbone(self.backbone, self.shape, needs)
+        if custom is not None:
+            return copy.deepcopy(custom)
+        if self.stack is None:
+            raise FewlabelError(
+                "This model has a backbone of your own, whose code is not saved with it. "
+                "Load it in Python with fewlabel.load(folder, backbone=YourModule())."
+            )
+        return build_stack(self.stack)
+
+    @classmethod
+    def of(cls, learner: str, backbone: str | nn.Module, x: Tensor, unfreeze: int) -> "Blueprint":
+        shape = list(network_input(x[:1]).shape[1:])
+        if isinstance(backbone, nn.Module):
+            return cls(learner, "custom", shape, stack=describe_stack(backbone))
+        return cls(learner, "fine-tuned" if unfreeze else backbone, shape, unfreeze)
+
+
+@torch.no_grad()
+def _output_width(backbone: nn.Module, example: Tensor) -> int:
+    try:
+        return backbone.eval()(example).reshape(len(example), -1).shape[1]
+    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+        raise FewlabelError(
+            f"The backbone must map a batch of shape {list(example.shape)} to one tensor, but: {error}"
+        ) from error
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """What `train` returns. `history` has the training curve and the comparison with no training."""
+
+    encoder: Encoder
+    blueprint: Blueprint
+    learner: Learner
+    target_shift: float = 0.0  # the learner sees numeric labels as (y - shift) / scale
+    target_scale: float = 1.0
+    trained_on: list[str] = field(default_factory=list)  # tasks, or else classes
+    history: History = field(default_factory=History)
+
+    def __repr__(self) -> str:
+        return f"Model({self.blueprint.learner}, {self.blueprint.backbone} backbone, {self.kind})"
+
+    @property
+    def kind(self) -> Kind:
+        return self.learner.options.kind
+
+    @property
+    def backbone(self) -> nn.Module:
+        return self.learner.backbone
+
+    def save(self, folder: StrPath) -> None:
+        write_folder(folder, {"model": self.describe()}, self.tensors())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "encoder": asdict(self.encoder),
+            "blueprint": asdict(self.blueprint),
+            "options": asdict(self.learner.options),
+            "target": [self.target_shift, self.target_scale],
+            "trained_on": self.trained_on,
+            "history": asdict(self.history),
+        }
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The learner's state, less a pretrained encoder's frozen weights, which its own files hold."""
+        state = self.learner.state_dict(keep_vars=True)
+        if self.blueprint.backbone == "fine-tuned":
+            state = {n: t for n, t in state.items() if t.requires_grad or not n.startswith("backbone.")}
+        return {name: tensor.detach() for name, tensor in state.items()}
+
+    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+        if {n: t.shape for n, t in tensors.items()} != {n: t.shape for n, t in self.tensors().items()}:
+            raise FewlabelError(
+                "The saved weights do not fit the backbone. Pass the one it was trained with."
+            )
+        self.learner.load_state_dict(tensors, strict=False)
+
+    @classmethod
+    def restore(
+        cls,
+        description: dict[str, Any],
+        tensors: dict[str, Tensor],
+        encoder: Encoder,
+        backbone: nn.Module | None,
+    ) -> "Model":
+        blueprint = Blueprint(**description["blueprint"])
+        with torch.random.fork_rng([]):
+            learner = blueprint.build(encoder, custom=backbone, **description["options"])
+        shift, scale = description["target"]
+        history = History.from_json(description["history"])
+        model = cls(encoder, blueprint, learner, shift, scale, description["trained_on"], history)
+        model.load_tensors(tensors)
+        return model

@@ -1,0 +1,1 @@
+"""Choosing what to label: the strategies, the loop that runs them, and ActiveTask."""

@@ -1,0 +1,187 @@
+"""One task being labelled, by ids and class names."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.data.dataset import Kind, as_labels, plain, resolve_kind
+from fewlabel.data.sources import as_dataset
+from fewlabel.errors import FewlabelError, listing, require_at_least, suggestion
+from fewlabel.files import StrPath
+from fewlabel.models.model import Model
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.models.predictor import Predictor, as_model
+from fewlabel.selection.loop import Loop
+from fewlabel.selection.strategies import make_strategy
+
+
+class ActiveTask:
+    """Asks for the items of a pool that are most worth labelling, and learns from the answers.
+
+    `pool` is whatever `read` takes, a Dataset, a 2-D array or a list of texts; labels that it
+    already has count. With `classes`, any other label is refused; without, classes appear as they
+    are told.
+
+    >>> task = ActiveTask([[0.0], [0.1], [5.0], [5.1]])
+    >>> task.tell({row: "low" if row < 2 else "high" for row in task.ask(2)})
+    >>> task.predictor().predict([[0.2], [4.0]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        pool: Any,
+        model: Model | StrPath | None = None,
+        strategy: str = "auto",
+        head: str = "auto",
+        classes: Iterable[Any] | None = None,
+        kind: Kind | None = None,
+        encoder: str | None = None,
+        seed: int = 0,
+        *,
+        device: str = "cpu",
+    ) -> None:
+        model = as_model(model, encoder)
+        if isinstance(classes, str):
+            raise FewlabelError("classes must be a list of names, not one string.")
+        self._classes = None if classes is None else list(dict.fromkeys(map(plain, classes)))
+        kind = kind or (model.kind if model else "classes" if self._classes else None)
+        self._pool = as_dataset(pool, model.encoder.schema if model else None, kind=kind)
+        if self._pool.task is not None and len(tasks := self._pool.rows_by_task()) > 1:
+            raise FewlabelError(
+                f"The pool has several tasks ({listing(tasks)}). Give each its own ActiveTask."
+            )
+        self._fixed_kind = resolve_kind(kind or self._pool.kind, [], has_tasks=False)
+        if self._classes and self._fixed_kind == "number":
+            raise FewlabelError("A class list was given, but the kind is 'number'.")
+        self._pipeline = Pipeline.build(self._pool.inputs, model, head, encoder, device)
+        self._strategy = make_strategy(strategy, self._fixed_kind)
+        self._rng = np.random.default_rng(seed)
+        self._labels: dict[int, Any] = {}
+        self._pending: set[int] = set()
+        self._skipped: set[int] = set()
+        self._loops: dict[Kind, Loop] = {}
+        self.reason = ""  # why the last batch was asked for
+        labelled = np.flatnonzero(self._pool.labelled)
+        self._labels = self._checked(
+            dict(zip(labelled.tolist(), self._pool.y[labelled].tolist(), strict=True))
+        )
+
+    @property
+    def kind(self) -> Kind | None:
+        return resolve_kind(self._fixed_kind, self._labels.values(), has_tasks=False)
+
+    @property
+    def labels(self) -> dict[Any, Any]:
+        return {self._pool.ids[row]: label for row, label in self._labels.items()}
+
+    @property
+    def classes(self) -> list[Any]:
+        """The one order of classes: the given list's, or else sorted."""
+        if self._classes or self.kind != "classes":
+            return list(self._classes or [])
+        return sorted(
+            set(as_labels(self._labels.values(), "classes")), key=lambda name: (isinstance(name, str), name)
+        )
+
+    def ask(self, n: int = 1) -> list[Any]:
+        """The ids of the next n items, or of all that are left. They are pending until answered."""
+        require_at_least(0, n=n)
+        n = min(n, len(self._pool) - len(self._labels))
+        if n == 0:
+            return []
+        loop = self._loop()
+        rows = [row for row in loop.ask(n)[0].tolist() if row >= 0]
+        self._pending.update(rows)
+        self.reason = loop.reason
+        return self._pool.ids[rows].tolist()
+
+    def tell(self, labels: Mapping[Any, Any]) -> None:
+        """Label any items, or correct them. If one label is refused, none is taken."""
+        told = self._checked({self._row(item): plain(label) for item, label in labels.items()})
+        self._labels |= told
+        self._pending.difference_update(told)
+        self._skipped.difference_update(told)
+
+    def hold(self, ids: Iterable[Any]) -> None:
+        """Mark items as pending, because someone is labelling them already."""
+        self._pending |= self._rows(ids) - self._labels.keys()
+
+    def skip(self, ids: Iterable[Any]) -> None:
+        """Never offer these again."""
+        self._skipped |= self._rows(ids)
+
+    def release(self, ids: Iterable[Any]) -> None:
+        """Put pending or skipped items back in the pool."""
+        rows = self._rows(ids)
+        self._pending -= rows
+        self._skipped -= rows
+
+    def forget(self, ids: Iterable[Any]) -> None:
+        """Undo these items' labels, and put them back in the pool."""
+        for row in self._rows(ids):
+            self._labels.pop(row, None)
+
+    def predictor(self) -> Predictor:
+        """A predictor from the labels so far. Later labels don't change it."""
+        kind = self.kind
+        if kind is None or not (self._labels or (kind == "number" and self._pipeline.model)):
+            raise FewlabelError("There are no labels to predict from yet. Label some items first.")
+        return Predictor(self._pipeline, kind, self.classes, self._loop().fit())
+
+    def _checked(self, labels: dict[int, Any]) -> dict[int, Any]:
+        for row, label in labels.items():
+            if not isinstance(label, str | int | float) or label in (np.inf, -np.inf):
+                item = self._pool.ids[row]
+                raise FewlabelError(f"{label!r} is no label for item {item!r}. To undo a label, use forget.")
+            if self._classes and label not in self._classes:
+                raise FewlabelError(f"{label!r} is not in the class list. {suggestion(label, self._classes)}")
+        if self._fixed_kind == "number":
+            return dict(zip(labels, as_labels(labels.values(), "number").tolist(), strict=True))
+        return labels
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {str(item): row for row, item in enumerate(self._pool.ids)}
+
+    def _row(self, item: Any) -> int:
+        if str(item) not in self._row_of:
+            raise FewlabelError(f"The pool has no item with the id {item!r}.")
+        return self._row_of[str(item)]
+
+    def _rows(self, ids: Iterable[Any]) -> set[int]:
+        return set(map(self._row, [ids] if isinstance(ids, str | int) else ids))
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return self._pipeline.features(self._pool.inputs)[None]
+
+    def _loop(self) -> Loop:
+        """The loop, brought up to date. The kind can change while it is only inferred from the labels."""
+        kind = self.kind or self._strategy.kinds[0]
+        device = self._pipeline.device
+        if kind not in self._loops:
+            if kind not in self._strategy.kinds:
+                raise FewlabelError(
+                    f"This strategy is not for {kind}. Pass kind={self._strategy.kinds[0]!r}."
+                )
+            copies = torch.from_numpy(self._pool.copies(kind))[None].to(device)
+            mask = torch.ones_like(copies, dtype=torch.bool)
+            self._loops[kind] = Loop(
+                self._pipeline, self._features, mask, kind, self._strategy, self._rng, copies=copies
+            )
+        loop, numbers = self._loops[kind], {name: n for n, name in enumerate(self.classes)}
+        values = [numbers[label] if kind == "classes" else label for label in self._labels.values()]
+
+        def rows(members: Iterable[int]) -> Tensor:
+            return torch.tensor([list(members)], dtype=torch.long, device=device)
+
+        loop.clear(len(numbers))
+        loop.tell(rows(self._labels), torch.tensor([values], device=device))
+        loop.take(rows(self._pending))
+        loop.skip(rows(self._skipped))
+        return loop

@@ -1,0 +1,25 @@
+"""Strategies. To add one, write a file like entropy.py and name its class here."""
+
+from fewlabel.data.dataset import Kind
+from fewlabel.errors import FewlabelError, require_choice
+from fewlabel.selection.strategies.auto import Auto
+from fewlabel.selection.strategies.base import Strategy
+from fewlabel.selection.strategies.coverage import Coverage
+from fewlabel.selection.strategies.entropy import Entropy
+from fewlabel.selection.strategies.random import Random
+from fewlabel.selection.strategies.variance import Variance
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "auto": Auto,
+    "random": Random,
+    "entropy": Entropy,
+    "coverage": Coverage,
+    "variance": Variance,
+}
+
+
+def make_strategy(name: str, kind: Kind | None) -> Strategy:
+    require_choice("strategy", name, STRATEGIES)
+    if kind is not None and kind not in STRATEGIES[name].kinds:
+        raise FewlabelError(f"The strategy {name} is not for {kind}. Use auto, or check --kind.")
+    return STRATEGIES[name]()

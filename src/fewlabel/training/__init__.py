@@ -1,0 +1,1 @@
+"""Meta-training on earlier tasks, and replaying the labelling loop to measure it."""

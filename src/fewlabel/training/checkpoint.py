@@ -1,0 +1,100 @@
+"""Everything that a run needs to go on exactly where it was killed, in one safetensors file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fewlabel.errors import FewlabelError
+from fewlabel.files import write_atomically
+from fewlabel.models.history import History
+from fewlabel.models.storage import tensor_bytes
+from fewlabel.progress import log
+from fewlabel.training.run import Run
+
+FORMAT = 1
+FILE = "checkpoint.safetensors"
+
+
+def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
+    groups = {
+        "weights": run.model.tensors(),
+        "best": run.best,
+        "optimizer": {
+            f"{n}.{key}": t
+            for n, state in optimizer.state_dict()["state"].items()
+            for key, t in state.items()
+        },
+        "run": {
+            "used": torch.from_numpy(run.ledger.used),
+            "bought": torch.tensor(run.ledger.bought, dtype=torch.long),
+            "dropout": _generator(run).get_state(),
+        },
+    }
+    notes = {
+        "format": FORMAT,
+        "identity": run.identity,
+        "history": asdict(run.model.history),
+        "rng": run.rng.bit_generator.state,
+        "slots": run.curriculum.slots,
+    }
+    tensors = {f"{group}/{name}": tensor for group, named in groups.items() for name, tensor in named.items()}
+    write_atomically(_path(run), tensor_bytes(tensors, {"fewlabel": json.dumps(notes)}))
+
+
+def restore(run: Run, optimizer: torch.optim.Optimizer) -> int | None:
+    """Put the run in its saved state and give the step, or None if nothing is saved yet."""
+    if not (path := _path(run)).exists():
+        return None
+    notes, groups = _read(path)
+    if notes["format"] > FORMAT:
+        raise FewlabelError(f"{path} was written by a newer fewlabel. Upgrade, or delete it to start again.")
+    if notes["identity"] != run.identity:
+        raise FewlabelError(f"{path} is from a run with other data or options. Delete it to start again.")
+    run.model.load_tensors(groups["weights"])
+    run.best = groups["best"]
+    state: dict[int, dict[str, Tensor]] = {}
+    for name, tensor in groups.get("optimizer", {}).items():
+        number, key = name.split(".")
+        # The fused optimisers expect their state laid out in memory as the weight is.
+        weight = optimizer.param_groups[0]["params"][int(number)]
+        state.setdefault(int(number), {})[key] = (
+            tensor if key == "step" else torch.empty_like(weight).copy_(tensor)
+        )
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    run.ledger(groups["run"]["bought"].numpy())
+    run.ledger.used = groups["run"]["used"].numpy()
+    _generator(run).set_state(groups["run"]["dropout"])
+    run.model.history = History.from_json(notes["history"])
+    run.rng.bit_generator.state = notes["rng"]
+    run.curriculum.slots = notes["slots"]
+    log.info("Resuming from step %d", run.model.history.steps[-1])
+    return run.model.history.steps[-1]
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Tensor]]]:
+    from safetensors import SafetensorError, safe_open
+
+    groups: dict[str, dict[str, Tensor]] = {}
+    try:
+        with safe_open(path, "pt") as file:
+            for key in file.keys():  # noqa: SIM118
+                group, name = key.split("/", 1)
+                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+            return json.loads(file.metadata()["fewlabel"]), groups
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise FewlabelError(f"{path} is damaged ({error}). Delete it to start again.") from error
+
+
+def _path(run: Run) -> Path:
+    assert run.settings.checkpoint is not None
+    return Path(run.settings.checkpoint) / FILE
+
+
+def _generator(run: Run) -> torch.Generator:
+    if run.device.type == "cpu":
+        return torch.default_generator
+    return torch.cuda.default_generators[run.encoded.device.index]

@@ -1,0 +1,156 @@
+"""Training episodes with their labels, chosen at random or by the labelling loop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.data.dataset import Dataset, Kind
+from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler, compact
+from fewlabel.learners.examples import Examples
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.training.choice import Choice
+from fewlabel.training.ledger import Ledger, renumber
+from fewlabel.training.settings import Settings
+
+CANDIDATES_PER_CLASS = 50
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Episodes whose labels are paid for. The context comes first along the last axis, then the queries."""
+
+    rows: np.ndarray  # [..., N], padded with NO_ROW
+    labels: np.ndarray  # [..., N]
+    context_size: int
+    tasks: np.ndarray  # [...]
+
+    @classmethod
+    def of(cls, episodes: Episodes, ledger: Ledger) -> "Lessons":
+        rows = np.hstack([episodes.context, episodes.query])
+        labels = ledger(rows)
+        if ledger.kind == "classes":
+            labels = renumber(labels, rows != NO_ROW)
+        return cls(rows, labels, episodes.context.shape[1], episodes.tasks)
+
+    @property
+    def ways(self) -> int:
+        return int(self.labels.max()) + 1 if self.labels.dtype.kind == "i" else 0
+
+    def split(self, x: Tensor) -> tuple[Examples, Examples]:
+        """The context and the queries, given the rows' inputs x [B, N, ...]."""
+        y = torch.as_tensor(self.labels, dtype=torch.long if self.ways else torch.float32, device=x.device)
+        return split(
+            x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways
+        )
+
+
+def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examples, Examples]:
+    return Examples(x[:, :at], y[:, :at], mask[:, :at], ways), Examples(
+        x[:, at:], y[:, at:], mask[:, at:], ways
+    )
+
+
+def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
+    """Features [B, N, ...] of these rows. An item that several episodes share is embedded once."""
+    distinct, places = np.unique(rows, return_inverse=True)
+    features = pipeline.features_of(encoded[torch.from_numpy(distinct).to(encoded.device)])
+    return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
+
+
+class Curriculum:
+    """Draws the episodes of some of a dataset's rows, as the settings ask."""
+
+    def __init__(
+        self, data: Dataset, rows: np.ndarray, kind: Kind, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.kind, self.rng = settings, kind, rng
+        self.rows = np.append(rows, NO_ROW)
+        part = data.take(rows)
+        # A task's own mix of classes is kept unless the episodes are to be balanced or narrowed.
+        by_class = kind == "classes" and settings.oracle is None and not settings.fixed_split
+        by_class = by_class and (data.task is None or settings.balanced or settings.ways is not None)
+        typical = int(np.median(np.bincount(part.task_codes())))
+        default = min(max(typical // 2, 1), 10)
+        first = (settings.context_size or max(typical // 2, 1)) if settings.fixed_split else None
+        self.sampler = EpisodeSampler(part, rng, by_class=by_class, ways=settings.ways, first=first)
+        if kind == "classes":
+            default = 5 * self.sampler.ways if by_class else min(max(typical // 2, 1), 25)
+        self.context_size = settings.context_size or first or default
+        self.query_size = settings.query_size or (first or default if kind == "number" else self.context_size)
+        self.candidates = settings.candidates or max(
+            CANDIDATES_PER_CLASS * (self.sampler.ways if by_class else 5),
+            2 * (self.context_size + self.query_size),
+        )
+        self.slots = 0  # items in the episodes so far, counted each time
+
+    def random(self, count: int, ledger: Ledger, query_size: int | None = None) -> Lessons:
+        """Episodes with random context and queries, whatever the strategies."""
+        return Lessons.of(self._draw(count, self.context_size, query_size or self.query_size, None), ledger)
+
+    def lessons(self, count: int, ledger: Ledger, pipeline: Pipeline, encoded: Tensor) -> Lessons:
+        """Episodes to train on. `pipeline` holds the current model, for the strategies."""
+        if not self.settings.disjoint:
+            return self._paid(self._episodes(count, ledger, pipeline, encoded), ledger)
+        # One at a time, so that each knows what the one before has used.
+        singles = []
+        for _ in range(count):
+            singles.append(self._episodes(1, ledger, pipeline, encoded))
+            self._paid(singles[-1], ledger)
+        sides = ([e.context[0] for e in singles], [e.query[0] for e in singles])
+        return Lessons.of(Episodes(np.concatenate([e.tasks for e in singles]), *map(padded, sides)), ledger)
+
+    def _paid(self, episodes: Episodes, ledger: Ledger) -> Lessons:
+        lessons = Lessons.of(episodes, ledger)
+        self.slots += int((lessons.rows != NO_ROW).sum())
+        return lessons
+
+    def _draw(self, count: int, context_size: int, query_size: int, used: np.ndarray | None) -> Episodes:
+        avoid = None if used is None else used[self.rows]
+        balanced = self.settings.balanced or not self.sampler.by_class
+        if balanced or self.sampler.separate or query_size == 0:
+            drawn = self.sampler.draw(
+                count, context_size, query_size, self.rng, balanced=balanced, avoid=avoid
+            )
+            return Episodes(drawn.tasks, self.rows[drawn.context], self.rows[drawn.query])
+        pools = self._draw(count, self.candidates, 0, used)
+        sizes = self._sizes(pools.context, context_size, query_size)
+        position = np.arange(pools.context.shape[1])
+        in_context = position < sizes[:, None]
+        in_query = ~in_context & (position < sizes[:, None] + query_size)
+        return Episodes(
+            pools.tasks, *(compact(np.where(side, pools.context, NO_ROW)) for side in (in_context, in_query))
+        )
+
+    @staticmethod
+    def _sizes(candidates: np.ndarray, context_size: int, query_size: int) -> np.ndarray:
+        """[B] context sizes that leave a small candidate set its share of queries."""
+        available = (candidates != NO_ROW).sum(1)
+        return np.clip(available * context_size // (context_size + query_size), 1, context_size)
+
+    def _episodes(self, count: int, ledger: Ledger, pipeline: Pipeline, encoded: Tensor) -> Episodes:
+        settings, used = self.settings, ledger.used if self.settings.disjoint else None
+        if not settings.is_active:
+            return self._draw(count, self.context_size, self.query_size, used)
+        separate = self.sampler.separate
+        pools = self._draw(count, self.candidates, self.candidates if separate else 0, used)
+        rows = np.hstack([pools.context, pools.query])
+        real = rows != NO_ROW
+        if used is not None:  # used items are offered only once too few others are left
+            fresh = real & ~used[rows]
+            real = np.where(fresh.sum(1, keepdims=True) >= self.context_size + self.query_size, fresh, real)
+        early = np.arange(rows.shape[1]) < pools.context.shape[1]
+        sizes = self._sizes(
+            np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size
+        )
+        choice = Choice(rows, real, ledger, pipeline, gather_features(pipeline, encoded, rows), self.rng)
+        context = choice.context(settings.context_strategy, real & early, sizes)
+        later = real & ~early if separate else real
+        query = choice.queries(settings.query_strategy, later, self.query_size, settings.query_sample)
+        return Episodes(pools.tasks, context, query)
+
+
+def padded(rows: list[np.ndarray]) -> np.ndarray:
+    width = max(map(len, rows))
+    return np.stack([np.pad(row, (0, width - len(row)), constant_values=NO_ROW) for row in rows])

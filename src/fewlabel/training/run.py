@@ -1,0 +1,193 @@
+"""One training run: its data, model and record. The optimiser that drives it is in descent.py."""
+
+from dataclasses import replace
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.data.dataset import Dataset, Kind, rows_by_code
+from fewlabel.data.episodes import NO_ROW
+from fewlabel.encoders.encoder import Encoder, Output, network_input
+from fewlabel.errors import FewlabelError
+from fewlabel.learners.maml import MAML
+from fewlabel.models.devices import resolve_device
+from fewlabel.models.model import Blueprint, Model
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.training.ledger import Ledger
+from fewlabel.training.lessons import Curriculum, Lessons
+from fewlabel.training.settings import Settings
+from fewlabel.training.validation import Validation, errors, held_out_rows
+
+INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3)
+
+
+def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
+    output: Output = "pixels" if settings.takes_pixels(data) else "tokens" if settings.unfreeze else "vectors"
+    return Encoder.fit(
+        data.inputs,
+        settings.encoder,
+        output=output,
+        pretrained=output != "pixels" or settings.unfreeze > 0,
+        image_size=settings.image_size,
+        standardize=settings.standardize,
+    )
+
+
+class Run:
+    def __init__(
+        self, data: Dataset, kind: Kind, settings: Settings, encoder: Encoder, encoded: Tensor, seed: int
+    ) -> None:
+        self.data, self.kind, self.settings, self.seed = data, kind, settings, seed
+        self.device = resolve_device(settings.device)
+        self.encoded = encoded.to(self.device)
+        self.rng, validation_rng = np.random.default_rng(seed).spawn(2)
+        journal = Path(settings.checkpoint) / "labels.jsonl" if settings.checkpoint else None
+        self.ledger = Ledger(data, kind, settings.oracle, journal)
+        self.held_out = held_out_rows(data, settings, validation_rng)
+        self.curriculum = Curriculum(data, np.flatnonzero(~self.held_out), kind, settings, self.rng)
+
+        assert settings.learner is not None
+        torch.manual_seed(seed)
+        blueprint = Blueprint.of(settings.learner, settings.backbone, encoded, settings.unfreeze)
+        custom = settings.backbone if isinstance(settings.backbone, torch.nn.Module) else None
+        learner = blueprint.build(
+            encoder, kind, custom, inner_steps=settings.inner_steps, distance=settings.distance
+        )
+        self.model = Model(encoder, blueprint, learner.to(self.device))
+        self.model.trained_on = sorted(map(str, set(data.y if data.task is None else data.task)))
+        self.pipeline = Pipeline(encoder, self.model, "auto", self.device)
+        if kind == "number" and settings.standardize:
+            self._scale_target()
+        if isinstance(learner, MAML):
+            learner.inner_lr.fill_(
+                self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr
+            )
+
+        self.validation: Validation | None = None
+        if self.held_out.any():
+            self.validation = Validation(data, np.flatnonzero(self.held_out), kind, settings, validation_rng)
+            # Stopping early favours the first set, so the verdict has a second.
+            self.stopping_set, self.verdict_set = (
+                self.validation.draw(self.ledger, self.pipeline) for _ in range(2)
+            )
+            is_vectors = encoder.output == "vectors"
+            untrained = Pipeline(encoder, None, "auto", self.device) if is_vectors else self.pipeline
+            self.untrained_errors = errors(untrained, kind, self.encoded, self.verdict_set)
+        self.best: dict[str, Tensor] = {}
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that decides the run's course."""
+        options = {name: v for name, v in vars(self.settings).items() if name not in ("checkpoint", "oracle")}
+        data = self.data
+        columns = [
+            column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None
+        ]
+        described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()
+        return sha256(described + b"".join(data.inputs.digests())).hexdigest()
+
+    def lessons(self, count: int) -> Lessons:
+        own = replace(self.pipeline, head_name="model")
+        lessons = self.curriculum.lessons(count, self.ledger, own, self.encoded)
+        return self._scaled(lessons)
+
+    def solve(self) -> None:
+        """Fit a learner that needs no gradient steps. Once it is scored, the held-out tasks join in."""
+        settings = self.settings
+        rows = np.flatnonzero(~self.held_out)
+        if settings.is_active or settings.oracle:  # then only the episodes' labels may be read
+            assert settings.tasks_per_step is not None
+            for step in range(0, settings.steps, settings.validate_every):
+                self.lessons(settings.tasks_per_step * min(settings.validate_every, settings.steps - step))
+                self._solve(rows[self.ledger.used[rows]])
+        else:
+            self._solve(rows)
+        if self.validation:
+            self._judge()
+            self._solve(
+                np.flatnonzero(
+                    self.ledger.used[:-1] if settings.is_active or settings.oracle else self.data.labelled
+                )
+            )
+
+    def _solve(self, rows: np.ndarray) -> None:
+        y = torch.as_tensor((self.ledger(rows) - self.model.target_shift) / self.model.target_scale).to(
+            self.device
+        )
+        x = self.encoded[rows]
+        tasks = (task for task in rows_by_code(self.data.task_codes()[rows]) if len(task))
+        self.model.learner.solve([(x[task], y[task].float()) for task in tasks])
+
+    def record(self, step: int, loss: float | None) -> None:
+        """Note the loss, validate, and keep the weights if they are the best so far."""
+        history = self.model.history
+        error = self.validation and float(
+            errors(self.pipeline, self.kind, self.encoded, self.stopping_set).mean()
+        )
+        if error is None or all(
+            error < earlier for earlier in history.validation_error if earlier is not None
+        ):
+            history.best_step = step
+            self.best = {name: tensor.clone() for name, tensor in self.model.tensors().items()}
+        history.steps.append(step)
+        history.training_loss.append(loss)
+        history.validation_error.append(error)
+        self._count_labels()
+
+    @property
+    def stopped(self) -> bool:
+        history = self.model.history
+        return sum(step > history.best_step for step in history.steps) >= self.settings.patience
+
+    def finish(self) -> Model:
+        if self.best:
+            self.model.load_tensors(self.best)
+            if self.validation:
+                self._judge()
+        else:
+            self._count_labels()
+        self.model.learner.cpu().zero_grad()
+        return self.model
+
+    def _judge(self) -> None:
+        assert self.validation is not None
+        trained = errors(self.pipeline, self.kind, self.encoded, self.verdict_set)
+        self.model.history.verdict = self.validation.verdict(self.verdict_set, trained, self.untrained_errors)
+
+    def _count_labels(self) -> None:
+        history, slots = self.model.history, self.curriculum.slots
+        history.labels_used = self.ledger.labels_used
+        history.validation_labels = int(self.ledger.used[:-1][self.held_out].sum())
+        history.reused_share = (
+            max(1 - (history.labels_used - history.validation_labels) / slots, 0) if slots else 0
+        )
+
+    def _scaled(self, lessons: Lessons) -> Lessons:
+        if self.kind == "classes":
+            return lessons
+        return replace(lessons, labels=(lessons.labels - self.model.target_shift) / self.model.target_scale)
+
+    def _scale_target(self) -> None:
+        if self.settings.oracle:
+            lessons = self.curriculum.random(10, self.ledger)
+            labels = lessons.labels[lessons.rows != NO_ROW]
+        else:
+            labels = self.data.y[~self.held_out]
+        if labels.std() == 0:
+            raise FewlabelError(f"Every label is {labels[0]:g}, so there is nothing to learn. Check --label.")
+        self.model.target_shift, self.model.target_scale = float(labels.mean()), float(labels.std())
+
+    @torch.no_grad()
+    def _best_inner_rate(self, learner: MAML) -> float:
+        """The rate at which the untrained network adapts best. It depends on the scale of its inputs."""
+        lessons = self._scaled(self.curriculum.random(32 if learner.is_stack else 4, self.ledger))
+        context, query = lessons.split(network_input(self.encoded[torch.from_numpy(lessons.rows)]))
+        losses = []
+        for rate in INNER_RATES:
+            learner.inner_lr.fill_(rate)
+            losses.append(float(learner(context, query).nan_to_num(torch.inf)))
+        return INNER_RATES[int(np.argmin(losses))]

@@ -1,0 +1,94 @@
+"""Holding tasks or classes out of training, and scoring a model on them."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.data.dataset import Dataset, Kind, codes
+from fewlabel.data.episodes import DEFAULT_WAYS
+from fewlabel.errors import DataWarning
+from fewlabel.models.history import Verdict
+from fewlabel.models.pipeline import Pipeline, predict
+from fewlabel.training.intervals import interval, resampled_means
+from fewlabel.training.ledger import Ledger
+from fewlabel.training.lessons import Curriculum, Lessons, gather_features
+from fewlabel.training.settings import Settings
+
+EPISODES = 200
+FEW_EPISODES = 20  # where an episode is dear: its labels are bought, or a large network adapts to it
+
+
+def held_out_rows(data: Dataset, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+    """[N], true for the rows of the tasks, or else the classes, that training must not see."""
+    units = codes(data.y) if data.task is None else data.task_codes()
+    count, fewest = units.max() + 1, 2 if data.task is None else 1
+    held = max(round(settings.validation * count), fewest)
+    if data.task is None and count >= 2 * DEFAULT_WAYS:
+        held = max(held, DEFAULT_WAYS)
+    held = min(held, count - max(fewest, (settings.ways or 0) if data.task is None else 0))
+    if settings.validation == 0:
+        held = 0
+    elif held < fewest:
+        warnings.warn(
+            f"There are too few {_unit(data)} to hold any out for validation.", DataWarning, stacklevel=5
+        )
+        held = 0
+    # A task or class of one row makes no episode, so it is the last to be held out.
+    order = (rng.random(count) + (np.bincount(units) < 2)).argsort()
+    return np.isin(units, order[:held])
+
+
+def _unit(data: Dataset) -> str:
+    return "classes" if data.task is None else "tasks"
+
+
+class Validation:
+    """Random episodes of the held-out rows."""
+
+    def __init__(
+        self, data: Dataset, rows: np.ndarray, kind: Kind, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        count = len(set((data.y if data.task is None else data.task)[rows]))
+        self.held_out = f"{count} held-out {_unit(data) if count > 1 else 'task'}"
+        self.kind, self.settings = kind, settings
+        if settings.ways and kind == "classes":
+            most = max(len(set(data.y[rows][task])) for task in data.take(rows).rows_by_task().values())
+            if most < settings.ways:  # keep the labels per class, with the classes that there are
+                sizes = {name: getattr(settings, name) for name in ("context_size", "query_size")}
+                scaled = {name: size and max(size * most // settings.ways, 1) for name, size in sizes.items()}
+                settings = replace(settings, ways=max(most, 2), **scaled)
+        self.curriculum = Curriculum(data, rows, kind, settings, rng)
+
+    def draw(self, ledger: Ledger, pipeline: Pipeline) -> Lessons:
+        assert pipeline.model is not None
+        learner = pipeline.model.learner
+        adapts_a_network = learner.needs(self.kind).adapted and not learner.is_stack
+        return self.curriculum.random(
+            FEW_EPISODES if adapts_a_network or self.settings.oracle else EPISODES, ledger
+        )
+
+    def verdict(self, lessons: Lessons, trained: np.ndarray, untrained: np.ndarray) -> Verdict:
+        low, high = interval(resampled_means(untrained - trained, lessons.tasks)).tolist()
+        size = lessons.context_size
+        return Verdict(
+            self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high
+        )
+
+
+@torch.no_grad()
+def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) -> np.ndarray:
+    """Each episode's error rate or mean squared error on its queries."""
+    head, scores = pipeline.head(kind), []
+    distinct, places = np.unique(lessons.rows, return_inverse=True)
+    features = gather_features(pipeline, encoded, distinct)
+    batch = 50 if features.ndim == 2 and features.is_floating_point() else 2
+    for start in range(0, len(lessons.rows), batch):
+        part = slice(start, start + batch)
+        x = features[torch.as_tensor(places.reshape(lessons.rows.shape)[part], device=features.device)]
+        context, query = replace(lessons, rows=lessons.rows[part], labels=lessons.labels[part]).split(x)
+        fitted = head.fit(head.survey(context.x, context.mask), context)
+        scores.append((predict(head.bind(fitted), query.x).error(query.y) * query.weights()).sum(1))
+    return torch.cat(scores).double().cpu().numpy()
