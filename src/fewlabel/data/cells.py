@@ -18,14 +18,10 @@ from fewlabel.data.tables import Table
 
 # These mean "missing" among numbers and dates only: a class may be called NA.
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
-NUMBER = re.compile(
-    r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([eE][-+]?\d+)?( ?[%$€£]| [^\d\s]{1,4})?"
-)
+NUMBER = re.compile(r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([eE][-+]?\d+)?( ?[%$€£]| [^\d\s]{1,4})?")
 POINT_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?")
 COMMA_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
-DATE = re.compile(
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})([ t]\d.*)?"
-)
+DATE = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})([ t]\d.*)?")
 TYPE_SAMPLE = 2000
 
 
@@ -109,16 +105,12 @@ def days(table: Table, column: str) -> np.ndarray:
     day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
     if day_first == month_first and (unclear := parts[0].notna() & (parts[0] != parts[1])).any():
         row = int(unclear.argmax())
-        raise table.fault(
-            row, f"{cells[row]!r} could have the day or the month first. Write dates like 2024-01-31."
-        )
+        raise table.fault(row, f"{cells[row]!r} could have the day or the month first. Write dates like 2024-01-31.")
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(cells, format="mixed", dayfirst=bool(day_first), utc=True, errors="coerce")
     if (unreadable := dates.isna() & cells.notna()).any():
         row = int(unreadable.argmax())
-        raise table.fault(
-            row, f"{cells[row]!r} in column {column} is not a date. Write dates like 2024-01-31."
-        )
+        raise table.fault(row, f"{cells[row]!r} in column {column} is not a date. Write dates like 2024-01-31.")
     return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 

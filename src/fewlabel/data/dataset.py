@@ -152,9 +152,7 @@ def _as_number(label: Any) -> float:
 
 def _per_item(name: str, values: Any, size: int) -> np.ndarray:
     if np.ndim(values) != 1 or len(values) != size:
-        raise FewlabelError(
-            f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}."
-        )
+        raise FewlabelError(f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}.")
     return objects(map(plain, values))
 
 

@@ -35,9 +35,7 @@ class Cells:
         self.sizes = np.append(np.bincount(cell[rows], minlength=count), 0)  # NO_ROW names an empty cell
         self.starts = np.cumsum(self.sizes) - self.sizes
 
-    def shuffled(
-        self, cells: np.ndarray, most: int, rng: np.random.Generator, avoid: np.ndarray | None
-    ) -> np.ndarray:
+    def shuffled(self, cells: np.ndarray, most: int, rng: np.random.Generator, avoid: np.ndarray | None) -> np.ndarray:
         """[..., most] distinct rows of each cell; those to `avoid` come last."""
         sizes = self.sizes[cells][..., None]
         # Of a huge cell, a random window of its pre-shuffled rows is enough.
@@ -129,9 +127,7 @@ class EpisodeSampler:
             drawn = self.sides[0].shuffled(cells, held.max() + asked.max(), rng, avoid)
             query = drawn[..., : held.max()]
             context = np.take_along_axis(drawn, held[..., None] + np.arange(asked.max()), -1)
-        return Episodes(
-            tasks, _flatten(context, asked, None if balanced else rng), _flatten(query, held, None)
-        )
+        return Episodes(tasks, _flatten(context, asked, None if balanced else rng), _flatten(query, held, None))
 
 
 def _even(total: int, real: np.ndarray) -> np.ndarray:
@@ -169,16 +165,12 @@ def _without_copies(data: Dataset) -> np.ndarray:
     # Equal measurements with different outcomes are different cases; equal texts or images never are.
     key = data.copies("classes")
     if data.kind == "number" or data.inputs.is_table:
-        outcome = [
-            y if known else -row for row, (y, known) in enumerate(zip(data.y, data.labelled, strict=True))
-        ]
+        outcome = [y if known else -row for row, (y, known) in enumerate(zip(data.y, data.labelled, strict=True))]
         key = codes(zip(key.tolist(), data.labelled.tolist(), outcome, strict=True))
     return np.unique(key, return_index=True)[1]
 
 
-def _query_side(
-    data: Dataset, rows: np.ndarray, first: int | None, rng: np.random.Generator
-) -> np.ndarray | None:
+def _query_side(data: Dataset, rows: np.ndarray, first: int | None, rng: np.random.Generator) -> np.ndarray | None:
     """0 for rows that may only be context, 1 for queries, -1 for neither; None if any row may be either."""
     if data.time is None and data.group is None and first is None:
         return None

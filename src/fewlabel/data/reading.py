@@ -56,9 +56,7 @@ def read(
     if isinstance(where, Mapping):
         where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
     where = [where] if isinstance(where, str) else where
-    layout = Layout(
-        label, task, id, inputs and split_names(inputs), split_names(exclude), where, time, group, kind
-    )
+    layout = Layout(label, task, id, inputs and split_names(inputs), split_names(exclude), where, time, group, kind)
     return read_layout(source, layout)[0]
 
 
@@ -87,9 +85,7 @@ def read_layout(source: Any, layout: Layout) -> tuple[Dataset, Layout]:
     time, group = _required(table, roles["time"], _times), _required(table, roles["group"], cells.names)
     data = Dataset(inputs, labels, tasks, ids, kind, time=time, group=group)
     log.info("%s: %s", table.name, _describe(data, roles))
-    return data, replace(
-        layout, inputs=schema, kind=kind, hashed=hashed, id=roles["id"] or "", task=roles["task"]
-    )
+    return data, replace(layout, inputs=schema, kind=kind, hashed=hashed, id=roles["id"] or "", task=roles["task"])
 
 
 def _folder_levels(table: Table, layout: Layout) -> tuple[Table, Layout]:
@@ -133,7 +129,7 @@ def _input_schema(table: Table, layout: Layout, roles: dict[str, str | None]) ->
     excluded = {table.require(name) for name in layout.exclude if layout.inputs is None or table.find(name)}
     if layout.inputs is not None:
         wanted = [name for name in layout.inputs if table.require(name) not in excluded]
-        if roles["label"] in map(table.require, wanted):
+        if any(table.require(name) == roles["label"] for name in wanted):
             raise FewlabelError(f"{roles['label']} is the label, so it cannot be among the --inputs.")
         if isinstance(layout.inputs, Mapping):
             return {name: layout.inputs[name] for name in wanted}
@@ -149,10 +145,10 @@ def _input_schema(table: Table, layout: Layout, roles: dict[str, str | None]) ->
     if list(schema.values()) == ["category"] and _mostly_distinct(table, *schema):
         return dict.fromkeys(schema, "text")
     for richest in ("image", "vector", "text") if layout.inputs is None else ():
-        if chosen := {name: type for name, type in schema.items() if type == richest}:
+        if chosen := [name for name, type in schema.items() if type == richest]:
             if left_out := [name for name in schema if name not in chosen]:
                 log.info("Not used as inputs: %s. Choose others with --inputs.", listing(left_out))
-            return chosen
+            return {name: schema[name] for name in chosen}
     return schema
 
 
@@ -161,9 +157,7 @@ def _mostly_distinct(table: Table, column: str) -> bool:
 
 
 def _inputs(table: Table, schema: Schema) -> Inputs:
-    return Inputs(
-        {name: cells.typed_column(table, table.require(name), type) for name, type in schema.items()}
-    )
+    return Inputs({name: cells.typed_column(table, table.require(name), type) for name, type in schema.items()})
 
 
 def _required(table: Table, column: str | None, parse: Any) -> np.ndarray | None:
@@ -188,9 +182,7 @@ def _labels(table: Table, column: str | None, kind: Kind | None, has_tasks: bool
         given = {name for name in names if name is not None and name.casefold() not in cells.MISSING}
         numeric = sum(map(cells.is_plain_number, given))
         # Many distinct numbers with a stray word among them are a faulty number column.
-        if given and (
-            numeric == len(given) or (numeric > max(20, 0.9 * len(given)) and "." in "".join(given))
-        ):
+        if given and (numeric == len(given) or (numeric > max(20, 0.9 * len(given)) and "." in "".join(given))):
             kind = resolve_kind(None, map(plain, cells.numbers(table, column)), has_tasks)
     if kind == "number":
         return cells.numbers(table, column), kind
@@ -222,9 +214,7 @@ def _derived_ids(table: Table, hashed: Schema, inputs: Inputs) -> list[str]:
         shared = {name: inputs.columns[name] for name in hashed if inputs.schema.get(name) == hashed[name]}
         others = _inputs(table, {name: type for name, type in hashed.items() if name not in shared})
         # The letter stops a spreadsheet from reading 12e4567 as a number.
-        stems = [
-            "r" + blake2b(d, digest_size=7).hexdigest() for d in Inputs(shared | others.columns).digests()
-        ]
+        stems = ["r" + blake2b(d, digest_size=7).hexdigest() for d in Inputs(shared | others.columns).digests()]
     seen: Counter[str] = Counter()
     ids = []
     for stem in stems:

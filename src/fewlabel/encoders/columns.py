@@ -29,12 +29,7 @@ def describe(column: Column, standardize: bool) -> dict[str, Any]:
     elif len(mean) >= EMBEDDING_WIDTH:
         shift, scale = np.zeros_like(mean), np.full_like(mean, np.mean(mean**2 + spread**2) ** 0.5 or 1)
     flag_missing = column.type != "vector" and bool(np.isnan(values).any())
-    return {
-        "mean": mean.tolist(),
-        "shift": shift.tolist(),
-        "scale": scale.tolist(),
-        "flag_missing": flag_missing,
-    }
+    return {"mean": mean.tolist(), "shift": shift.tolist(), "scale": scale.tolist(), "flag_missing": flag_missing}
 
 
 def features(column: Column, description: dict[str, Any]) -> np.ndarray:
@@ -44,17 +39,11 @@ def features(column: Column, description: dict[str, Any]) -> np.ndarray:
         one_hot = np.eye(len(position) + 1, len(position), dtype=np.float32)
         return one_hot[[position.get(level.casefold(), -1) for level in column.values]]
     values = column.values.reshape(len(column.values), -1)
-    mean, shift, scale = (
-        np.array(description[key], dtype=values.dtype) for key in ("mean", "shift", "scale")
-    )
+    mean, shift, scale = (np.array(description[key], dtype=values.dtype) for key in ("mean", "shift", "scale"))
     if values.shape[1] != len(mean):
-        raise FewlabelError(
-            f"These vectors have {values.shape[1]} numbers each, where {len(mean)} are expected."
-        )
+        raise FewlabelError(f"These vectors have {values.shape[1]} numbers each, where {len(mean)} are expected.")
     missing = np.isnan(values)
     scaled = np.where(missing, mean, values)
     scaled -= shift
     scaled /= scale
-    return (np.hstack([scaled, missing]) if description["flag_missing"] else scaled).astype(
-        np.float32, copy=False
-    )
+    return (np.hstack([scaled, missing]) if description["flag_missing"] else scaled).astype(np.float32, copy=False)

@@ -74,13 +74,11 @@ class Encoder:
             image_size = _image_size(images[0], pretrained)
         rest = {n: c for n, c in inputs.columns.items() if c.type not in DEFAULT_ENCODERS}
         descriptions = {n: columns.describe(column, standardize) for n, column in rest.items()}
-        return cls(
-            inputs.schema, output, {m: Source.named(n) for m, n in names.items()}, image_size, descriptions
-        )
+        return cls(inputs.schema, output, {m: Source.named(n) for m, n in names.items()}, image_size, descriptions)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Encoder":
-        return cls(**fields | {"sources": {m: Source(**source) for m, source in fields["sources"].items()}})
+        return replace(cls(**fields), sources={m: Source(**source) for m, source in fields["sources"].items()})
 
     def moved_to(self, name: str) -> "Encoder":
         """The same encoder, with its pretrained model found under another name or folder."""
@@ -101,9 +99,7 @@ class Encoder:
             return torch.from_numpy(self._pixels(images[0].values))
         if self.output == "tokens":
             source = self.sources["text"]
-            return torch.from_numpy(
-                pretrained.tokenize(source.folder(), source.fingerprint, list(text.values))
-            )
+            return torch.from_numpy(pretrained.tokenize(source.folder(), source.fingerprint, list(text.values)))
         embeddings = [self._embed(column, device) for column in images + ([text] if texts else [])]
         rest = [columns.features(given[name], description) for name, description in self.descriptions.items()]
         # Every feature is about 1 in size. Beside an embedding, the other columns together weigh a quarter of it.
@@ -149,11 +145,7 @@ class Encoder:
         @torch.no_grad()
         def encode(rows: list[int]) -> np.ndarray:
             items = column.values[rows]
-            x = (
-                pretrained.tokenize(folder, source.fingerprint, list(items))
-                if is_text
-                else self._pixels(items)
-            )
+            x = pretrained.tokenize(folder, source.fingerprint, list(items)) if is_text else self._pixels(items)
             network = pretrained.frozen(folder, source.fingerprint, column.type).to(device)
             return network(network_input(torch.from_numpy(x).to(device))).cpu().numpy()
 

@@ -15,9 +15,7 @@ def model_folder(name: str) -> Path:
     """A local folder as it is, else the Hugging Face cache's copy, downloaded if need be."""
     if (folder := Path(name).expanduser()).is_dir():
         if not _is_complete(folder):
-            raise FewlabelError(
-                f"{folder} is no Hugging Face model: it needs config.json and model.safetensors."
-            )
+            raise FewlabelError(f"{folder} is no Hugging Face model: it needs config.json and model.safetensors.")
         return folder
     from huggingface_hub import snapshot_download
 

@@ -28,9 +28,7 @@ class Pretrained(nn.Module):
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            network = transformers.AutoModel.from_pretrained(
-                folder, use_safetensors=True, dtype=torch.float32
-            )
+            network = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
         except Exception as error:
             raise FewlabelError(f"Cannot load the encoder in {folder}: {error}") from error
         # A model with two towers, such as CLIP, lends the one that fits.
@@ -38,9 +36,7 @@ class Pretrained(nn.Module):
         self.accepts = set(inspect.signature(self.network.forward).parameters)
         self.modality = modality
         if ("input_ids" if modality == "text" else "pixel_values") not in self.accepts:
-            raise FewlabelError(
-                f"The encoder in {folder} does not take {modality}. Choose another with --encoder."
-            )
+            raise FewlabelError(f"The encoder in {folder} does not take {modality}. Choose another with --encoder.")
         settings_file = folder / "preprocessor_config.json"
         settings = json.loads(settings_file.read_bytes()) if settings_file.exists() else {}
         for name in ("image_mean", "image_std"):

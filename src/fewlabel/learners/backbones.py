@@ -11,12 +11,7 @@ from torch import Tensor, nn
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 
 BACKBONES = ("linear", "mlp", "conv4")
-ACTIVATIONS: dict[str, type[nn.Module]] = {
-    "relu": nn.ReLU,
-    "tanh": nn.Tanh,
-    "sigmoid": nn.Sigmoid,
-    "gelu": nn.GELU,
-}
+ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "gelu": nn.GELU}
 # The squared length at which an untrained embedding gives distances that suit a softmax.
 METRIC_LENGTH = 6.0
 

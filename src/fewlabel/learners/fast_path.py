@@ -73,9 +73,7 @@ def descend_stack(
 ) -> Network:
     """The same as `inner_loop.descend`, for a backbone that `stack_layers` accepts."""
     layers: list[Layer] = [
-        SharedLinear(module.weight, module.bias)
-        if isinstance(module, nn.Linear)
-        else ACTIVATIONS[type(module)]
+        SharedLinear(module.weight, module.bias) if isinstance(module, nn.Linear) else ACTIVATIONS[type(module)]
         for module in (backbone if isinstance(backbone, nn.Sequential) else [backbone])
     ]
     layers += [] if head is None else [head]

@@ -1,6 +1,6 @@
 """What happened in training, as plain values that a model carries with it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -27,14 +27,8 @@ class Verdict:
         if self.gain_low > 0:
             answer = "beats no training"
         else:
-            answer = (
-                "is worse than no training"
-                if self.gain_high < 0
-                else "is not clearly better than no training"
-            )
-        return (
-            f"The trained model {answer} on {self.held_out} with {self.labels} labels: {scores} ({change})."
-        )
+            answer = "is worse than no training" if self.gain_high < 0 else "is not clearly better than no training"
+        return f"The trained model {answer} on {self.held_out} with {self.labels} labels: {scores} ({change})."
 
 
 @dataclass
@@ -50,7 +44,7 @@ class History:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "History":
-        return cls(**fields | {"verdict": fields["verdict"] and Verdict(**fields["verdict"])})
+        return replace(cls(**fields), verdict=fields["verdict"] and Verdict(**fields["verdict"]))
 
     def __str__(self) -> str:
         work = f"Used {self.labels_used:,} distinct labels."

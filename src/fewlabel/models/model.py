@@ -35,14 +35,11 @@ class Blueprint:
         backbone = self._backbone(encoder, needs, custom, example).cpu()
         width = _output_width(backbone, example)
         if needs.scalar and width != 1:
-            raise FewlabelError(
-                f"For {self.learner} on numbers the backbone must give one output, not {width}."
-            )
-        return LEARNERS[self.learner](backbone, LearnerOptions(kind, **options | {"width": width})).eval()
+            raise FewlabelError(f"For {self.learner} on numbers the backbone must give one output, not {width}.")
+        options["width"] = width
+        return LEARNERS[self.learner](backbone, LearnerOptions(kind, **options)).eval()
 
-    def _backbone(
-        self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor
-    ) -> nn.Module:
+    def _backbone(self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor) -> nn.Module:
         if self.backbone == "fine-tuned":
             [(modality, source)] = encoder.sources.items()
             network = Pretrained(source.folder(), modality)
@@ -122,18 +119,12 @@ class Model:
 
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
         if {n: t.shape for n, t in tensors.items()} != {n: t.shape for n, t in self.tensors().items()}:
-            raise FewlabelError(
-                "The saved weights do not fit the backbone. Pass the one it was trained with."
-            )
+            raise FewlabelError("The saved weights do not fit the backbone. Pass the one it was trained with.")
         self.learner.load_state_dict(tensors, strict=False)
 
     @classmethod
     def restore(
-        cls,
-        description: dict[str, Any],
-        tensors: dict[str, Tensor],
-        encoder: Encoder,
-        backbone: nn.Module | None,
+        cls, description: dict[str, Any], tensors: dict[str, Tensor], encoder: Encoder, backbone: nn.Module | None
     ) -> "Model":
         blueprint = Blueprint(**description["blueprint"])
         with torch.random.fork_rng([]):

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,9 +30,7 @@ class Pipeline:
     device: torch.device = torch.device("cpu")  # noqa: RUF009
 
     @classmethod
-    def build(
-        cls, inputs: Inputs, model: Model | None, head: str, encoder: str | None, device: str
-    ) -> "Pipeline":
+    def build(cls, inputs: Inputs, model: Model | None, head: str, encoder: str | None, device: str) -> "Pipeline":
         require_choice("head", head, ["auto", "model", *HEADS])
         if model is None:
             if head == "model":
@@ -52,9 +51,7 @@ class Pipeline:
             return DEFAULT_HEADS[kind or "classes"]
         # The default head does better than a plain mean on the wide embedding of a pretrained encoder.
         needs = model.learner.needs(model.kind)
-        keeps_geometry = (
-            model.blueprint.backbone in ("linear", "fine-tuned") and needs.metric and not needs.adapted
-        )
+        keeps_geometry = model.blueprint.backbone in ("linear", "fine-tuned") and needs.metric and not needs.adapted
         wide = model.learner.options.width >= EMBEDDING_WIDTH
         return DEFAULT_HEADS[model.kind] if keeps_geometry and wide else "model"
 
@@ -92,8 +89,7 @@ class Pipeline:
             return features
         rows = _chunk_rows(features)
         parts = [
-            self.model.learner.embed(*part)
-            for part in zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
+            self.model.learner.embed(*part) for part in zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
         ]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
@@ -108,7 +104,7 @@ def _chunk_rows(x: Tensor) -> int:
 def predict(adapted: Adapted, features: Tensor) -> Beliefs:
     """Beliefs about features [B, M, ...], worked out in chunks of bounded memory."""
     parts = [adapted(chunk) for chunk in features.split(_chunk_rows(features), 1)]
-    beliefs = parts[0]
+    beliefs: Any = parts[0]
     if len(parts) > 1:
         names = ("logits",) if isinstance(beliefs, ClassBeliefs) else ("mean", "factor")
         columns = {name: [getattr(part, name) for part in parts] for name in names}

@@ -17,7 +17,7 @@ from fewlabel.learners.beliefs import Beliefs, ClassBeliefs
 from fewlabel.models.heads.base import Fitted
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.models.storage import read_folder, write_folder
+from fewlabel.models.storage import damaged, read_description, read_tensors, write_folder
 
 FITTED = "fitted/"
 
@@ -88,11 +88,10 @@ def load(folder: StrPath, *, backbone: nn.Module | None = None, encoder: str | N
     `backbone` supplies the code of a custom backbone that is more than a plain stack of layers, and
     `encoder` the new place of a pretrained model that has moved.
     """
-    description, tensors = read_folder(folder)
-    fitted = {
-        name.removeprefix(FITTED): tensors.pop(name) for name in list(tensors) if name.startswith(FITTED)
-    }
+    description = read_description(folder)
     try:
+        tensors = read_tensors(folder, description)
+        fitted = {n.removeprefix(FITTED): tensors.pop(n) for n in list(tensors) if n.startswith(FITTED)}
         saved = description.get("predictor")
         restored = Encoder.from_json((saved or description["model"])["encoder"])
         restored = restored.moved_to(encoder) if encoder else restored
@@ -101,9 +100,7 @@ def load(folder: StrPath, *, backbone: nn.Module | None = None, encoder: str | N
             return model
         return Predictor(Pipeline(restored, model, saved["head"]), saved["kind"], saved["classes"], fitted)
     except (KeyError, TypeError) as error:
-        raise FewlabelError(
-            f"The model in {folder} is damaged ({error!r}). Restore it or train again."
-        ) from error
+        raise damaged(folder, repr(error)) from error
 
 
 def as_model(model: Model | StrPath | None, encoder: str | None = None) -> Model | None:

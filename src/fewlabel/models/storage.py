@@ -1,14 +1,17 @@
 """A folder with one JSON description and one safetensors file. Nothing is pickled."""
 
+from __future__ import annotations
+
 import json
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath, write_atomically
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 FORMAT = 1
 DESCRIPTION = "fewlabel.json"
@@ -33,25 +36,31 @@ def write_folder(folder: StrPath, description: dict[str, Any], tensors: dict[str
             old.unlink()
 
 
-def read_folder(folder: StrPath) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    from safetensors.torch import load
-
-    folder = Path(folder)
-    if not (folder / DESCRIPTION).is_file():
+def read_description(folder: StrPath) -> dict[str, Any]:
+    path = Path(folder) / DESCRIPTION
+    if not path.is_file():
         raise FewlabelError(f"There is no model in {folder}. Make one with `fewlabel train --out {folder}`.")
     try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
+        description = json.loads(path.read_bytes())
         is_newer = description["format"] > FORMAT
-        content = b"" if is_newer else (folder / description["weights"]).read_bytes()
-    except (ValueError, KeyError, TypeError, OSError) as error:
-        raise FewlabelError(
-            f"The model in {folder} is damaged ({error}). Restore it or train again."
-        ) from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, error) from error
     if is_newer:
         raise FewlabelError(f"The model in {folder} was saved by a newer fewlabel. Upgrade to open it.")
-    if _weights_name(content) != description["weights"]:
-        raise FewlabelError(f"The weights in {folder} are damaged. Restore them or train again.")
-    return description, load(content)
+    return description
+
+
+def read_tensors(folder: StrPath, description: dict[str, Any]) -> dict[str, Tensor]:
+    from safetensors.torch import load
+
+    path = Path(folder) / description["weights"]
+    if not path.is_file() or _weights_name(content := path.read_bytes()) != path.name:
+        raise damaged(folder, "its weights are missing or changed")
+    return load(content)
+
+
+def damaged(folder: StrPath, cause: object) -> FewlabelError:
+    return FewlabelError(f"The model in {folder} is damaged ({cause}). Restore it or train again.")
 
 
 def _weights_name(content: bytes) -> str:

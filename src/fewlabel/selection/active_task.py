@@ -52,9 +52,7 @@ class ActiveTask:
         kind = kind or (model.kind if model else "classes" if self._classes else None)
         self._pool = as_dataset(pool, model.encoder.schema if model else None, kind=kind)
         if self._pool.task is not None and len(tasks := self._pool.rows_by_task()) > 1:
-            raise FewlabelError(
-                f"The pool has several tasks ({listing(tasks)}). Give each its own ActiveTask."
-            )
+            raise FewlabelError(f"The pool has several tasks ({listing(tasks)}). Give each its own ActiveTask.")
         self._fixed_kind = resolve_kind(kind or self._pool.kind, [], has_tasks=False)
         if self._classes and self._fixed_kind == "number":
             raise FewlabelError("A class list was given, but the kind is 'number'.")
@@ -67,9 +65,7 @@ class ActiveTask:
         self._loops: dict[Kind, Loop] = {}
         self.reason = ""  # why the last batch was asked for
         labelled = np.flatnonzero(self._pool.labelled)
-        self._labels = self._checked(
-            dict(zip(labelled.tolist(), self._pool.y[labelled].tolist(), strict=True))
-        )
+        self._labels = self._checked(dict(zip(labelled.tolist(), self._pool.y[labelled].tolist(), strict=True)))
 
     @property
     def kind(self) -> Kind | None:
@@ -84,9 +80,11 @@ class ActiveTask:
         """The one order of classes: the given list's, or else sorted."""
         if self._classes or self.kind != "classes":
             return list(self._classes or [])
-        return sorted(
-            set(as_labels(self._labels.values(), "classes")), key=lambda name: (isinstance(name, str), name)
-        )
+        return sorted(set(as_labels(self._labels.values(), "classes")), key=lambda name: (isinstance(name, str), name))
+
+    def encode(self) -> None:
+        """Encode the pool now, rather than when it is first needed."""
+        self._features  # noqa: B018
 
     def ask(self, n: int = 1) -> list[Any]:
         """The ids of the next n items, or of all that are left. They are pending until answered."""
@@ -166,9 +164,7 @@ class ActiveTask:
         device = self._pipeline.device
         if kind not in self._loops:
             if kind not in self._strategy.kinds:
-                raise FewlabelError(
-                    f"This strategy is not for {kind}. Pass kind={self._strategy.kinds[0]!r}."
-                )
+                raise FewlabelError(f"This strategy is not for {kind}. Pass kind={self._strategy.kinds[0]!r}.")
             copies = torch.from_numpy(self._pool.copies(kind))[None].to(device)
             mask = torch.ones_like(copies, dtype=torch.bool)
             self._loops[kind] = Loop(

@@ -24,9 +24,7 @@ def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
         "weights": run.model.tensors(),
         "best": run.best,
         "optimizer": {
-            f"{n}.{key}": t
-            for n, state in optimizer.state_dict()["state"].items()
-            for key, t in state.items()
+            f"{n}.{key}": t for n, state in optimizer.state_dict()["state"].items() for key, t in state.items()
         },
         "run": {
             "used": torch.from_numpy(run.ledger.used),
@@ -61,9 +59,7 @@ def restore(run: Run, optimizer: torch.optim.Optimizer) -> int | None:
         number, key = name.split(".")
         # The fused optimisers expect their state laid out in memory as the weight is.
         weight = optimizer.param_groups[0]["params"][int(number)]
-        state.setdefault(int(number), {})[key] = (
-            tensor if key == "step" else torch.empty_like(weight).copy_(tensor)
-        )
+        state.setdefault(int(number), {})[key] = tensor if key == "step" else torch.empty_like(weight).copy_(tensor)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     run.ledger(groups["run"]["bought"].numpy())
     run.ledger.used = groups["run"]["used"].numpy()

@@ -27,9 +27,7 @@ class Choice:
         self.rows, self.ledger, self.rng = rows, ledger, rng
         mask = torch.as_tensor(real, device=features.device)
         self.loop = Loop(pipeline, features, mask, ledger.kind, make_strategy("random", None), rng)
-        self.seen: list[dict[int, int]] = [
-            {} for _ in rows
-        ]  # each episode's classes, numbered as they appear
+        self.seen: list[dict[int, int]] = [{} for _ in rows]  # each episode's classes, numbered as they appear
 
     def context(self, strategy: str, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Algorithm 1: the model adapts again after each label."""

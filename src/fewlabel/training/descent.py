@@ -97,9 +97,7 @@ class Descent:
                 labels.astype(np.int64 if ways else np.float32),
                 rows != NO_ROW,
             )
-            tensors = (
-                torch.from_numpy(array).to(device).split(settings.tasks_per_step, 1) for array in arrays
-            )
+            tensors = (torch.from_numpy(array).to(device).split(settings.tasks_per_step, 1) for array in arrays)
             for positions, y, mask in zip(*tensors, strict=True):
                 yield self.encoded[positions], y, mask, at, ways
             step += ahead

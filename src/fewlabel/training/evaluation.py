@@ -103,17 +103,15 @@ def evaluate(
     errors = _replay(pipeline, data, drawn, plans, batch, seed)
 
     unit = "whole tasks" if spans_tasks(drawn.tasks) else "episodes, so they speak of this data only"
-    method = (
-        f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
-    )
+    method = f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
     return _summarise(data.kind, errors, plans, list(strategies), budgets, drawn.tasks, method)
 
 
 def _warn_of_overlap(data: Dataset, model: Model | None) -> None:
     units = set(map(str, data.y if data.task is None else data.task))
     if model is not None and (seen := sorted(units.intersection(model.trained_on))):
-        message = f"The model was trained on tasks or classes named {listing(seen)}. If these are the same, it looks better than on new ones."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        message = f"The model was trained on tasks or classes named {listing(seen)}."
+        warnings.warn(f"{message} If these are the same, it looks better than on new ones.", DataWarning, stacklevel=3)
 
 
 def _draw(
@@ -149,9 +147,7 @@ def _replay(
             rng = np.random.default_rng([seed, start])
             loop = Loop(pipeline, pool.x, pool.mask, data.kind, make_strategy(name, data.kind), rng)
             repeats, size = (RANDOM_REPEATS, budgets[-1]) if name == "random" else (1, batch)
-            errors[name].append(
-                np.mean([_curve(loop, pool, query, budgets, size) for _ in range(repeats)], 0)
-            )
+            errors[name].append(np.mean([_curve(loop, pool, query, budgets, size) for _ in range(repeats)], 0))
     return {name: np.concatenate(parts) for name, parts in errors.items()}
 
 
@@ -191,22 +187,11 @@ def _summarise(
             beyond = bool(name != "random" and error < floor[-1])
             scores.append(
                 Score(
-                    name,
-                    budget,
-                    float(value.mean()),
-                    low,
-                    high,
-                    float(gain.mean()),
-                    gain_low,
-                    gain_high,
-                    match,
-                    beyond,
+                    name, budget, float(value.mean()), low, high, float(gain.mean()), gain_low, gain_high, match, beyond
                 )
             )
     curve = list(zip(plans["random"], values["random"].mean(0).tolist(), strict=True))
-    return Evaluation(
-        "accuracy" if kind == "classes" else "mean squared error", len(tasks), method, scores, curve
-    )
+    return Evaluation("accuracy" if kind == "classes" else "mean squared error", len(tasks), method, scores, curve)
 
 
 def _labels_to_reach(error: float, floor: np.ndarray, budgets: list[int]) -> float:

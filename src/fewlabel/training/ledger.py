@@ -55,9 +55,7 @@ class Ledger:
             answers = [plain(answer) for answer in self.oracle(ids)]
             if len(answers) != len(ids):
                 raise FewlabelError(f"The oracle was asked for {len(ids)} labels and gave {len(answers)}.")
-            given = {
-                str(item): answer for item, answer in zip(ids, answers, strict=True) if answer is not None
-            }
+            given = {str(item): answer for item, answer in zip(ids, answers, strict=True) if answer is not None}
             self._answers |= given
             if self.journal:
                 _append_journal(self.journal, given)

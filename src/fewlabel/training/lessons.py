@@ -41,15 +41,11 @@ class Lessons:
     def split(self, x: Tensor) -> tuple[Examples, Examples]:
         """The context and the queries, given the rows' inputs x [B, N, ...]."""
         y = torch.as_tensor(self.labels, dtype=torch.long if self.ways else torch.float32, device=x.device)
-        return split(
-            x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways
-        )
+        return split(x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways)
 
 
 def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examples, Examples]:
-    return Examples(x[:, :at], y[:, :at], mask[:, :at], ways), Examples(
-        x[:, at:], y[:, at:], mask[:, at:], ways
-    )
+    return Examples(x[:, :at], y[:, :at], mask[:, :at], ways), Examples(x[:, at:], y[:, at:], mask[:, at:], ways)
 
 
 def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
@@ -80,8 +76,7 @@ class Curriculum:
         self.context_size = settings.context_size or first or default
         self.query_size = settings.query_size or (first or default if kind == "number" else self.context_size)
         self.candidates = settings.candidates or max(
-            CANDIDATES_PER_CLASS * (self.sampler.ways if by_class else 5),
-            2 * (self.context_size + self.query_size),
+            CANDIDATES_PER_CLASS * (self.sampler.ways if by_class else 5), 2 * (self.context_size + self.query_size)
         )
         self.slots = 0  # items in the episodes so far, counted each time
 
@@ -110,9 +105,7 @@ class Curriculum:
         avoid = None if used is None else used[self.rows]
         balanced = self.settings.balanced or not self.sampler.by_class
         if balanced or self.sampler.separate or query_size == 0:
-            drawn = self.sampler.draw(
-                count, context_size, query_size, self.rng, balanced=balanced, avoid=avoid
-            )
+            drawn = self.sampler.draw(count, context_size, query_size, self.rng, balanced=balanced, avoid=avoid)
             return Episodes(drawn.tasks, self.rows[drawn.context], self.rows[drawn.query])
         pools = self._draw(count, self.candidates, 0, used)
         sizes = self._sizes(pools.context, context_size, query_size)
@@ -141,9 +134,7 @@ class Curriculum:
             fresh = real & ~used[rows]
             real = np.where(fresh.sum(1, keepdims=True) >= self.context_size + self.query_size, fresh, real)
         early = np.arange(rows.shape[1]) < pools.context.shape[1]
-        sizes = self._sizes(
-            np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size
-        )
+        sizes = self._sizes(np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size)
         choice = Choice(rows, real, ledger, pipeline, gather_features(pipeline, encoded, rows), self.rng)
         context = choice.context(settings.context_strategy, real & early, sizes)
         later = real & ~early if separate else real

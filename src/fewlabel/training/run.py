@@ -54,26 +54,20 @@ class Run:
         torch.manual_seed(seed)
         blueprint = Blueprint.of(settings.learner, settings.backbone, encoded, settings.unfreeze)
         custom = settings.backbone if isinstance(settings.backbone, torch.nn.Module) else None
-        learner = blueprint.build(
-            encoder, kind, custom, inner_steps=settings.inner_steps, distance=settings.distance
-        )
+        learner = blueprint.build(encoder, kind, custom, inner_steps=settings.inner_steps, distance=settings.distance)
         self.model = Model(encoder, blueprint, learner.to(self.device))
         self.model.trained_on = sorted(map(str, set(data.y if data.task is None else data.task)))
         self.pipeline = Pipeline(encoder, self.model, "auto", self.device)
         if kind == "number" and settings.standardize:
             self._scale_target()
         if isinstance(learner, MAML):
-            learner.inner_lr.fill_(
-                self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr
-            )
+            learner.inner_lr.fill_(self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr)
 
         self.validation: Validation | None = None
         if self.held_out.any():
             self.validation = Validation(data, np.flatnonzero(self.held_out), kind, settings, validation_rng)
             # Stopping early favours the first set, so the verdict has a second.
-            self.stopping_set, self.verdict_set = (
-                self.validation.draw(self.ledger, self.pipeline) for _ in range(2)
-            )
+            self.stopping_set, self.verdict_set = (self.validation.draw(self.ledger, self.pipeline) for _ in range(2))
             is_vectors = encoder.output == "vectors"
             untrained = Pipeline(encoder, None, "auto", self.device) if is_vectors else self.pipeline
             self.untrained_errors = errors(untrained, kind, self.encoded, self.verdict_set)
@@ -84,9 +78,7 @@ class Run:
         """A hash of all that decides the run's course."""
         options = {name: v for name, v in vars(self.settings).items() if name not in ("checkpoint", "oracle")}
         data = self.data
-        columns = [
-            column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None
-        ]
+        columns = [column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None]
         described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()
         return sha256(described + b"".join(data.inputs.digests())).hexdigest()
 
@@ -109,15 +101,11 @@ class Run:
         if self.validation:
             self._judge()
             self._solve(
-                np.flatnonzero(
-                    self.ledger.used[:-1] if settings.is_active or settings.oracle else self.data.labelled
-                )
+                np.flatnonzero(self.ledger.used[:-1] if settings.is_active or settings.oracle else self.data.labelled)
             )
 
     def _solve(self, rows: np.ndarray) -> None:
-        y = torch.as_tensor((self.ledger(rows) - self.model.target_shift) / self.model.target_scale).to(
-            self.device
-        )
+        y = torch.as_tensor((self.ledger(rows) - self.model.target_shift) / self.model.target_scale).to(self.device)
         x = self.encoded[rows]
         tasks = (task for task in rows_by_code(self.data.task_codes()[rows]) if len(task))
         self.model.learner.solve([(x[task], y[task].float()) for task in tasks])
@@ -125,12 +113,10 @@ class Run:
     def record(self, step: int, loss: float | None) -> None:
         """Note the loss, validate, and keep the weights if they are the best so far."""
         history = self.model.history
-        error = self.validation and float(
-            errors(self.pipeline, self.kind, self.encoded, self.stopping_set).mean()
-        )
-        if error is None or all(
-            error < earlier for earlier in history.validation_error if earlier is not None
-        ):
+        error = None
+        if self.validation:
+            error = float(errors(self.pipeline, self.kind, self.encoded, self.stopping_set).mean())
+        if error is None or all(error < earlier for earlier in history.validation_error if earlier is not None):
             history.best_step = step
             self.best = {name: tensor.clone() for name, tensor in self.model.tensors().items()}
         history.steps.append(step)
@@ -162,9 +148,7 @@ class Run:
         history, slots = self.model.history, self.curriculum.slots
         history.labels_used = self.ledger.labels_used
         history.validation_labels = int(self.ledger.used[:-1][self.held_out].sum())
-        history.reused_share = (
-            max(1 - (history.labels_used - history.validation_labels) / slots, 0) if slots else 0
-        )
+        history.reused_share = max(1 - (history.labels_used - history.validation_labels) / slots, 0) if slots else 0
 
     def _scaled(self, lessons: Lessons) -> Lessons:
         if self.kind == "classes":

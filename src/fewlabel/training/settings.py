@@ -66,9 +66,7 @@ class Settings:
     def __post_init__(self) -> None:
         require_at_least(0, steps=self.steps, inner_steps=self.inner_steps, unfreeze=self.unfreeze)
         require_at_least(0, lr=self.lr, inner_lr=self.inner_lr, validation=self.validation)
-        require_at_least(
-            1, context_size=self.context_size, query_size=self.query_size, patience=self.patience
-        )
+        require_at_least(1, context_size=self.context_size, query_size=self.query_size, patience=self.patience)
         require_at_least(1, tasks_per_step=self.tasks_per_step, validate_every=self.validate_every)
         require_at_least(1, query_sample=self.query_sample)
         require_at_least(2, ways=self.ways, candidates=self.candidates)
@@ -80,9 +78,7 @@ class Settings:
         for name in self.augment or ():
             require_choice("augmentation", name, AUGMENTATIONS)
         if self.validation >= 1:
-            raise FewlabelError(
-                f"validation is the share held out, so it must be below 1, not {self.validation}."
-            )
+            raise FewlabelError(f"validation is the share held out, so it must be below 1, not {self.validation}.")
         if self.unfreeze and self.backbone != "linear":
             raise FewlabelError("With --unfreeze the encoder is the backbone. Leave out --backbone.")
         if self.fixed_split and self.is_active:
@@ -110,9 +106,7 @@ class Settings:
         if self.distance != "squared" and learner != "protonet":
             raise FewlabelError("Only protonet has a choice of distance.")
         if data.task is None and (kind == "number" or self.oracle):
-            raise FewlabelError(
-                "Learning across tasks needs a column that names each row's task. Pass --task."
-            )
+            raise FewlabelError("Learning across tasks needs a column that names each row's task. Pass --task.")
         for strategy in (self.context_strategy, self.query_strategy):
             make_strategy(strategy, kind)
         pixels = self.takes_pixels(data)
@@ -126,15 +120,7 @@ class Settings:
         return replace(
             self,
             learner=learner,
-            augment=tuple(
-                ["shift"] if self.augment is None and self.backbone == "conv4" else self.augment or ()
-            ),
+            augment=tuple(["shift"] if self.augment is None and self.backbone == "conv4" else self.augment or ()),
             tasks_per_step=self.tasks_per_step or (2 if heavy else 4 if kind == "classes" else 25),
-            lr=self.lr
-            if self.lr is not None
-            else 0.05
-            if self.optimizer == "sgd"
-            else 1e-4
-            if gentle
-            else 1e-3,
+            lr=self.lr if self.lr is not None else 0.05 if self.optimizer == "sgd" else 1e-4 if gentle else 1e-3,
         )

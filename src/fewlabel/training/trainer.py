@@ -41,13 +41,9 @@ def train_many(data: Any, learner: str | None = None, *, seeds: Sequence[int], *
     Runs with a linear or MLP backbone are trained side by side, in one tensor program.
     """
     settings = Settings.of(options | {"learner": learner})
-    sources = (
-        data if isinstance(data, list) and all(isinstance(d, Dataset) for d in data) else [data] * len(seeds)
-    )
+    sources = data if isinstance(data, list) and all(isinstance(d, Dataset) for d in data) else [data] * len(seeds)
     if len(sources) != len(seeds) or not len(seeds):
-        raise FewlabelError(
-            f"Give one seed for each dataset; there are {len(seeds)} seeds for {len(sources)}."
-        )
+        raise FewlabelError(f"Give one seed for each dataset; there are {len(seeds)} seeds for {len(sources)}.")
     if len(seeds) > 1 and (settings.checkpoint or settings.oracle):
         raise FewlabelError("A checkpoint or an oracle belongs to one run. Use train for each seed.")
     prepared = {key: _prepare(source, settings) for key, source in {id(s): s for s in sources}.items()}
@@ -62,9 +58,7 @@ def _prepare(source: Any, settings: Settings) -> tuple[Dataset, Kind, Settings, 
     if settings.oracle is None:
         data = labelled_part(data)
     elif data.kind is None:
-        raise FewlabelError(
-            "With an oracle and no labels, say what it will answer: kind='classes' or 'number'."
-        )
+        raise FewlabelError("With an oracle and no labels, say what it will answer: kind='classes' or 'number'.")
     assert data.kind is not None
     settings = settings.for_data(data, data.kind)
     warn_about(data)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,9 +33,7 @@ def held_out_rows(data: Dataset, settings: Settings, rng: np.random.Generator) -
     if settings.validation == 0:
         held = 0
     elif held < fewest:
-        warnings.warn(
-            f"There are too few {_unit(data)} to hold any out for validation.", DataWarning, stacklevel=5
-        )
+        warnings.warn(f"There are too few {_unit(data)} to hold any out for validation.", DataWarning, stacklevel=5)
         held = 0
     # A task or class of one row makes no episode, so it is the last to be held out.
     order = (rng.random(count) + (np.bincount(units) < 2)).argsort()
@@ -58,7 +57,9 @@ class Validation:
             most = max(len(set(data.y[rows][task])) for task in data.take(rows).rows_by_task().values())
             if most < settings.ways:  # keep the labels per class, with the classes that there are
                 sizes = {name: getattr(settings, name) for name in ("context_size", "query_size")}
-                scaled = {name: size and max(size * most // settings.ways, 1) for name, size in sizes.items()}
+                scaled: dict[str, Any] = {
+                    name: size and max(size * most // settings.ways, 1) for name, size in sizes.items()
+                }
                 settings = replace(settings, ways=max(most, 2), **scaled)
         self.curriculum = Curriculum(data, rows, kind, settings, rng)
 
@@ -66,16 +67,12 @@ class Validation:
         assert pipeline.model is not None
         learner = pipeline.model.learner
         adapts_a_network = learner.needs(self.kind).adapted and not learner.is_stack
-        return self.curriculum.random(
-            FEW_EPISODES if adapts_a_network or self.settings.oracle else EPISODES, ledger
-        )
+        return self.curriculum.random(FEW_EPISODES if adapts_a_network or self.settings.oracle else EPISODES, ledger)
 
     def verdict(self, lessons: Lessons, trained: np.ndarray, untrained: np.ndarray) -> Verdict:
         low, high = interval(resampled_means(untrained - trained, lessons.tasks)).tolist()
         size = lessons.context_size
-        return Verdict(
-            self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high
-        )
+        return Verdict(self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high)
 
 
 @torch.no_grad()

@@ -20,9 +20,7 @@ class BayesianLinear(Head):
     def survey(self, pool: Tensor, mask: Tensor) -> Tensor:
         """[B, 1], the total variance of each pool's features."""
         weights = (mask / mask.sum(1, keepdim=True))[:, None]
-        variance = weights @ pool.square().sum(-1, keepdim=True) - (weights @ pool).square().sum(
-            -1, keepdim=True
-        )
+        variance = weights @ pool.square().sum(-1, keepdim=True) - (weights @ pool).square().sum(-1, keepdim=True)
         return variance[:, 0].clamp(min=1e-6)
 
     def fit(self, survey: Tensor, labelled: Examples) -> Fitted:
@@ -33,9 +31,7 @@ class BayesianLinear(Head):
         ratio, noise = _evidence(x.double(), ((labelled.y - y_mean) * labelled.mask).double(), labelled.mask)
 
         width = x.shape[-1]
-        spread = torch.cat(
-            [(ratio / survey).expand(-1, width), torch.full_like(ratio, INTERCEPT_TO_NOISE)], 1
-        )
+        spread = torch.cat([(ratio / survey).expand(-1, width), torch.full_like(ratio, INTERCEPT_TO_NOISE)], 1)
         root = (spread * noise).sqrt().float().diag_embed()
         root[:, -1, :-1] = -(x_mean @ root[:, :-1, :-1])[:, 0]  # slopes pivot about the labels' centre
         mean = torch.cat([x.new_zeros(len(x), width), y_mean], 1)[..., None]
@@ -57,10 +53,6 @@ def _evidence(x: Tensor, y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     # Labels that are all equal say nothing about the scale.
     noise = torch.where(noise > 0, noise, 1 / (1 + ratios))
     # A broad prior around a ratio of 1 decides while there are too few labels to.
-    cost = (
-        freedom * noise.log() * (y != 0).any(1, keepdim=True)
-        + inflation.log().sum(-1)
-        + ratios.log().square() / 4
-    )
+    cost = freedom * noise.log() * (y != 0).any(1, keepdim=True) + inflation.log().sum(-1) + ratios.log().square() / 4
     best = cost.argmin(1, keepdim=True)
     return ratios[best], noise.gather(1, best)

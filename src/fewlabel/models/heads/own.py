@@ -16,12 +16,7 @@ class Own(Head):
 
     def fit(self, survey: Any, labelled: Examples) -> Fitted:
         context = labelled.compact()
-        return {
-            "x": context.x,
-            "y": context.y,
-            "mask": context.mask,
-            "ways": context.y.new_tensor(context.ways),
-        }
+        return {"x": context.x, "y": context.y, "mask": context.mask, "ways": context.y.new_tensor(context.ways)}
 
     def bind(self, fitted: Fitted) -> Adapted:
         shift, scale = self.model.target_shift, self.model.target_scale
@@ -34,8 +29,6 @@ class Own(Head):
                 return beliefs
             if beliefs.factor is None or beliefs.noise is None:
                 return NumberBeliefs(beliefs.mean * scale + shift)
-            return NumberBeliefs(
-                beliefs.mean * scale + shift, beliefs.factor * scale, beliefs.noise * scale**2
-            )
+            return NumberBeliefs(beliefs.mean * scale + shift, beliefs.factor * scale, beliefs.noise * scale**2)
 
         return in_target_units

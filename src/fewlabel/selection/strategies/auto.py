@@ -25,9 +25,7 @@ class Auto(Greedy):
     def update(self, state: State, picked: Tensor) -> State:
         return State(Coverage().update(state.cover, picked), state.mask)
 
-    def pick(
-        self, state: State, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator
-    ) -> Tensor:
+    def pick(self, state: State, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
         if isinstance(beliefs, ClassBeliefs):
             return super().pick(state, beliefs, eligible, n, rng)
         return Variance().pick(state.mask, beliefs, eligible, n, rng)

@@ -33,9 +33,7 @@ class Strategy:
         """[B, M], higher for items more worth labelling."""
         raise NotImplementedError
 
-    def pick(
-        self, state: Any, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator
-    ) -> Tensor:
+    def pick(self, state: Any, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
         """[B, n] distinct eligible rows, best first, and NO_ROW where a pool runs out."""
         return best(self.score(state, beliefs), eligible, n, rng)
 
@@ -46,9 +44,7 @@ class Strategy:
 class Greedy(Strategy):
     """Picks one item at a time, and scores again as if it were taken."""
 
-    def pick(
-        self, state: Any, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator
-    ) -> Tensor:
+    def pick(self, state: Any, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
         picks = [best(self.score(state, beliefs), eligible, 1, rng)]
         while len(picks) < n:
             state, beliefs = self.update(state, picks[-1]), self.anticipate(beliefs, picks[-1])

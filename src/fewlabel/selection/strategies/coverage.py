@@ -46,9 +46,7 @@ class Coverage(Greedy):
         pairs = real[:, :, None] & real[:, None]
         apart = distances.masked_fill(~pairs | (distances < 1e-5), torch.nan)[:, :128, :512].flatten(1)
         width = apart.nanquantile(WIDTH_QUANTILE, dim=1).nan_to_num(1.0)[:, None, None]
-        return Cover(
-            pool, rows, sample, width, (-distances / width).exp() * pairs, sample.new_zeros(real.shape)
-        )
+        return Cover(pool, rows, sample, width, (-distances / width).exp() * pairs, sample.new_zeros(real.shape))
 
     def update(self, state: Cover, picked: Tensor) -> Cover:
         distances = 2 - 2 * on_sphere(pick(state.pool, picked)) @ state.sample.mT

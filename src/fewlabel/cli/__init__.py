@@ -1,0 +1,35 @@
+"""The command line: parse, call, show. Commands import what they call, so that --help stays quick."""
+
+import logging
+import sys
+import warnings
+
+import typer
+
+from fewlabel.cli import demo, labelling, learning
+from fewlabel.errors import DataWarning, FewlabelError
+from fewlabel.progress import log
+
+app = typer.Typer(
+    help="Good models from few labels. Start with `fewlabel demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+for command in (labelling.select, labelling.record, labelling.predict, labelling.status, labelling.export):
+    app.command(rich_help_panel="Label a pool")(command)
+for command in (learning.plan, learning.train, learning.evaluate):
+    app.command(rich_help_panel="Learn from labelled tasks")(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.INFO)
+    with warnings.catch_warnings(action="default", category=DataWarning):
+        warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+        try:
+            app(arguments, prog_name="fewlabel")
+        except (FewlabelError, OSError) as error:
+            log.error("Error: %s", error)
+            sys.exit(2)

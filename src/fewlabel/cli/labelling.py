@@ -1,0 +1,148 @@
+"""select, record, predict, status and export."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewlabel.cli.flags import Device, Json, PoolFlags, Seed, with_flag_groups
+from fewlabel.cli.output import print_json, print_table
+from fewlabel.errors import FewlabelError, listing
+
+Pool = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
+Who = Annotated[str | None, Option(metavar="NAME", help="Who is labelling. By default your login name.")]
+
+
+@with_flag_groups
+def select(
+    pool: Pool,
+    flags: PoolFlags,
+    n: Annotated[int, Option("-n", min=1, help="How many items, for each task.")] = 10,
+    out: Annotated[Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl.")] = Path("batch.csv"),
+    strategy: Annotated[str, Option(help="auto, random, entropy, or another strategy's name.")] = "auto",
+    release: Annotated[bool, Option("--release", help="Offer the items of unanswered batches again.")] = False,
+    who: Who = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Write the items most worth labelling to a file."""
+    project = flags.open(pool)
+    from fewlabel.labelling import modelling
+
+    asked = modelling.select(
+        project, n, out, who=who or getpass.getuser(), strategy=strategy, release=release, seed=seed, device=device
+    )
+    ids = [item for items in asked.values() for item in items]
+    earlier = len(project.state.pending) - len(ids)
+    if json:
+        return print_json({"out": out, "ids": ids, "pending_before": earlier})
+    print(f"Wrote {len(ids)} items to {out}. Fill in its label column (? skips an item), then record it.")
+    if earlier:
+        print(f"{earlier} items of earlier batches are still unanswered; --release offers them again.")
+
+
+@with_flag_groups
+def record(
+    pool: Pool,
+    batch: Annotated[Path, Argument(help="A file with the columns id and label.")],
+    flags: PoolFlags,
+    who: Who = None,
+    json: Json = False,
+) -> None:
+    """Take in a filled-in batch: all of it, or none if a row is wrong."""
+    from fewlabel.labelling import recording
+
+    done = recording.record(flags.open(pool), batch, who or getpass.getuser())
+    if json:
+        return print_json(done)
+    counts = {
+        "corrected": done.corrected,
+        "already recorded": done.unchanged,
+        "skipped": done.skipped,
+        "left empty and back in the pool": done.released,
+    }
+    others = "".join(f", {count} {what}" for what, count in counts.items() if count)
+    print(f"Recorded {done.labelled} new labels{others}. There are {done.total:,} in all.")
+    if done.new_classes:
+        print(f"New classes: {listing(done.new_classes, 20)}.")
+
+
+@with_flag_groups
+def predict(
+    pool: Pool,
+    flags: PoolFlags,
+    items: Annotated[Path | None, Option(help="Predict for these items instead of the pool's.")] = None,
+    out: Annotated[Path, Option(help=".csv, .tsv, .xlsx or .jsonl.")] = Path("predictions.csv"),
+    seed: Seed = 0,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Write a label and a confidence for every item."""
+    from fewlabel.data.tables import write_table
+    from fewlabel.labelling.recording import refuse_to_lose_labels
+
+    project = flags.open(pool)
+    refuse_to_lose_labels(project, out, ours="confidence")
+    if items and out.exists() and items.exists() and out.samefile(items):
+        raise FewlabelError(f"Writing {out} would overwrite the items. Name another file with --out.")
+    from fewlabel.labelling.modelling import prediction_table
+
+    header, rows = prediction_table(project, items, device)
+    write_table(out, header, rows)
+    predicted = sum(row[header.index("source")] == "predicted" for row in rows)
+    if json:
+        return print_json({"out": out, "items": len(rows), "predicted": predicted})
+    print(
+        f"Wrote {len(rows):,} items to {out}, with {predicted:,} predictions from {len(project.state.labels):,} labels."
+    )
+
+
+@with_flag_groups
+def status(pool: Pool, flags: PoolFlags, json: Json = False) -> None:
+    """Show how far each task has come, and what to do next."""
+    from fewlabel.labelling import summary
+
+    tasks = summary.status(flags.open(pool))
+    if json:
+        return print_json({"labelled": sum(task.labelled for task in tasks), "tasks": tasks})
+    header = ["Task", "Items", "Labelled", "Pending", "Skipped", "Classes", "Advice"]
+    rows = [[t.task, t.items, t.labelled, t.pending, t.skipped, len(t.classes) or "", t.advice] for t in tasks]
+    first = 1 if tasks[0].task is None else 0
+    print_table(header[first:], [row[first:] for row in rows])
+    if len(tasks) == 1 and tasks[0].classes:
+        print("\nLabels by class:", listing((f"{name} {count}" for name, count in tasks[0].classes.items()), 30))
+
+
+@with_flag_groups
+def export(
+    pool: Pool,
+    flags: PoolFlags,
+    out: Annotated[Path | None, Option(help="Where the labels go. By default labels.csv.")] = None,
+    history: Annotated[bool, Option("--history", help="Write every event, not just the current labels.")] = False,
+    predictor: Annotated[Path | None, Option(metavar="FOLDER", help="Save the predictor, for fewlabel.load.")] = None,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Write the labels to a file, or the predictor to a folder."""
+    from fewlabel.data.tables import write_table
+    from fewlabel.labelling import summary
+    from fewlabel.labelling.recording import refuse_to_lose_labels
+
+    project, written = flags.open(pool), []
+    if out or history or not predictor:
+        out = out or Path("history.csv" if history else "labels.csv")
+        refuse_to_lose_labels(project, out, ours="action" if history else "labelled_at")
+        header, rows = (summary.history_table if history else summary.label_table)(project)
+        write_table(out, header, rows)
+        written.append((f"{len(rows):,} {'events' if history else 'labels'}", out))
+    if predictor:
+        from fewlabel.labelling.modelling import save_predictors
+
+        places = save_predictors(project, predictor, device)
+        written += [("the predictor" + (f" for {task}" if task else ""), place) for task, place in places.items()]
+    if json:
+        return print_json({"written": [place for _, place in written]})
+    for what, place in written:
+        print(f"Wrote {what} to {place}.")

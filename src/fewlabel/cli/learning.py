@@ -1,0 +1,188 @@
+"""plan, train and evaluate."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import fewlabel
+from fewlabel.cli.flags import Columns, Device, EncoderName, HeadName, Json, ModelFolder, Report, Seed, with_flag_groups
+from fewlabel.cli.output import print_json, print_table, write_report
+from fewlabel.errors import FewlabelError
+
+Data = Annotated[Path, Argument(help="Labelled items: a table, or a folder of images.")]
+LearnerName = Annotated[
+    str | None,
+    Option(help="protonet, maml, fomaml, protomaml or ridge. By default protonet for classes, ridge for numbers."),
+]
+
+
+def _episodes(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Episodes")
+
+
+def _training(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Network and optimiser")
+
+
+@dataclass
+class TrainFlags:
+    """A flag that is not given leaves the library's default."""
+
+    backbone: Annotated[str | None, _training("linear (default), mlp or conv4.")] = None
+    unfreeze: Annotated[int | None, _training("Fine-tune this many of the encoder's last layers.")] = None
+    image_size: Annotated[int | None, _training("The side that images are resized to.")] = None
+    augment: Annotated[str | None, _training("For pixels: any of shift,flip,turn, or none.")] = None
+    standardize: Annotated[
+        bool | None, _training("Scale inputs and numeric labels (default).", "--standardize/--no-standardize")
+    ] = None
+    inner_steps: Annotated[int | None, _training("MAML's steps on each task's context (1).")] = None
+    inner_lr: Annotated[float | None, _training("Their rate. By default the best of a grid.")] = None
+    distance: Annotated[str | None, _training("ProtoNet's: squared (default) or euclidean.")] = None
+    steps: Annotated[int | None, _training("At most this many optimiser steps (2000).")] = None
+    tasks_per_step: Annotated[int | None, _training("Episodes in each step.")] = None
+    lr: Annotated[float | None, _training("The optimiser's rate.")] = None
+    optimizer: Annotated[str | None, _training("adam (default) or sgd.")] = None
+    validation: Annotated[float | None, _training("The share of tasks or classes held out (0.2).")] = None
+    validate_every: Annotated[int | None, _training("Steps between validations and checkpoints (100).")] = None
+    patience: Annotated[int | None, _training("Stop after this many validations without gain (10).")] = None
+    ways: Annotated[int | None, _episodes("Classes in an episode. By default a task's own, or 5.")] = None
+    context_size: Annotated[int | None, _episodes("Labels that an episode adapts on.")] = None
+    query_size: Annotated[int | None, _episodes("Labels that it is scored on.")] = None
+    context_strategy: Annotated[str | None, _episodes("What picks the context (random).")] = None
+    query_strategy: Annotated[str | None, _episodes("What picks the queries (random).")] = None
+    query_sample: Annotated[int | None, _episodes("Pick each query from this many random candidates, such as 59.")] = (
+        None
+    )
+    candidates: Annotated[int | None, _episodes("Items that a strategy chooses from (50 a class).")] = None
+    balanced: Annotated[bool | None, _episodes("Equal numbers of each class (default).", "--balanced/--imbalanced")] = (
+        None
+    )
+    disjoint: Annotated[bool | None, _episodes("Reuse no item until the others run out.", "--disjoint")] = None
+    fixed_split: Annotated[bool | None, _episodes("A task's first rows are always its context.", "--fixed-split")] = (
+        None
+    )
+
+    def options(self) -> dict[str, Any]:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if self.augment is not None:
+            given["augment"] = [name for name in _names(self.augment) if name != "none"]
+        return given
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+@with_flag_groups
+def train(
+    data: Data,
+    columns: Columns,
+    flags: TrainFlags,
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the model goes.")] = Path("model"),
+    learner: LearnerName = None,
+    encoder: EncoderName = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """Meta-train on earlier tasks. If it is interrupted, the same command resumes."""
+    if out.is_file():
+        raise FewlabelError(f"{out} is a file, and a model is a folder. Name another with --out.")
+    checkpoint = out / "fewlabel-checkpoint"
+    options = flags.options() | {"encoder": encoder, "device": device, "checkpoint": checkpoint}
+    model = fewlabel.train(columns.read(data), learner, seed=seed, **options)
+    model.save(out)
+    shutil.rmtree(checkpoint, ignore_errors=True)
+    if json:
+        print_json({"out": out, "learner": model.blueprint.learner, "history": model.history})
+    else:
+        print(f"Saved {model.blueprint.learner} to {out}. {model.history}")
+    write_report(report, model, data)
+
+
+@with_flag_groups
+def evaluate(
+    data: Data,
+    columns: Columns,
+    model: ModelFolder = None,
+    labels: Annotated[str, Option(help="The budgets to score at.")] = "5,10,25",
+    strategies: Annotated[str, Option(help="The strategies to compare.")] = "random,entropy,auto",
+    episodes: Annotated[int, Option(help="More give narrower intervals.")] = 100,
+    ways: Annotated[int | None, Option(help="Classes in an episode. By default a task's own, or 5.")] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Pools with equal numbers of each class.")] = False,
+    batch: Annotated[int, Option(help="Items asked for at a time.")] = 1,
+    head: HeadName = None,
+    encoder: EncoderName = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """Replay labelling on labelled data, to see what each strategy saves."""
+    if not all(budget.isdecimal() for budget in _names(labels)):
+        raise FewlabelError(f"--labels takes whole numbers such as 5,10,25, not {labels!r}.")
+    from fewlabel.models.predictor import as_model
+    from fewlabel.reports.tables import score_table
+
+    trained = as_model(model, encoder)
+    evaluation = fewlabel.evaluate(
+        columns.read(data, trained),
+        trained,
+        labels=[int(budget) for budget in _names(labels)],
+        strategies=_names(strategies),
+        episodes=episodes,
+        ways=ways,
+        balanced=balanced,
+        batch=batch,
+        head=head or "auto",
+        encoder=encoder,
+        seed=seed,
+        device=device,
+    )
+    if json:
+        print_json(evaluation)
+    else:
+        print_table(*score_table(evaluation))
+        print(f"\n{evaluation.method}")
+    write_report(report, evaluation, data)
+
+
+@with_flag_groups
+def plan(
+    pilot: Data,
+    columns: Columns,
+    budget: Annotated[float, Option(help="The money to spend.")],
+    new_task_labels: Annotated[int, Option(help="The labels that a future task will get.")],
+    task_cost: Annotated[float, Option(help="The cost of opening a task, before any label.")] = 0,
+    label_cost: Annotated[float, Option(help="The cost of one label.")] = 1,
+    min_labels_per_task: Annotated[int, Option(help="The fewest labels worth giving a task.")] = 2,
+    max_labels_per_task: Annotated[int | None, Option(help="The most labels that a task can have.")] = None,
+    learner: LearnerName = None,
+    repeats: Annotated[int | None, Option(help="Rounds of cross-validation. More are slower and steadier.")] = None,
+    encoder: EncoderName = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """From a pilot, split a budget between more tasks and more labels per task."""
+    result = fewlabel.plan(
+        columns.read(pilot),
+        budget,
+        new_task_labels=new_task_labels,
+        task_cost=task_cost,
+        label_cost=label_cost,
+        learner=learner,
+        min_labels_per_task=min_labels_per_task,
+        max_labels_per_task=max_labels_per_task,
+        repeats=repeats,
+        encoder=encoder,
+        seed=seed,
+        device=device,
+    )
+    (print_json if json else print)(result)
+    write_report(report, result, pilot)

@@ -1,0 +1,100 @@
+"""The batch file: written for a person to fill in, and read back however their spreadsheet saved it."""
+
+import io
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.data import cells
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.images import open_image
+from fewlabel.data.inputs import Column
+from fewlabel.data.tables import Table, read_table
+from fewlabel.files import write_atomically
+
+SKIP = "?"
+
+
+def item_table(
+    data: Dataset, rows: list[int], task_column: str | None, folder: Path | None
+) -> tuple[list[str], list[list[Any]]]:
+    """The header and rows that show these items: id, task and inputs.
+
+    Images are shown by a path from `folder`; those that have no file of their own are written there.
+    """
+    columns: dict[str, Any] = {"id": data.ids[rows].tolist()}
+    if data.task is not None and task_column:
+        columns[task_column] = data.task[rows].tolist()
+    for name, column in data.inputs.columns.items():
+        if column.type != "vector" and (column.type != "image" or folder):
+            clashes = name.casefold() in ("id", "label", "confidence", "source") or name in columns
+            columns[f"{name} (input)" if clashes else name] = [_shown(column, row, folder) for row in rows]
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def _shown(column: Column, row: int, folder: Path | None) -> Any:
+    value = column.values[row]
+    if column.type in ("text", "category"):
+        return value
+    if column.type == "image":
+        assert folder is not None
+        return Path(
+            os.path.relpath(value if isinstance(value, Path) else _image_file(value, folder), folder)
+        ).as_posix()
+    if np.isnan(value):
+        return None
+    if column.type == "date":
+        return (datetime(1970, 1, 1) + timedelta(seconds=round(value * 86400))).isoformat(" ").removesuffix(" 00:00:00")
+    return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
+
+
+def _image_file(image: Any, folder: Path) -> Path:
+    open_image(image).save(content := io.BytesIO(), "PNG")
+    path = folder / "fewlabel-images" / f"{sha256(content.getvalue()).hexdigest()[:16]}.png"
+    write_atomically(path, content.getvalue())
+    return path
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A filled-in file. `answers` are the label cells as text, "" where nothing was filled in."""
+
+    table: Table
+    column: str
+    items: list[str]
+    answers: list[str]
+
+    @classmethod
+    def read(cls, path: Path, known: Collection[str], id_column: str | None, label_column: str | None) -> "Batch":
+        table = read_table(path, ["id", "label"])
+        ids = cells.texts(table, table.find("id") or table.require(id_column or "id"))
+        column = table.find("label") or table.require(label_column or "label")
+        answers = cells.texts(table, column)
+        # A row with neither is a remark or a total.
+        table = table.keep(used := (ids != "") | (answers != ""))
+        respelled: dict[str, list[str]] = {}
+        for item in known if any(item not in known for item in ids[used]) else ():
+            respelled.setdefault(_id_key(item), []).append(item)
+        items: list[str] = []
+        for position, item in enumerate(ids[used]):
+            matches = [item] if item in known else respelled.get(_id_key(item), [])
+            if len(matches) != 1:
+                problem = f"no item has the id {item!r}" if item else "the id is empty"
+                raise table.fault(position, f"{problem}. Restore the id that `select` wrote, or delete the row.")
+            items += matches
+        return cls(table, column, items, answers[used].tolist())
+
+    def numbers(self) -> np.ndarray:
+        return cells.numbers(self.table, self.column)
+
+
+def _id_key(item: str) -> str:
+    """What is left of an id after a spreadsheet has read 007 as a number."""
+    key = cells.name_key(item)
+    return key.lstrip("0") or "0" if key.isdigit() else key

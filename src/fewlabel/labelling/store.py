@@ -1,0 +1,121 @@
+"""An append-only record of what was asked and answered, in one SQLite file."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from fewlabel.errors import FewlabelError
+
+FORMAT = 1
+APPLICATION_ID = 0x6665776C  # "fewl"
+WAIT_SECONDS = 30
+SCHEMA = (
+    """CREATE TABLE events (
+        number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
+        who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL)""",
+    "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
+    "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
+    "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL)",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Event:
+    """`detail` is why an item was asked for, or the file that its label came from."""
+
+    item: str
+    action: Action
+    label: Any = None
+    who: str = ""
+    detail: str = ""
+    at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Item:
+    """A labelled item's task and inputs, kept in case it leaves the pool's file."""
+
+    task: str | None
+    inputs: dict[str, Any]
+
+
+class Store:
+    """Reads and writes inside one transaction; see `open_store`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def events(self) -> list[Event]:
+        rows = self._db.execute("SELECT item, action, label, who, detail, at FROM events ORDER BY number")
+        return [Event(item, action, json.loads(label), *rest) for item, action, label, *rest in rows]
+
+    def append(self, events: Iterable[Event]) -> None:
+        rows = ((item, action, json.dumps(label), *rest) for item, action, label, *rest in map(astuple, events))
+        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+
+    def items(self) -> dict[str, Item]:
+        return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._db.execute("SELECT * FROM items")}
+
+    def keep(self, items: dict[str, Item]) -> None:
+        rows = ((key, item.task, json.dumps(item.inputs)) for key, item in items.items())
+        self._db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?)", rows)
+
+    def settings(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._db.execute("SELECT * FROM settings")}
+
+    def remember(self, settings: dict[str, Any]) -> None:
+        rows = ((name, json.dumps(value)) for name, value in settings.items())
+        self._db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+
+
+@contextmanager
+def open_store(path: Path, *, write: bool = False) -> Iterator[Store]:
+    """One transaction: all that is written lands when the block ends, or none of it if the block fails.
+
+    Only writing creates the file. Writers take turns.
+    """
+    try:
+        db = sqlite3.connect(path if write or path.exists() else ":memory:", WAIT_SECONDS, isolation_level=None)
+        try:
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            _check_format(db, path)
+            yield Store(db)
+            db.execute("COMMIT" if write else "ROLLBACK")
+        finally:
+            db.close()
+    except sqlite3.Error as error:
+        cures = {
+            "SQLITE_BUSY": "Another program is using it; try again when that is done.",
+            "SQLITE_FULL": "Free some disk space and try again.",
+            "SQLITE_NOTADB": "It is not a label store; name another with --store.",
+            "SQLITE_CORRUPT": "Restore it from a backup.",
+        }
+        cure = cures.get(getattr(error, "sqlite_errorname", ""), "Name one in a folder you can write to with --store.")
+        raise FewlabelError(f"Cannot use the label store {path}: {error}. Nothing was changed. {cure}") from error
+
+
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    def value(query: str) -> int:
+        return db.execute(query).fetchone()[0]
+
+    if value("SELECT count(*) FROM sqlite_master") == 0:
+        for statement in SCHEMA:
+            db.execute(statement)
+    elif value("PRAGMA application_id") != APPLICATION_ID:
+        raise FewlabelError(f"{path} is some other program's database. Name another file with --store.")
+    elif value("PRAGMA user_version") > FORMAT:
+        raise FewlabelError(f"The label store {path} was written by a newer fewlabel. Upgrade to open it.")

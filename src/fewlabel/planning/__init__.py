@@ -1,0 +1,1 @@
+"""Splitting a labelling budget between more tasks and more labels per task."""

@@ -1,0 +1,70 @@
+"""A report: one HTML file that needs no network and runs no script."""
+
+from dataclasses import dataclass, field
+
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from fewlabel.errors import FewlabelError
+from fewlabel.files import StrPath, write_atomically
+from fewlabel.models.model import Model
+from fewlabel.planning.planner import Plan
+from fewlabel.reports import plots
+from fewlabel.reports.tables import score_table
+from fewlabel.training.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    answer: str
+    notes: list[str] = field(default_factory=list)
+    figures: dict[str, Figure] = field(default_factory=dict)  # by caption
+    table: tuple[list[str], list[list[str]]] | None = None
+    method: str = ""
+
+
+def report(path: StrPath, *results: Plan | Evaluation | Model, title: str = "fewlabel report") -> None:
+    """Write a section for each plan, evaluation or trained model."""
+    environment = Environment(loader=PackageLoader("fewlabel.reports", "."), autoescape=True)
+    environment.filters["data_uri"] = plots.data_uri
+    page = environment.get_template("page.html").render(title=title, sections=map(_section, results))
+    write_atomically(path, page.encode())
+
+
+def _section(result: Plan | Evaluation | Model) -> Section:
+    match result:
+        case Plan():
+            answer, *notes = str(result).splitlines()
+            figures = {
+                "Every way to spend the budget, by the fitted curve.": plots.allocation_curve(result),
+                "Subsamples of the pilot (dots), and the curve fitted to them (lines).": plots.pilot_fit(result),
+            }
+            return Section(
+                f"More {result.unit}, or more labels for each?", answer, notes, figures, method=result.method
+            )
+        case Evaluation():
+            figures = {"Each strategy on the same episodes, with 95% intervals.": plots.learning_curves(result)}
+            return Section(
+                "What do the labels buy?", _headline(result), [], figures, score_table(result), result.method
+            )
+        case Model():
+            history = result.history
+            figures = (
+                {"The meta-loss on training episodes.": plots.training_curve(history, False)} if history.steps else {}
+            )
+            if history.steps and history.verdict:
+                figures["Error on episodes that training never saw."] = plots.training_curve(history, True)
+            work, verdict = str(history).splitlines()
+            return Section("Did training help?", verdict, [f"{result!r}. {work}"], figures)
+    raise FewlabelError(f"A report takes plans, evaluations and models, not a {type(result).__name__}.")
+
+
+def _headline(evaluation: Evaluation) -> str:
+    sign = 1 if evaluation.metric == "accuracy" else -1
+    clear = [s for s in evaluation.scores if min(sign * s.gain_low, sign * s.gain_high) > 0]
+    if not clear:
+        return "No strategy is clearly better than random labels here."
+    best = max(clear, key=lambda score: score.random_labels / score.labels)
+    match = f"{'more than ' if best.beyond_random else ''}{best.random_labels:.0f}"
+    return f"The largest saving: {best.labels} labels chosen by {best.strategy} do as well as {match} random ones."

@@ -1,0 +1,84 @@
+"""One figure for each kind of result."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+
+from fewlabel.models.history import History
+from fewlabel.planning.planner import Plan
+from fewlabel.training.evaluation import Evaluation
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
+GREY = "#6b7280"
+
+
+def data_uri(figure: Figure) -> str:
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _axes(x: str, y: str, *, log_x: bool = True) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(7.6, 3.9), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x.capitalize(), ylabel=y.capitalize())
+    axes.set_prop_cycle(color=COLOURS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    if log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    return figure, axes
+
+
+def learning_curves(evaluation: Evaluation) -> Figure:
+    figure, axes = _axes("labels", evaluation.metric)
+    budgets = sorted({score.labels for score in evaluation.scores})
+    shown = [point for point in evaluation.random_curve if point[0] >= budgets[0] / 2]
+    axes.plot(*zip(*shown, strict=True), color=GREY, label="random")
+    for strategy in dict.fromkeys(score.strategy for score in evaluation.scores):
+        value, low, high = np.array([(s.value, s.low, s.high) for s in evaluation.scores if s.strategy == strategy]).T
+        style = {"color": GREY, "fmt": "o"} if strategy == "random" else {"label": strategy, "fmt": "o-"}
+        axes.errorbar(budgets, value, np.abs([value - low, high - value]), capsize=3, **style)  # type: ignore[arg-type]
+    if evaluation.metric == "accuracy":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(frameon=False)
+    return figure
+
+
+def allocation_curve(plan: Plan) -> Figure:
+    figure, axes = _axes(f"labels each (fewer {plan.unit} to the right)", plan.metric)
+    near = [a for a in plan.allocations if a.labels_per_task <= 12 * max(plan.labels_per_task, 4)]
+    labels, loss, low, high = np.array([(a.labels_per_task, a.loss, a.low, a.high) for a in near]).T
+    axes.plot(labels, loss, label=f"a budget of {plan.budget:,g}")
+    axes.fill_between(labels, low, high, alpha=0.15, linewidth=0, label="90% interval")
+    label = f"{plan.tasks:,} {plan.unit} of {plan.labels_per_task:,} labels"
+    axes.plot(plan.labels_per_task, plan.loss, "o", color=COLOURS[1], markersize=9, label=label)
+    axes.legend(frameon=False)
+    return figure
+
+
+def pilot_fit(plan: Plan) -> Figure:
+    figure, axes = _axes(f"{plan.unit} trained on", plan.metric)
+    for labels in sorted({cell.labels_per_task for cell in plan.measured}):
+        pairs = zip(plan.measured, plan.fitted, strict=True)
+        tasks, loss, fitted = np.array([(c.tasks, c.loss, fit) for c, fit in pairs if c.labels_per_task == labels]).T
+        [line] = axes.plot(tasks, fitted, alpha=0.7)
+        axes.plot(tasks, loss, "o", color=line.get_color(), label=f"{labels} labels each")
+    axes.set_xticks(sorted({cell.tasks for cell in plan.measured}))
+    axes.legend(frameon=False)
+    return figure
+
+
+def training_curve(history: History, validation: bool) -> Figure:
+    values = history.validation_error if validation else history.training_loss
+    figure, axes = _axes("step", "error on held-out episodes" if validation else "training loss", log_x=False)
+    axes.plot(history.steps, np.array(values, dtype=float), marker=".")
+    axes.axvline(history.best_step, color=COLOURS[1], linestyle=":", label="the weights that were kept")
+    axes.legend(frameon=False)
+    return figure

@@ -1,0 +1,25 @@
+"""Results as rows of text, for the terminal and the page alike."""
+
+from fewlabel.training.evaluation import Evaluation, Score
+
+
+def score_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+    is_accuracy = evaluation.metric == "accuracy"
+    value = "{:.1%}".format if is_accuracy else "{:.4g}".format
+    change = (lambda gain: f"{100 * gain:+.1f}") if is_accuracy else "{:+.3g}".format
+
+    def row(s: Score) -> list[str]:
+        cells = [s.strategy, str(s.labels), f"{value(s.value)} ({value(s.low)} to {value(s.high)})"]
+        if s.strategy == "random":
+            return [*cells, "", ""]
+        match = f"{'over ' if s.beyond_random else ''}{s.random_labels:.0f} ({s.random_labels / s.labels:.1f}x)"
+        return [*cells, f"{change(s.gain)} ({change(s.gain_low)} to {change(s.gain_high)})", match]
+
+    header = [
+        "Strategy",
+        "Labels",
+        f"{evaluation.metric.capitalize()} (95%)",
+        "Against random",
+        "Random labels to match",
+    ]
+    return header, [row(score) for score in sorted(evaluation.scores, key=lambda score: score.labels)]
