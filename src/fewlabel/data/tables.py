@@ -85,7 +85,8 @@ def _table(frame: pd.DataFrame, name: str, folder: Path) -> Table:
 
 
 def read_text(path: Path) -> str:
-    decoded = from_bytes(path.read_bytes()).best()
+    # Among all encodings, a short file is easily taken for the wrong one.
+    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
         raise FewlabelError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
     return str(decoded)
@@ -105,11 +106,12 @@ def _read_csv(path: Path) -> list[Sequence[Any]]:
         return next((count for width, count in widths.most_common(1) if width > 1), 0)
 
     separator = max(SEPARATORS, key=agreement)
-    one_column = agreement(separator) == 0 and len(next(filter(None, parse(separator)), [])) == 1
+    if agreement(separator) == 0 and all(len(next(filter(None, parse(s)), [])) == 1 for s in SEPARATORS):
+        separator = "\0"  # one column, whose punctuation is its own
     rows: list[Sequence[Any]] = []
     try:
         for row in parse(separator, strict=True):
-            rows.append([_unescape(cell) for cell in ([", ".join(row)] if one_column else row)])
+            rows.append([_unescape(cell) for cell in row])
     except csv.Error as error:
         raise FewlabelError(f"row {len(rows) + 1} has a stray or unclosed quotation mark.") from error
     return rows

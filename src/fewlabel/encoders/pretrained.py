@@ -77,7 +77,10 @@ def frozen(folder: Path, fingerprint: str, modality: str) -> Pretrained:
 def _tokenizer(folder: Path, fingerprint: str) -> Any:
     import transformers
 
-    return transformers.AutoTokenizer.from_pretrained(folder)
+    try:
+        return transformers.AutoTokenizer.from_pretrained(folder)
+    except (ValueError, OSError) as error:
+        raise FewlabelError(f"The encoder in {folder} does not take text: it has no usable tokenizer.") from error
 
 
 def tokenize(folder: Path, fingerprint: str, texts: Sequence[str]) -> np.ndarray:

@@ -72,9 +72,9 @@ class Project:
         if saved is None:
             saved = Layout(inputs=model and model["encoder"]["schema"])
         elif given.id not in (None, saved.id) and given.id.casefold() != (saved.id or "").casefold():
+            key = f"the column {saved.id}" if saved.id else "a hash of each row"
             raise FewlabelError(
-                f"The labels in {self.store} are kept by {'the column ' + saved.id if saved.id else 'a hash of each row'}. "
-                "Leave out --id, or start another store with --store."
+                f"The labels in {self.store} are kept by {key}. Leave out --id, or start another store with --store."
             )
         # A filter narrows one command, and must not hide items from the next.
         layout = replace(_merged(saved, given), where=given.where)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from difflib import get_close_matches
+from difflib import ndiff
 from pathlib import Path
 from typing import Any
 
@@ -94,9 +94,16 @@ def _warn_of_typos(project: Project, new: list[Event]) -> None:
     labels = project.labels() if new else {}
     for task, label in dict.fromkeys((project.task_of(event.item), event.label) for event in new):
         others = {name for item, name in labels.items() if name != label and project.task_of(item) == task}
-        if close := get_close_matches(label, [name for name in others if abs(len(name) - len(label)) < 2], 1, 0.8):
+        if close := sorted(name for name in others if _one_slip_apart(label, name)):
             message = f"The new class {label!r} is close to {close[0]!r}. If it is a typo, mend it and record again."
             warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _one_slip_apart(a: str, b: str) -> bool:
+    if min(len(a), len(b)) < 4 or abs(len(a) - len(b)) > 1:
+        return False
+    changed = [line[2:] for line in ndiff(a, b) if line[0] in "+-"]
+    return len(changed) <= 2 and not any(map(str.isdigit, changed))
 
 
 def refuse_to_lose_labels(project: Project, out: Path, ours: str) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 MOST_ROUNDS = 200
-TOLERANCE = 1e-5  # in log-likelihood per label
+TOLERANCE = 5e-5  # in log-likelihood per label
 
 
 def fit_prior(tasks: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, Tensor]:

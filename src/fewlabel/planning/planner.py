@@ -20,7 +20,7 @@ from fewlabel.planning.subsampling import FOLDS, Measurements, measure
 from fewlabel.planning.trials import Fit, Pilot, Trials
 from fewlabel.training.trainer import labelled_part
 
-RESAMPLES = 200
+RESAMPLES = 100
 AS_GOOD = 0.01  # an allocation within this share of the best loss
 
 
@@ -101,7 +101,7 @@ def plan(
     )
     repeats = repeats or (25 if callable(learner) else 5 if learner == "ridge" else 1)
     rng = np.random.default_rng(seed)
-    measured = measure(trials, new_task_labels, min_labels_per_task, repeats, rng)
+    measured = measure(trials, new_task_labels, costs, repeats, rng)
     return _recommend(trials.pilot, costs, measured, new_task_labels, repeats, rng)
 
 
@@ -117,6 +117,9 @@ def _recommend(
     pilot: Pilot, costs: Costs, measured: Measurements, new_task_labels: int, repeats: int, rng: np.random.Generator
 ) -> Plan:
     tasks, labels = costs.allocations()
+    # Nothing is known of fewer tasks than were tried.
+    known = tasks >= min(measured.tasks.min(), tasks[0])
+    tasks, labels = tasks[known], labels[known]
     means = measured.losses.mean(0)
     resampled = measured.losses[rng.integers(len(measured.losses), size=(RESAMPLES, len(measured.losses)))].mean(1)
     curve = Curve.fit(measured.tasks, measured.labels, means)
@@ -131,9 +134,9 @@ def _recommend(
     chosen, as_good = allocations[best], (int(close.min()), int(close.max()))
     method = (
         f"The learner was trained on {len(means)} sizes of subsample of the pilot, in {repeats} rounds of {FOLDS}-fold "
-        f"cross-validation over its {len(pilot.units)} {pilot.unit}. Loss = floor + a/m + b/(mn) + c/(mn²), for m "
-        f"{pilot.unit} of n labels, was fitted to the results. Intervals resample the held-out scores; they leave out "
-        "the error of extrapolating that curve."
+        f"cross-validation over its {len(pilot.units)} {pilot.unit}. An excess loss of a/m + b/(mn) + c/(mn²), for m "
+        f"{pilot.unit} of n labels, levelling off where data is scarce, was fitted to the results. "
+        "Intervals resample the held-out scores; they leave out the error of extrapolating that curve."
     )
     return Plan(
         chosen.tasks,

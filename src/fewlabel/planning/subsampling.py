@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.errors import FewlabelError
+from fewlabel.planning.costs import Costs
 from fewlabel.planning.trials import Pilot, Trials
 from fewlabel.progress import track
 
@@ -20,14 +21,12 @@ class Measurements:
     losses: np.ndarray  # [tests, cells]; a test is a held-out task, or a fold of classes
 
 
-def measure(
-    trials: Trials, new_task_labels: int, min_labels: int, repeats: int, rng: np.random.Generator
-) -> Measurements:
+def measure(trials: Trials, new_task_labels: int, costs: Costs, repeats: int, rng: np.random.Generator) -> Measurements:
     """Every cell of a fold is trained on nested subsamples and scored on the same episodes."""
     pilot = trials.pilot
     sizes = np.array([len(rows) for rows in pilot.units])
     testable = _testable(pilot, sizes, new_task_labels)
-    cells = _cells(sizes, len(sizes) - -(-len(testable) // FOLDS), min_labels)
+    cells = _cells(sizes, len(sizes) - -(-len(testable) // FOLDS), costs.min_labels_per_task, costs.allocations()[0][0])
     folds = [fold for _ in range(repeats) for fold in np.array_split(rng.permutation(testable), FOLDS)]
     scored: dict[int, list[np.ndarray]] = {}
     for number, fold in enumerate(track(folds, "Training on parts of the pilot")):
@@ -67,11 +66,12 @@ def _testable(pilot: Pilot, sizes: np.ndarray, new_task_labels: int) -> np.ndarr
     return np.flatnonzero(sizes > new_task_labels)
 
 
-def _cells(sizes: np.ndarray, available: int, min_labels: int) -> list[tuple[int, int]]:
-    """A grid of (tasks, labels per task), as large as half of the pilot's tasks can fill."""
+def _cells(sizes: np.ndarray, available: int, min_labels: int, most_tasks: int) -> list[tuple[int, int]]:
+    """A grid of (tasks, labels per task), as far as the pilot can fill it and the budget could."""
     deepest = int(np.median(sizes))
     cells = []
     for labels in np.unique(np.geomspace(min(min_labels, deepest // 2), deepest, 5).round().astype(int)):
-        widest = min(available, int((sizes >= labels).sum()))
-        cells += [(tasks, int(labels)) for tasks in sorted({max(widest // share, 2) for share in (1, 2, 4)})]
+        widest = min(available, max(most_tasks, 12), int((sizes >= labels).sum()))
+        widths = np.unique(np.geomspace(min(3, widest), widest, 4).round().astype(int))
+        cells += [(int(tasks), int(labels)) for tasks in widths]
     return cells

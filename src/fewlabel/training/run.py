@@ -22,7 +22,7 @@ from fewlabel.training.lessons import Curriculum, Lessons
 from fewlabel.training.settings import Settings
 from fewlabel.training.validation import Validation, errors, held_out_rows
 
-INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3)
+INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 
 
 def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
@@ -174,4 +174,6 @@ class Run:
         for rate in INNER_RATES:
             learner.inner_lr.fill_(rate)
             losses.append(float(learner(context, query).nan_to_num(torch.inf)))
-        return INNER_RATES[int(np.argmin(losses))]
+        # A regression network grows sharper as it learns, and the best rate at the start would then overshoot.
+        margin = 1 if self.kind == "number" else 0
+        return INNER_RATES[max(int(np.argmin(losses)) - margin, 0)]

@@ -59,9 +59,13 @@ class Greedy(Strategy):
 
 def best(scores: Tensor, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
     """The n eligible rows that score highest. Ties fall at random, so that file order never decides."""
-    order = torch.from_numpy(rng.permutation(scores.shape[1])).to(scores.device)
-    top = scores.nan_to_num().masked_fill(~eligible, -torch.inf)[:, order].topk(min(n, len(order)))
-    rows = order[top.indices].masked_fill(top.values == -torch.inf, NO_ROW)
+    tasks, size = scores.shape
+    order = torch.from_numpy(rng.permuted(np.tile(np.arange(size), (tasks, 1)), axis=1)).to(scores.device)
+    # Scores that differ only by rounding error are ties too.
+    mantissa, exponent = scores.nan_to_num().frexp()
+    scores = torch.ldexp((mantissa * 2**16).round() / 2**16, exponent)
+    top = scores.masked_fill(~eligible, -torch.inf).gather(1, order).topk(min(n, size))
+    rows = order.gather(1, top.indices).masked_fill(top.values == -torch.inf, NO_ROW)
     return torch.nn.functional.pad(rows, (0, n - rows.shape[1]), value=NO_ROW)
 
 

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from scipy.stats import entropy
+
+import fewlabel
+from fewlabel import ActiveTask
+from fewlabel.learners.beliefs import NumberBeliefs
+from fewlabel.selection.strategies import STRATEGIES, coverage
+
+
+def test_entropy_asks_for_the_least_certain(blobs):
+    data = blobs(classes=3, spread=2.0)
+    task = ActiveTask(data.x, strategy="entropy")
+    task.tell({row: data.y[row] for row in (0, 30, 60)})
+    scores = entropy(task.predictor().predict_proba(data.x), axis=1)
+    scores[[0, 30, 60]] = -1
+    assert task.ask(4) == np.argsort(-scores)[:4].tolist()
+
+
+@pytest.mark.parametrize("strategy", ["coverage", "auto"])
+def test_one_item_from_each_cluster_even_across_open_batches(blobs, strategy):
+    data = blobs(classes=6, width=64)
+    task = ActiveTask(data.x, strategy=strategy)
+    assert len(set(data.y[task.ask(2) + task.ask(4)])) == 6
+
+
+def test_a_large_pool_is_covered_through_a_sample(blobs, monkeypatch):
+    monkeypatch.setattr(coverage, "SAMPLE_SIZE", 50)
+    data = blobs(classes=4, each=100, width=64)
+    task = ActiveTask(data.x, strategy="coverage")
+    assert len(set(data.y[task.ask(4)])) == 4
+    assert len(set(task.ask(200))) == 200
+
+
+def test_variance_picks_what_brute_force_picks():
+    factor = np.random.default_rng(0).normal(size=(30, 4))
+    kernel, expected = factor @ factor.T, []
+
+    def remaining(rows):
+        return np.trace(
+            kernel
+            - kernel[:, rows] @ np.linalg.solve(kernel[np.ix_(rows, rows)] + 0.5 * np.eye(len(rows)), kernel[rows])
+        )
+
+    for _ in range(5):
+        expected.append(min(set(range(30)) - set(expected), key=lambda row: remaining([*expected, row])))
+    mask = torch.ones(1, 30, dtype=torch.bool)
+    beliefs = NumberBeliefs(torch.zeros(1, 30), torch.tensor(factor)[None], torch.tensor([[0.5]]))
+    assert STRATEGIES["variance"]().pick(mask, beliefs, mask, 5, np.random.default_rng(0)).tolist() == [expected]
+
+
+def test_variance_counts_pending_items():
+    x = np.random.default_rng(0).normal(size=(50, 5))
+    whole, halves = (ActiveTask(x, kind="number") for _ in range(2))
+    assert whole.ask(4) == halves.ask(2) + halves.ask(2)
+
+
+def test_auto_saves_labels_on_real_texts(real_data):
+    data = fewlabel.read(real_data / "embeddings/banking77.npz", where="fewshot_split=val")
+    assert fewlabel.evaluate(data, labels=[10], strategies=["auto"], episodes=30).score("auto", 10).random_labels > 25
