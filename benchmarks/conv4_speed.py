@@ -18,7 +18,7 @@ from fewlabel.data.images import square_pixels
 
 # easyfsl imports torchvision for its ResNets, which are not used here.
 sys.modules.update(dict.fromkeys(["torchvision", "torchvision.models", "torchvision.models.resnet"], MagicMock()))
-from easyfsl.methods import PrototypicalNetworks
+from easyfsl.methods import PrototypicalNetworks  # noqa: E402
 
 TASKS, WAYS, SHOTS, INNER_RATE = 4, 5, 5, 0.01
 

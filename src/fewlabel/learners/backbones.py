@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
+from fewlabel.learners.conv4 import Conv4
 
 BACKBONES = ("linear", "mlp", "conv4")
 ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "gelu": nn.GELU}
@@ -29,7 +30,7 @@ class BackboneNeeds:
 def build_backbone(name: str, shape: Sequence[int], needs: BackboneNeeds) -> nn.Module:
     """`shape` is one item's: [D] or [3, H, W]."""
     if name == "conv4":
-        return Conv4(shape[-1], needs)
+        return Conv4(shape[-1], batch_norm=not needs.adapted, scalar=needs.scalar)
     [inputs] = shape
     if name == "mlp":
         hidden = 256 if inputs >= EMBEDDING_WIDTH else 40
@@ -43,22 +44,6 @@ def build_backbone(name: str, shape: Sequence[int], needs: BackboneNeeds) -> nn.
     layer = nn.Linear(inputs, inputs, bias=False)
     layer.weight.data = torch.eye(inputs) * ((METRIC_LENGTH / inputs) ** 0.5 if needs.metric else 1)
     return nn.Sequential(layer)
-
-
-class Conv4(nn.Sequential):
-    """Four blocks of 3x3 convolution with 64 filters, normalisation, 2x2 max-pooling and ReLU.
-
-    Pooling before the ReLU gives the same result for a quarter of the work.
-    """
-
-    def __init__(self, image_size: int, needs: BackboneNeeds) -> None:
-        layers: list[nn.Module] = []
-        for channels in (3, 64, 64, 64):
-            norm = nn.GroupNorm(8, 64) if needs.adapted else nn.BatchNorm2d(64)
-            layers += [nn.Conv2d(channels, 64, 3, padding=1, bias=False), norm, nn.MaxPool2d(2), nn.ReLU()]
-        last = [nn.Linear(64 * (image_size // 16) ** 2, 1)] if needs.scalar else []
-        super().__init__(*layers, nn.Flatten(), *last)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class FineTuned(nn.Module):
