@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewlabel.data.reading import read as read
     from fewlabel.errors import DataWarning as DataWarning
     from fewlabel.errors import FewlabelError as FewlabelError
+    from fewlabel.estimator import FewLabelClassifier as FewLabelClassifier
     from fewlabel.models.model import Model as Model
     from fewlabel.models.predictor import Predictor as Predictor
     from fewlabel.models.predictor import load as load
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
     from fewlabel.training.evaluation import evaluate as evaluate
+    from fewlabel.training.policy.learning import train_policy as train_policy
     from fewlabel.training.trainer import train as train
     from fewlabel.training.trainer import train_many as train_many
 
@@ -27,6 +29,8 @@ _HOMES = {
     "DataWarning": "errors",
     "Dataset": "data.dataset",
     "FewlabelError": "errors",
+    "FewLabelClassifier": "estimator",
+    "train_policy": "training.policy.learning",
     "Model": "models.model",
     "Plan": "planning.planner",
     "Predictor": "models.predictor",

@@ -16,4 +16,6 @@ def test_the_first_block_equals_convolution_batch_norm_and_pooling():
         outputs = [network.train(training)(x) for network in (block, plain)]
         torch.testing.assert_close(*outputs)
         pairs = zip(outputs, (block, plain), strict=True)
-        torch.testing.assert_close(*(torch.autograd.grad(out.sin().sum(), list(net.parameters())) for out, net in pairs))
+        torch.testing.assert_close(
+            *(torch.autograd.grad(out.sin().sum(), list(net.parameters())) for out, net in pairs)
+        )

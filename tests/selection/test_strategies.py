@@ -6,7 +6,9 @@ from scipy.stats import entropy
 import fewlabel
 from fewlabel import ActiveTask
 from fewlabel.learners.beliefs import NumberBeliefs
-from fewlabel.selection.strategies import STRATEGIES, coverage
+from fewlabel.models import sample
+from fewlabel.selection.outlook import Outlook
+from fewlabel.selection.strategies import STRATEGIES
 
 
 def test_entropy_asks_for_the_least_certain(blobs):
@@ -26,7 +28,7 @@ def test_one_item_from_each_cluster_even_across_open_batches(blobs, strategy):
 
 
 def test_a_large_pool_is_covered_through_a_sample(blobs, monkeypatch):
-    monkeypatch.setattr(coverage, "SAMPLE_SIZE", 50)
+    monkeypatch.setattr(sample, "SAMPLE_SIZE", 50)
     data = blobs(classes=4, each=100, width=64)
     task = ActiveTask(data.x, strategy="coverage")
     assert len(set(data.y[task.ask(4)])) == 4
@@ -47,7 +49,8 @@ def test_variance_picks_what_brute_force_picks():
         expected.append(min(set(range(30)) - set(expected), key=lambda row: remaining([*expected, row])))
     mask = torch.ones(1, 30, dtype=torch.bool)
     beliefs = NumberBeliefs(torch.zeros(1, 30), torch.tensor(factor)[None], torch.tensor([[0.5]]))
-    assert STRATEGIES["variance"]().pick(mask, beliefs, mask, 5, np.random.default_rng(0)).tolist() == [expected]
+    outlook = Outlook("number", lambda rows: beliefs, ~mask, mask * 0.0, ~mask, False, None)
+    assert STRATEGIES["variance"]().pick(mask, outlook, mask, 5, np.random.default_rng(0)).tolist() == [expected]
 
 
 def test_variance_counts_pending_items():

@@ -3,11 +3,13 @@
 import logging
 import sys
 import warnings
+from pathlib import Path
 
 import typer
 
 from fewlabel.cli import demo, labelling, learning
 from fewlabel.errors import DataWarning, FewlabelError
+from fewlabel.models.storage import DESCRIPTION
 from fewlabel.progress import log
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 for command in (labelling.select, labelling.record, labelling.predict, labelling.status, labelling.export):
     app.command(rich_help_panel="Label a pool")(command)
-for command in (learning.plan, learning.train, learning.evaluate):
+for command in (learning.plan, learning.train, learning.evaluate, learning.train_policy):
     app.command(rich_help_panel="Learn from labelled tasks")(command)
 
 
@@ -29,7 +31,15 @@ def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings(action="default", category=DataWarning):
         warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
         try:
-            app(arguments, prog_name="fewlabel")
+            app(_with_repeated_from(sys.argv[1:] if arguments is None else arguments), prog_name="fewlabel")
         except (FewlabelError, OSError) as error:
             log.error("Error: %s", error)
             sys.exit(2)
+
+
+def _with_repeated_from(arguments: list[str]) -> list[str]:
+    """`--from a b`, as a shell expands `--from old/*`, in the form that Typer takes: `--from a --from b`."""
+    words: list[str] = []
+    for word in arguments:
+        words += ["--from", word] if words[-2:-1] == ["--from"] and Path(word, DESCRIPTION).is_file() else [word]
+    return words

@@ -21,6 +21,7 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or auto.")]
 EncoderName = Annotated[str | None, Option(metavar="NAME", help="A Hugging Face model or folder for texts or images.")]
 ModelFolder = Annotated[str | None, Option(metavar="FOLDER", help="A model from `fewlabel train`.")]
+PolicyFolder = Annotated[str | None, Option(metavar="FOLDER", help="A policy from `fewlabel train-policy`.")]
 HeadName = Annotated[str | None, Option(help="What predicts from the labels: auto, model, or a head's name.")]
 
 
@@ -63,16 +64,29 @@ class Columns:
 @dataclass
 class PoolFlags(Columns):
     store: Annotated[Path | None, Option(metavar="FILE", help="The label store. By default beside the pool.")] = None
-    classes: Annotated[Path | None, Option(metavar="FILE", help="The allowed classes, one on each line.")] = None
+    classes: Annotated[Path | None, Option(metavar="FILE", help="The allowed classes, with optional descriptions.")] = (
+        None
+    )
     model: ModelFolder = None
     encoder: EncoderName = None
     head: HeadName = None
+    policy: PolicyFolder = None
+    priors: Annotated[
+        list[str] | None,
+        Option("--from", metavar="PREDICTOR", help="Start from an earlier task's classes. May be repeated."),
+    ] = None
 
     def open(self, pool: Path) -> "Project":
         from fewlabel.labelling.project import Project, Setup
 
         columns = Columns(**{field.name: getattr(self, field.name) for field in fields(Columns)})
-        return Project(pool, self.store, columns.layout(), Setup(self.model, self.encoder, self.head), self.classes)
+        return Project(
+            pool,
+            self.store,
+            columns.layout(),
+            Setup(self.model, self.encoder, self.head, self.policy, self.priors or ()),
+            self.classes,
+        )
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewlabel.cli.flags import Device, Json, PoolFlags, Seed, with_flag_groups
-from fewlabel.cli.output import print_json, print_table
+from fewlabel.cli.output import print_json
 from fewlabel.errors import FewlabelError, listing
 
 Pool = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
@@ -18,9 +18,12 @@ Who = Annotated[str | None, Option(metavar="NAME", help="Who is labelling. By de
 def select(
     pool: Pool,
     flags: PoolFlags,
-    n: Annotated[int, Option("-n", min=1, help="How many items, for each task.")] = 10,
+    n: Annotated[int, Option("-n", min=0, help="How many items, for each task.")] = 10,
     out: Annotated[Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl.")] = Path("batch.csv"),
     strategy: Annotated[str, Option(help="auto, random, entropy, or another strategy's name.")] = "auto",
+    audit: Annotated[int, Option(min=0, help="Mix in this many random items, for status to estimate accuracy.")] = 0,
+    find: Annotated[str | None, Option(metavar="CLASS", help="Ask for the likeliest members of this class.")] = None,
+    example: Annotated[list[str] | None, Option(help="A text or image like those to find. May be repeated.")] = None,
     release: Annotated[bool, Option("--release", help="Offer the items of unanswered batches again.")] = False,
     who: Who = None,
     seed: Seed = 0,
@@ -28,13 +31,13 @@ def select(
     json: Json = False,
 ) -> None:
     """Write the items most worth labelling to a file."""
+    if n + audit == 0:
+        raise FewlabelError("Ask for at least one item, with -n or --audit.")
     project = flags.open(pool)
-    from fewlabel.labelling import modelling
+    from fewlabel.labelling import selecting
 
-    asked = modelling.select(
-        project, n, out, who=who or getpass.getuser(), strategy=strategy, release=release, seed=seed, device=device
-    )
-    ids = [item for items in asked.values() for item in items]
+    request = selecting.Request(n, who or getpass.getuser(), strategy, audit, find, example or (), release, seed)
+    ids = selecting.select(project, request, out, device)
     earlier = len(project.state.pending) - len(ids)
     if json:
         return print_json({"out": out, "ids": ids, "pending_before": earlier})
@@ -75,6 +78,11 @@ def predict(
     flags: PoolFlags,
     items: Annotated[Path | None, Option(help="Predict for these items instead of the pool's.")] = None,
     out: Annotated[Path, Option(help=".csv, .tsv, .xlsx or .jsonl.")] = Path("predictions.csv"),
+    rank: Annotated[str | None, Option(metavar="CLASS", help="Sort by the probability of this class.")] = None,
+    threshold: Annotated[
+        float | None, Option(min=0, max=1, help="The probability that a label, or the --rank class, needs.")
+    ] = None,
+    none_of_these: Annotated[bool, Option("--none-of-these", help="Say so of items unlike any class.")] = False,
     seed: Seed = 0,
     device: Device = "cpu",
     json: Json = False,
@@ -87,9 +95,9 @@ def predict(
     refuse_to_lose_labels(project, out, ours="confidence")
     if items and out.exists() and items.exists() and out.samefile(items):
         raise FewlabelError(f"Writing {out} would overwrite the items. Name another file with --out.")
-    from fewlabel.labelling.modelling import prediction_table
+    from fewlabel.labelling.predicting import Decision, prediction_table
 
-    header, rows = prediction_table(project, items, device)
+    header, rows = prediction_table(project, items, Decision(rank, threshold, none_of_these), device)
     write_table(out, header, rows)
     predicted = sum(row[header.index("source")] == "predicted" for row in rows)
     if json:
@@ -100,19 +108,16 @@ def predict(
 
 
 @with_flag_groups
-def status(pool: Pool, flags: PoolFlags, json: Json = False) -> None:
-    """Show how far each task has come, and what to do next."""
-    from fewlabel.labelling import summary
+def status(pool: Pool, flags: PoolFlags, seed: Seed = 0, device: Device = "cpu", json: Json = False) -> None:
+    """Show each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
+    project = flags.open(pool)
+    from fewlabel.cli.status import print_status
+    from fewlabel.labelling.status import status as status_of
 
-    tasks = summary.status(flags.open(pool))
+    tasks = status_of(project, device)
     if json:
         return print_json({"labelled": sum(task.labelled for task in tasks), "tasks": tasks})
-    header = ["Task", "Items", "Labelled", "Pending", "Skipped", "Classes", "Advice"]
-    rows = [[t.task, t.items, t.labelled, t.pending, t.skipped, len(t.classes) or "", t.advice] for t in tasks]
-    first = 1 if tasks[0].task is None else 0
-    print_table(header[first:], [row[first:] for row in rows])
-    if len(tasks) == 1 and tasks[0].classes:
-        print("\nLabels by class:", listing((f"{name} {count}" for name, count in tasks[0].classes.items()), 30))
+    print_status(tasks)
 
 
 @with_flag_groups
@@ -127,14 +132,14 @@ def export(
 ) -> None:
     """Write the labels to a file, or the predictor to a folder."""
     from fewlabel.data.tables import write_table
-    from fewlabel.labelling import summary
+    from fewlabel.labelling import exporting
     from fewlabel.labelling.recording import refuse_to_lose_labels
 
     project, written = flags.open(pool), []
     if out or history or not predictor:
         out = out or Path("history.csv" if history else "labels.csv")
         refuse_to_lose_labels(project, out, ours="action" if history else "labelled_at")
-        header, rows = (summary.history_table if history else summary.label_table)(project)
+        header, rows = (exporting.history_table if history else exporting.label_table)(project)
         write_table(out, header, rows)
         written.append((f"{len(rows):,} {'events' if history else 'labels'}", out))
     if predictor:

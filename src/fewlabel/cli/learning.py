@@ -8,7 +8,18 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fewlabel
-from fewlabel.cli.flags import Columns, Device, EncoderName, HeadName, Json, ModelFolder, Report, Seed, with_flag_groups
+from fewlabel.cli.flags import (
+    Columns,
+    Device,
+    EncoderName,
+    HeadName,
+    Json,
+    ModelFolder,
+    PolicyFolder,
+    Report,
+    Seed,
+    with_flag_groups,
+)
 from fewlabel.cli.output import print_json, print_table, write_report
 from fewlabel.errors import FewlabelError
 
@@ -105,6 +116,22 @@ def train(
 
 
 @with_flag_groups
+def train_policy(
+    data: Annotated[list[Path], Argument(help="Labelled items with classes: one or more tables or folders.")],
+    columns: Columns,
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the policy goes.")] = Path("policy"),
+    episodes: Annotated[int, Option(help="Problems to practise on in each round.")] = 300,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Don't start from the shipped policy.")] = False,
+    encoder: EncoderName = None,
+    seed: Seed = 0,
+) -> None:
+    """Fit the selection policy and its head to earlier tasks of your own."""
+    sources = [columns.read(path) for path in data]
+    fewlabel.train_policy(sources, episodes=episodes, from_scratch=from_scratch, encoder=encoder, seed=seed).save(out)
+    print(f"Saved the policy to {out}. Compare it on other tasks with `fewlabel evaluate DATA --policy {out}`.")
+
+
+@with_flag_groups
 def evaluate(
     data: Data,
     columns: Columns,
@@ -115,7 +142,9 @@ def evaluate(
     ways: Annotated[int | None, Option(help="Classes in an episode. By default a task's own, or 5.")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Pools with equal numbers of each class.")] = False,
     batch: Annotated[int, Option(help="Items asked for at a time.")] = 1,
+    unknown_classes: Annotated[bool, Option("--unknown-classes", help="Withhold the class list.")] = False,
     head: HeadName = None,
+    policy: PolicyFolder = None,
     encoder: EncoderName = None,
     seed: Seed = 0,
     device: Device = "cpu",
@@ -138,7 +167,9 @@ def evaluate(
         ways=ways,
         balanced=balanced,
         batch=batch,
+        known_classes=not unknown_classes,
         head=head or "auto",
+        policy=policy,
         encoder=encoder,
         seed=seed,
         device=device,

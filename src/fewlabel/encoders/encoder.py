@@ -88,6 +88,14 @@ class Encoder:
             raise FewlabelError(f"The model was not made with the encoder {name}. Leave out --encoder.")
         return replace(self, sources=sources)
 
+    def space(self) -> Any:
+        """Equal for encoders whose vectors can be compared. Embeddings may differ in length."""
+        rest = [
+            len(d["mean"]) if self.schema[name] == "vector" and len(d["mean"]) >= columns.EMBEDDING_WIDTH else d
+            for name, d in self.descriptions.items()
+        ]
+        return self.output, {m: source.fingerprint for m, source in self.sources.items()}, self.image_size, rest
+
     def __call__(self, inputs: Inputs, device: torch.device | str = "cpu") -> Tensor:
         """The encoded items, on the CPU. `device` is where a pretrained model runs."""
         given = self._match(inputs)

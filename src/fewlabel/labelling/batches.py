@@ -33,7 +33,10 @@ def item_table(
         columns[task_column] = data.task[rows].tolist()
     for name, column in data.inputs.columns.items():
         if column.type != "vector" and (column.type != "image" or folder):
-            clashes = name.casefold() in ("id", "label", "confidence", "source") or name in columns
+            clashes = (
+                name.casefold() in ("id", "label", "confidence", "source", "low", "high", "probability")
+                or name in columns
+            )
             columns[f"{name} (input)" if clashes else name] = [_shown(column, row, folder) for row in rows]
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from fewlabel.data import cells
 from fewlabel.data.tables import read_table, read_text
@@ -10,45 +10,58 @@ from fewlabel.errors import FewlabelError
 
 EVERY_TASK = ""
 NAME_COLUMNS = ("class", "label", "name")
+ClassLists: TypeAlias = dict[str, dict[str, list[str]]]  # by task and class, its descriptions and examples
 
 
-def read_class_lists(path: Path, task_column: str | None) -> dict[str, list[str]]:
-    """Each task's classes, from a text file with a name on each line or a table with a `class` column.
+def read_class_lists(path: Path, task_column: str | None) -> ClassLists:
+    """From a text file with `name` or `name: description` on each line, or a table with a `class` column.
 
-    In a table, the pool's task column gives a class to one task only.
+    A table may have columns `description` and `example...`, and a class may take several rows.
+    The pool's task column gives a class to one task only.
     """
     if not path.is_file():
         raise FewlabelError(f"There is no class list {path}. --classes takes a file with a name on each line.")
-    if path.suffix.lower() in ("", ".txt"):
-        pairs = [(EVERY_TASK, cells.as_text(line)) for line in read_text(path).splitlines()]
-    else:
-        table = read_table(path, NAME_COLUMNS)
-        column = next(filter(None, map(table.find, NAME_COLUMNS)), None)
-        if column is None:
-            raise FewlabelError(f"{path} needs a column named class. Or list the names in a .txt file.")
-        names, task = cells.texts(table, column), table.find(task_column or "task")
-        pairs = list(zip(cells.texts(table, task) if task else [EVERY_TASK] * len(names), names, strict=True))
-    lists: dict[str, list[str]] = {}
-    for task, name in dict.fromkeys(pairs):
+    entries = _lines(path) if path.suffix.lower() in ("", ".txt") else _rows(path, task_column)
+    lists: ClassLists = {}
+    for task, name, *known in entries:
         if name:
-            lists.setdefault(cells.name_key(task), []).append(name)
+            lists.setdefault(cells.name_key(task), {}).setdefault(name, []).extend(filter(None, known))
     if not lists:
         raise FewlabelError(f"The class list {path} is empty.")
     return lists
 
 
-def classes_of(lists: dict[str, list[str]], task: Any) -> list[str] | None:
-    own = [] if task is None else lists.get(cells.name_key(task), [])
-    return list(dict.fromkeys(lists.get(EVERY_TASK, []) + own)) or None
+def _lines(path: Path) -> Iterable[Iterable[str]]:
+    return ([EVERY_TASK, *map(cells.as_text, line.split(": ", 1))] for line in read_text(path).splitlines())
+
+
+def _rows(path: Path, task_column: str | None) -> Iterable[Iterable[str]]:
+    table = read_table(path, NAME_COLUMNS)
+    column = next(filter(None, map(table.find, NAME_COLUMNS)), None)
+    if column is None:
+        raise FewlabelError(f"{path} needs a column named class. Or list the names in a .txt file.")
+    names, task = cells.texts(table, column), table.find(task_column or "task")
+    known = []
+    for other in table.frame:
+        if other.casefold().startswith(("description", "example")):
+            texts = cells.texts(table, other)
+            # An example image is found from the list's own folder.
+            is_image = cells.column_type(table, other) == "image"
+            known.append([text and str((table.folder / text).resolve()) for text in texts] if is_image else texts)
+    return zip(cells.texts(table, task) if task else [EVERY_TASK] * len(names), names, *known, strict=True)
+
+
+def classes_of(lists: ClassLists, task: Any) -> dict[str, list[str]]:
+    return lists.get(EVERY_TASK, {}) | ({} if task is None else lists.get(cells.name_key(task), {}))
 
 
 class Spellings:
     """One task's class names. Case and spacing don't make a new class, and with a list nothing does."""
 
-    def __init__(self, listed: list[str] | None, used: Iterable[str]) -> None:
-        self.listed = listed
+    def __init__(self, listed: Iterable[str], used: Iterable[str]) -> None:
+        self.listed = list(listed)
         self._names: dict[str, str] = {}
-        for name in listed or used:
+        for name in self.listed or used:
             self._names.setdefault(cells.name_key(name), name)
 
     def match(self, label: Any) -> str | None:

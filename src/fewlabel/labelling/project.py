@@ -1,7 +1,7 @@
 """A pool's file together with its label store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from fewlabel.data.dataset import Dataset, Kind
 from fewlabel.data.inputs import objects
 from fewlabel.data.reading import Layout, read_layout
 from fewlabel.errors import FewlabelError, suggestion
-from fewlabel.labelling.class_lists import Spellings, classes_of, read_class_lists
+from fewlabel.labelling.class_lists import ClassLists, Spellings, classes_of, read_class_lists
 from fewlabel.labelling.pool import snapshot, with_departed
 from fewlabel.labelling.state import State
 from fewlabel.labelling.store import Event, Store, open_store
@@ -30,7 +30,9 @@ class Setup:
     model: str | None = None
     encoder: str | None = None
     head: str | None = None
-    classes: dict[str, list[str]] = field(default_factory=dict)
+    policy: str | None = None
+    priors: Sequence[str] = ()
+    classes: ClassLists = field(default_factory=dict)
 
 
 def default_store(pool: Path) -> Path:
@@ -102,7 +104,7 @@ class Project:
             if self.kind != "number" and names and names.match(event.label) is None:
                 raise FewlabelError(
                     f"Item {item} has the label {event.label!r}, which is not in the class list. "
-                    f"{suggestion(event.label, names.listed or [])} Correct it, or add it to the list."
+                    f"{suggestion(event.label, names.listed)} Correct it, or add it to the list."
                 )
 
     @cached_property
@@ -165,5 +167,9 @@ def _merged(saved: Any, given: Any) -> Any:
 
 def _with_absolute_paths(setup: Setup) -> Setup:
     """Remembered folders must be found from any working directory."""
-    model, encoder = (str(Path(p).resolve()) if p and Path(p).is_dir() else p for p in (setup.model, setup.encoder))
-    return replace(setup, model=model, encoder=encoder)
+
+    def absolute(name: Any) -> Any:
+        return str(Path(name).resolve()) if name and Path(name).is_dir() else name
+
+    folders = {name: absolute(getattr(setup, name)) for name in ("model", "encoder", "policy")}
+    return replace(setup, priors=[absolute(folder) for folder in setup.priors], **folders)

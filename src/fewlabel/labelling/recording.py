@@ -81,7 +81,7 @@ def _answers(project: Project, batch: Batch) -> dict[str, Any]:
             if numbers is not None:
                 answer = SKIP if np.isnan(numbers[position]) else float(numbers[position])
             elif (names := spellings.get(project.task_of(item))) and (answer := names.match(text)) is None:
-                hint = suggestion(text, names.listed or [])
+                hint = suggestion(text, names.listed)
                 raise batch.table.fault(position, f"{text!r} is not in the class list. {hint} Nothing was recorded.")
         if answer != "" and answers.get(item, "") not in ("", answer):
             problem = f"item {item} is {answer!r} here but {answers[item]!r} above. Keep one. Nothing was recorded."

@@ -17,7 +17,7 @@ WAIT_SECONDS = 30
 SCHEMA = (
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
-        who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL)""",
+        who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL, weight REAL)""",
     "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL)",
@@ -43,6 +43,7 @@ class Event:
     who: str = ""
     detail: str = ""
     at: str = field(default_factory=now)
+    weight: float | None = None  # how many times an item that an audit drew counts
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,12 @@ class Store:
         self._db = db
 
     def events(self) -> list[Event]:
-        rows = self._db.execute("SELECT item, action, label, who, detail, at FROM events ORDER BY number")
+        rows = self._db.execute("SELECT item, action, label, who, detail, at, weight FROM events ORDER BY number")
         return [Event(item, action, json.loads(label), *rest) for item, action, label, *rest in rows]
 
     def append(self, events: Iterable[Event]) -> None:
         rows = ((item, action, json.dumps(label), *rest) for item, action, label, *rest in map(astuple, events))
-        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def items(self) -> dict[str, Item]:
         return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._db.execute("SELECT * FROM items")}

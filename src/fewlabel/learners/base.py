@@ -29,6 +29,7 @@ class Learner(nn.Module):
     """
 
     kinds: ClassVar[tuple[Kind, ...]]
+    predicts_spread: ClassVar[bool] = False  # its beliefs about numbers have a variance
 
     def __init__(self, backbone: nn.Module, options: LearnerOptions) -> None:
         super().__init__()

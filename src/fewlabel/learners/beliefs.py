@@ -23,6 +23,10 @@ class ClassBeliefs:
         """Classes without an example get no probability."""
         return cls(logits.masked_fill(~present[:, None], ABSENT))
 
+    def seen(self) -> Tensor:
+        """[B, ways], true for the classes that have an example."""
+        return self.logits[:, 0] > ABSENT
+
     def probabilities(self) -> Tensor:
         return self.logits.softmax(-1)
 

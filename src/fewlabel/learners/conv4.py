@@ -51,7 +51,9 @@ class FirstBlock(nn.Module):
             running[1].lerp_(variance.detach() * count / (count - 1), self.norm.momentum or 0)
         scale = self.norm.weight * (variance + self.norm.eps).rsqrt()
         weight = self.conv.weight * scale[:, None, None, None]
-        pooled = [checkpoint(_conv_pool, chunk, weight, use_reentrant=False, preserve_rng_state=False) for chunk in chunks]
+        pooled = [
+            checkpoint(_conv_pool, chunk, weight, use_reentrant=False, preserve_rng_state=False) for chunk in chunks
+        ]
         return torch.cat(pooled).add_((self.norm.bias - mean * scale)[:, None, None])
 
     def _moments(self, chunks: tuple[Tensor, ...], count: int) -> tuple[Tensor, Tensor]:

@@ -31,10 +31,27 @@ class Examples:
         """[B, N], the weights of a mean over each task's examples."""
         return self.mask / self.mask.sum(1, keepdim=True).clamp(min=1)
 
+    def joined(self, other: "Examples") -> "Examples":
+        x, y, mask = (torch.cat(pair, 1) for pair in ((self.x, other.x), (self.y, other.y), (self.mask, other.mask)))
+        return replace(self, x=x, y=y, mask=mask)
+
+    def thinned(self, most: int) -> "Examples":
+        """At most this many examples of classes; the largest classes give up the most."""
+        examples = self.compact()
+        if (size := examples.mask.shape[1]) <= most:
+            return examples
+        shuffled = torch.randperm(size, generator=torch.Generator().manual_seed(0)).to(self.mask.device)
+        members = examples.one_hot()[:, shuffled]
+        place_in_class = (members.cumsum(1) * members).sum(2).masked_fill(~members.any(2), size + 1)
+        return examples.at(shuffled[place_in_class.argsort(dim=1, stable=True)[:, :most]])
+
+    def at(self, rows: Tensor) -> "Examples":
+        return replace(self, x=pick(self.x, rows), y=pick(self.y, rows), mask=pick(self.mask, rows))
+
     def compact(self) -> "Examples":
         """The same examples with as little padding as can be."""
         order = (~self.mask).argsort(dim=1, stable=True)[:, : max(int(self.mask.sum(1).max()), 1)]
-        return replace(self, x=pick(self.x, order), y=pick(self.y, order), mask=pick(self.mask, order))
+        return self.at(order)
 
 
 def pick(values: Tensor, rows: Tensor) -> Tensor:

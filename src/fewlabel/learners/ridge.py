@@ -52,6 +52,7 @@ class Ridge(Learner):
     """
 
     kinds = ("number",)
+    predicts_spread = True
 
     def __init__(self, backbone: nn.Module, options: LearnerOptions) -> None:
         super().__init__(backbone, options)

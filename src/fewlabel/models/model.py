@@ -85,6 +85,7 @@ class Model:
     target_scale: float = 1.0
     trained_on: list[str] = field(default_factory=list)  # tasks, or else classes
     history: History = field(default_factory=History)
+    label_variance: float = 0.0  # of the numeric labels that it was trained on
 
     def __repr__(self) -> str:
         return f"Model({self.blueprint.learner}, {self.blueprint.backbone} backbone, {self.kind})"
@@ -105,7 +106,7 @@ class Model:
             "encoder": asdict(self.encoder),
             "blueprint": asdict(self.blueprint),
             "options": asdict(self.learner.options),
-            "target": [self.target_shift, self.target_scale],
+            "target": [self.target_shift, self.target_scale, self.label_variance],
             "trained_on": self.trained_on,
             "history": asdict(self.history),
         }
@@ -129,8 +130,8 @@ class Model:
         blueprint = Blueprint(**description["blueprint"])
         with torch.random.fork_rng([]):
             learner = blueprint.build(encoder, custom=backbone, **description["options"])
-        shift, scale = description["target"]
+        shift, scale, variance = description["target"]
         history = History.from_json(description["history"])
-        model = cls(encoder, blueprint, learner, shift, scale, description["trained_on"], history)
+        model = cls(encoder, blueprint, learner, shift, scale, description["trained_on"], history, variance)
         model.load_tensors(tensors)
         return model

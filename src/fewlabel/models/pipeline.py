@@ -12,12 +12,14 @@ from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.encoders.encoder import Encoder, network_input
 from fewlabel.errors import FewlabelError, require_choice
+from fewlabel.files import StrPath
 from fewlabel.learners.beliefs import Adapted, Beliefs, ClassBeliefs, require_finite
 from fewlabel.models.devices import resolve_device
 from fewlabel.models.heads import DEFAULT_HEADS, HEADS
 from fewlabel.models.heads.base import Head
 from fewlabel.models.heads.own import Own
 from fewlabel.models.model import Model
+from fewlabel.models.policy import Policy, shipped_policy
 
 
 @dataclass(frozen=True)
@@ -28,21 +30,35 @@ class Pipeline:
     model: Model | None = None
     head_name: str = "auto"
     device: torch.device = torch.device("cpu")  # noqa: RUF009
+    own_policy: Policy | None = None
 
     @classmethod
-    def build(cls, inputs: Inputs, model: Model | None, head: str, encoder: str | None, device: str) -> "Pipeline":
+    def build(
+        cls,
+        inputs: Inputs,
+        model: Model | None,
+        head: str,
+        encoder: str | None,
+        device: str,
+        policy: Policy | StrPath | None = None,
+    ) -> "Pipeline":
         require_choice("head", head, ["auto", "model", *HEADS])
+        if model is None and head == "model":
+            raise FewlabelError("--head model needs a trained model. Pass one with --model.")
         if model is None:
-            if head == "model":
-                raise FewlabelError("--head model needs a trained model. Pass one with --model.")
-            return cls(Encoder.fit(inputs, encoder), None, head, resolve_device(device))
-        return cls(model.encoder.moved_to(encoder) if encoder else model.encoder, model, head).on(device)
+            fitted = Encoder.fit(inputs, encoder)
+        else:
+            fitted = model.encoder.moved_to(encoder) if encoder else model.encoder
+        return cls(fitted, model, head).on(device, policy)
 
-    def on(self, device: str) -> "Pipeline":
+    def on(self, device: str, policy: Policy | StrPath | None = None) -> "Pipeline":
+        """For use on this device. The model and policy that were passed in stay on the CPU."""
         model, target = self.model, resolve_device(device)
-        if model is not None and target.type != "cpu":  # a model's own weights stay on the CPU
+        if model is not None and target.type != "cpu":
             model = replace(model, learner=copy.deepcopy(model.learner).to(target))
-        return replace(self, model=model, device=target)
+        if policy is not None:
+            policy = (copy.deepcopy(policy) if isinstance(policy, Policy) else Policy.load(policy)).to(target)
+        return replace(self, model=model, device=target, own_policy=policy)
 
     def resolved_head(self, kind: Kind | None) -> str:
         if self.head_name != "auto":
@@ -64,7 +80,16 @@ class Pipeline:
             return Own(self.model)
         if kind not in HEADS[name].kinds:
             raise FewlabelError(f"The head {name} is not for {kind}. Leave out --head.")
-        return HEADS[name]()
+        return HEADS[name](self.policy)
+
+    def policy(self) -> Policy:
+        return self.own_policy or shipped_policy(self.device)
+
+    def same_features_as(self, other: "Pipeline") -> bool:
+        ours, theirs = ({} if p.model is None else p.model.tensors() for p in (self, other))
+        same_model = ours.keys() == theirs.keys() and all(ours[n].cpu().equal(theirs[n].cpu()) for n in ours)
+        same_stage = (self.resolved_head(None) == "model") == (other.resolved_head(None) == "model")
+        return same_model and same_stage and self.encoder.space() == other.encoder.space()
 
     def features(self, inputs: Inputs) -> Tensor:
         return self.features_of(self.encoder(inputs, self.device))
@@ -83,11 +108,11 @@ class Pipeline:
         return torch.cat(parts)
 
     @torch.no_grad()
-    def vectors(self, features: Tensor, mask: Tensor) -> Tensor:
+    def vectors(self, features: Tensor) -> Tensor:
         """[B, M, D] for a strategy to measure similarity on."""
         if self.model is None or self.resolved_head(None) != "model":
             return features
-        rows = _chunk_rows(features)
+        rows, mask = _chunk_rows(features), features.new_ones(features.shape[:2], dtype=torch.bool)
         parts = [
             self.model.learner.embed(*part) for part in zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
         ]
@@ -97,7 +122,7 @@ class Pipeline:
 def _chunk_rows(x: Tensor) -> int:
     """Rows of [B, M, ...] to run at a time. Images and tokens swell inside a network; vectors don't."""
     is_vectors = x.ndim == 3 and x.is_floating_point()
-    return max((65536 if is_vectors else 128) // len(x), 8)
+    return max((8192 if is_vectors else 128) // len(x), 8)
 
 
 @torch.no_grad()

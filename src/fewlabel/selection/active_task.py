@@ -1,6 +1,7 @@
 """One task being labelled, by ids and class names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +10,23 @@ import torch
 from torch import Tensor
 
 from fewlabel.data.dataset import Kind, as_labels, plain, resolve_kind
+from fewlabel.data.episodes import NO_ROW
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError, listing, require_at_least, suggestion
 from fewlabel.files import StrPath
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.models.predictor import Predictor, as_model
+from fewlabel.models.policy import Policy
+from fewlabel.models.predictor import Predictor, as_model, as_predictor
+from fewlabel.selection.audit import draw_audit
+from fewlabel.selection.finding import likely_members
+from fewlabel.selection.hints import Hints, as_examples, class_examples, described
 from fewlabel.selection.loop import Loop
+from fewlabel.selection.picking import best, drawn, rows_of
+from fewlabel.selection.review import Review, review_classes, review_numbers
 from fewlabel.selection.strategies import make_strategy
+
+AUDIT_FRAME = 20_000
 
 
 class ActiveTask:
@@ -24,7 +34,8 @@ class ActiveTask:
 
     `pool` is whatever `read` takes, a Dataset, a 2-D array or a list of texts; labels that it
     already has count. With `classes`, any other label is refused; without, classes appear as they
-    are told.
+    are told. `classes` may map each name to a description or a list of examples. These, for texts
+    the names too, and the classes of earlier predictors in `priors` count until labels overrule them.
 
     >>> task = ActiveTask([[0.0], [0.1], [5.0], [5.1]])
     >>> task.tell({row: "low" if row < 2 else "high" for row in task.ask(2)})
@@ -43,20 +54,24 @@ class ActiveTask:
         encoder: str | None = None,
         seed: int = 0,
         *,
+        priors: Sequence[Predictor | StrPath] = (),
+        policy: Policy | StrPath | None = None,
         device: str = "cpu",
     ) -> None:
         model = as_model(model, encoder)
-        if isinstance(classes, str):
-            raise FewlabelError("classes must be a list of names, not one string.")
-        self._classes = None if classes is None else list(dict.fromkeys(map(plain, classes)))
-        kind = kind or (model.kind if model else "classes" if self._classes else None)
+        self._classes = class_examples(classes)
+        self._priors = [as_predictor(prior, encoder) for prior in priors]
+        kind = kind or (model.kind if model else "classes" if self._classes or self._priors else None)
         self._pool = as_dataset(pool, model.encoder.schema if model else None, kind=kind)
         if self._pool.task is not None and len(tasks := self._pool.rows_by_task()) > 1:
             raise FewlabelError(f"The pool has several tasks ({listing(tasks)}). Give each its own ActiveTask.")
         self._fixed_kind = resolve_kind(kind or self._pool.kind, [], has_tasks=False)
         if self._classes and self._fixed_kind == "number":
             raise FewlabelError("A class list was given, but the kind is 'number'.")
-        self._pipeline = Pipeline.build(self._pool.inputs, model, head, encoder, device)
+        if self._priors and model is None:  # the earlier task's way of seeing items is the only one its classes have
+            self._pipeline = replace(self._priors[0].pipeline, head_name=head).on(device, policy)
+        else:
+            self._pipeline = Pipeline.build(self._pool.inputs, model, head, encoder, device, policy)
         self._strategy = make_strategy(strategy, self._fixed_kind)
         self._rng = np.random.default_rng(seed)
         self._labels: dict[int, Any] = {}
@@ -64,6 +79,7 @@ class ActiveTask:
         self._skipped: set[int] = set()
         self._loops: dict[Kind, Loop] = {}
         self.reason = ""  # why the last batch was asked for
+        self.audited: dict[Any, float] = {}  # the ids that audits drew, and their weights
         labelled = np.flatnonzero(self._pool.labelled)
         self._labels = self._checked(dict(zip(labelled.tolist(), self._pool.y[labelled].tolist(), strict=True)))
 
@@ -79,8 +95,14 @@ class ActiveTask:
     def classes(self) -> list[Any]:
         """The one order of classes: the given list's, or else sorted."""
         if self._classes or self.kind != "classes":
-            return list(self._classes or [])
-        return sorted(set(as_labels(self._labels.values(), "classes")), key=lambda name: (isinstance(name, str), name))
+            return list(self._classes)
+        names = {*as_labels(self._labels.values(), "classes"), *self._hints.by_class}
+        return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+    @property
+    def can_predict(self) -> bool:
+        has_prior = self.kind == "number" and self._pipeline.model is not None
+        return bool(self._labels or has_prior or self._hints.by_class)
 
     def encode(self) -> None:
         """Encode the pool now, rather than when it is first needed."""
@@ -88,15 +110,42 @@ class ActiveTask:
 
     def ask(self, n: int = 1) -> list[Any]:
         """The ids of the next n items, or of all that are left. They are pending until answered."""
-        require_at_least(0, n=n)
-        n = min(n, len(self._pool) - len(self._labels))
-        if n == 0:
+        if not (n := self._at_most(n)):
             return []
         loop = self._loop()
-        rows = [row for row in loop.ask(n)[0].tolist() if row >= 0]
-        self._pending.update(rows)
-        self.reason = loop.reason
-        return self._pool.ids[rows].tolist()
+        return self._offer(loop.ask(n)[0].tolist(), loop.reason)
+
+    def find(self, name: Any, n: int = 1, examples: Sequence[Any] = ()) -> list[Any]:
+        """Like `ask`, for the likeliest members of a class. It starts from its labels, hints and `examples`."""
+        if self.kind == "number" or (self._classes and name not in self._classes):
+            raise FewlabelError(f"There is no class {name!r} to find. {suggestion(name, self.classes)}")
+        if not (n := self._at_most(n)):
+            return []
+        loop = self._loop()
+        rows = [row for row, label in self._labels.items() if label == name]
+        parts = [loop.features[0, rows], self._hints.trusted(loop, self._labels).get(name)]
+        parts += [described(self._pipeline, name, examples)] if len(examples) or not rows else []
+        if not len(known := torch.cat([part for part in parts if part is not None])):
+            raise FewlabelError(f"To find {name!r}, label one such item first, or give an --example.")
+        scores = likely_members(loop, known, self.classes.index(name) if rows else None)
+        return self._offer(best(scores, loop.eligible(), n, self._rng)[0].tolist(), f"it looks like {name}")
+
+    def audit(self, n: int) -> list[Any]:
+        """Like `ask`, for a stratified random sample. Once it is labelled, `review` estimates accuracy from it."""
+        if not (n := self._at_most(n)):
+            return []
+        if self.kind == "number":
+            raise FewlabelError("An audit is for classes. For numbers, predictions come with intervals.")
+        loop = self._loop()
+        if not (rows := rows_of(loop.eligible())).numel():
+            return []
+        if rows.shape[1] > max(AUDIT_FRAME, n):  # a random frame keeps a huge pool quick
+            rows = drawn(loop.eligible(), max(AUDIT_FRAME, n), self._rng)
+        confidence, predicted = loop.outlook().classes(rows).probabilities()[0].cpu().max(1)
+        weights = draw_audit(predicted.numpy(), confidence.numpy(), n, self._rng)
+        ids = self._offer(rows[0, list(weights)].tolist(), "drawn at random to estimate accuracy")
+        self.audited |= dict(zip(ids, weights.values(), strict=True))
+        return ids
 
     def tell(self, labels: Mapping[Any, Any]) -> None:
         """Label any items, or correct them. If one label is refused, none is taken."""
@@ -126,10 +175,35 @@ class ActiveTask:
 
     def predictor(self) -> Predictor:
         """A predictor from the labels so far. Later labels don't change it."""
-        kind = self.kind
-        if kind is None or not (self._labels or (kind == "number" and self._pipeline.model)):
+        if (kind := self.kind) is None or not self.can_predict:
             raise FewlabelError("There are no labels to predict from yet. Label some items first.")
-        return Predictor(self._pipeline, kind, self.classes, self._loop().fit())
+        loop = self._loop()
+        return Predictor.of(self._pipeline, kind, self.classes, loop.fit(), loop.examples())
+
+    def review(self) -> Review:
+        """Whether more labels would pay, the audit's estimates, confusions, and labels that look wrong."""
+        if not self._labels:
+            return Review("Keep going: there are no labels yet.")
+        if self.kind == "number":
+            return review_numbers(self._loop(), len(self._labels))
+        audited = {row: weight for item, weight in self.audited.items() if (row := self._row(item)) in self._labels}
+        return review_classes(self._loop(), list(self._labels), audited, self.classes, self._pool.ids)
+
+    def _at_most(self, n: int) -> int:
+        require_at_least(0, n=n)
+        return min(n, len(self._pool) - len(self._labels))
+
+    def _offer(self, rows: list[int], reason: str) -> list[Any]:
+        rows = [row for row in rows if row != NO_ROW]
+        self._pending.update(rows)
+        self.reason, ids = reason, self._pool.ids[rows].tolist()
+        for item in ids:  # one that an audit drew, and that was released, is no longer a random draw
+            self.audited.pop(item, None)
+        return ids
+
+    @cached_property
+    def _hints(self) -> Hints:
+        return Hints.gather(self._pipeline, self._classes, self._priors)
 
     def _checked(self, labels: dict[int, Any]) -> dict[int, Any]:
         for row, label in labels.items():
@@ -176,7 +250,7 @@ class ActiveTask:
         def rows(members: Iterable[int]) -> Tensor:
             return torch.tensor([list(members)], dtype=torch.long, device=device)
 
-        loop.clear(len(numbers))
+        loop.clear(len(numbers), bool(self._classes), as_examples(self._hints.trusted(loop, self._labels), numbers))
         loop.tell(rows(self._labels), torch.tensor([values], device=device))
         loop.take(rows(self._pending))
         loop.skip(rows(self._skipped))

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from fewlabel.data.dataset import Kind
-from fewlabel.learners.beliefs import Beliefs, NumberBeliefs
-from fewlabel.learners.examples import Examples
+from fewlabel.learners.beliefs import Adapted, Beliefs, NumberBeliefs
+from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Fitted
 from fewlabel.models.heads.linear import BayesianLinear
 from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.selection.strategies.base import Strategy, marked
+from fewlabel.selection.outlook import Outlook
+from fewlabel.selection.picking import marked, rows_of
+from fewlabel.selection.strategies.base import Strategy
 
 Oracle: TypeAlias = Callable[[Tensor], Tensor]  # rows [B, n] to their labels
 
@@ -23,8 +25,8 @@ Oracle: TypeAlias = Callable[[Tensor], Tensor]  # rows [B, n] to their labels
 class Loop:
     """Pools of features [B, M, ...]. Rows are [B, n] positions in them, with NO_ROW for padding.
 
-    An item is taken from when it is asked for or labelled until it is released. Neither a taken
-    item nor one that shares its code in `copies` [B, M] is offered.
+    An item is taken from when it is asked for or labelled until the loop is cleared. Neither a
+    taken item nor one that shares its code in `copies` [B, M] is offered.
     """
 
     def __init__(
@@ -36,16 +38,15 @@ class Loop:
         strategy: Strategy,
         rng: np.random.Generator,
         *,
-        ways: int = 0,
         copies: Tensor | None = None,
     ) -> None:
         self.pipeline, self.features, self.mask = pipeline, features, mask
         self.head, self.kind, self.rng = pipeline.head(kind), kind, rng
-        self.clear(ways)
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
         self._copies = positions if copies is None else copies
         first = positions.scatter_reduce(1, self._copies, positions, "amin", include_self=False)
-        self._offered = mask & (first.gather(1, self._copies) == positions)
+        self.originals = mask & (first.gather(1, self._copies) == positions)
+        self.clear()
         self.use(strategy)
 
     def use(self, strategy: Strategy) -> None:
@@ -53,23 +54,23 @@ class Loop:
         self._start = self._state = None
         self._in_state: Tensor | None = None  # the taken items that the state knows of
 
-    def clear(self, ways: int) -> None:
-        """Release every item and forget every label. What is known of the pools is kept."""
+    def clear(self, ways: int = 0, all_named: bool = False, hints: Examples | None = None) -> None:
+        """Release every item and forget every label. What is known of the pools is kept.
+
+        `hints` are examples from outside the pools, which the head learns from as if they were labels.
+        """
         self.ways = max(ways, 1) if self.kind == "classes" else 0
+        self.all_named, self.hints = all_named, hints
         self.y = torch.zeros_like(self.mask, dtype=torch.long if self.ways else torch.float32)
         self.labelled = self.taken = self.skipped = torch.zeros_like(self.mask)
-        self._beliefs: Beliefs | None = None
+        self._adapted: Adapted | None = None
 
     @torch.no_grad()
     def ask(self, n: int, among: Tensor | None = None) -> Tensor:
         """Take the next n rows of each pool, optionally from `among` [B, M] only."""
-        eligible = self.eligible() if among is None else self.eligible() & among
-        state, beliefs = self._current_state(), self.beliefs()
-        if isinstance(beliefs, NumberBeliefs):
-            for pending in rows_of(self.taken & ~self.labelled & ~self.skipped).T:
-                beliefs = beliefs.expecting(pending)
-        rows = self.strategy.pick(state, beliefs, eligible, n, self.rng)
-        self.reason = self.strategy.explain(state, beliefs)
+        eligible, outlook = self.eligible() if among is None else self.eligible() & among, self.outlook()
+        rows = self.strategy.pick(self.state(), outlook, eligible, n, self.rng)
+        self.reason = self.strategy.explain(outlook)
         self.take(rows)
         return rows
 
@@ -85,7 +86,7 @@ class Loop:
         self.y = self.y.index_put((real.nonzero()[:, 0], rows[real]), labels[real].to(self.y.dtype))
         self.labelled = self.labelled | self._marked(rows)
         self.take(rows)
-        self._beliefs = None
+        self._adapted = None
         if self.ways:
             self.ways = max(self.ways, int(self.y.max()) + 1)
 
@@ -99,39 +100,53 @@ class Loop:
 
     def eligible(self) -> Tensor:
         taken_copies = torch.zeros_like(self._copies).scatter_add_(1, self._copies, self.taken.long())
-        return self._offered & (taken_copies.gather(1, self._copies) == 0)
+        return self.originals & (taken_copies.gather(1, self._copies) == 0)
+
+    def outlook(self) -> Outlook:
+        pending = self.taken & ~self.labelled & ~self.skipped
+        return Outlook(self.kind, self.believe, self.labelled, self.y, pending, self.all_named, self.pipeline.policy)
+
+    def examples(self, among: Tensor | None = None) -> Examples:
+        """The labelled items, or those `among` [B, M], and the hints."""
+        labelled = Examples(self.features, self.y, self.labelled if among is None else among, self.ways).compact()
+        return labelled if self.hints is None else labelled.joined(self.hints)
 
     @torch.no_grad()
     def fit(self) -> Fitted:
-        return self.head.fit(self._survey, Examples(self.features, self.y, self.labelled, self.ways))
-
-    def beliefs(self) -> Beliefs:
-        self._beliefs = self._beliefs or self._adapt()
-        return self._beliefs
+        return self.head.fit(self.survey, self.examples())
 
     @torch.no_grad()
-    def _adapt(self) -> Beliefs:
-        beliefs = predict(self.head.bind(self.fit()), self.features)
+    def believe(self, rows: Tensor | None = None) -> Beliefs:
+        """The head's beliefs about these rows, or about all."""
+        self._adapted = self._adapted or self.head.bind(self.fit())
+        beliefs = predict(self._adapted, self.features if rows is None else pick(self.features, rows))
         if isinstance(beliefs, NumberBeliefs) and beliefs.factor is None:
             # A learner with no spread of its own borrows that of a linear model on its embedding.
-            linear, examples = BayesianLinear(), Examples(self._vectors, self.y, self.labelled)
-            spread = linear.bind(linear.fit(linear.survey(self._vectors, self.mask), examples))(self._vectors)
+            linear, examples = BayesianLinear(), Examples(self.vectors, self.y, self.labelled)
+            adapted = linear.bind(linear.fit(linear.survey(self.vectors, self.mask), examples))
+            spread = adapted(self.vectors if rows is None else pick(self.vectors, rows))
             assert isinstance(spread, NumberBeliefs)
             return replace(spread, mean=beliefs.mean)
         return beliefs
 
-    @cached_property
-    def _survey(self) -> Any:
-        return self.head.survey(self.features, self.mask)
+    @torch.no_grad()
+    def believe_without(self, hidden: Tensor, rows: Tensor) -> Beliefs:
+        """What the head would believe about `rows` if it had not seen the labels of rows `hidden`."""
+        fitted = self.head.fit(self.survey, self.examples(self.labelled & ~self._marked(hidden)))
+        return predict(self.head.bind(fitted), pick(self.features, rows))
 
     @cached_property
-    def _vectors(self) -> Tensor:
-        return self.pipeline.vectors(self.features, self.mask)
+    def survey(self) -> Any:
+        return self.head.survey(self.features, self.originals)
 
-    def _current_state(self) -> Any:
-        """Catch the strategy up with what was taken since. After a release, replay from the start."""
+    @cached_property
+    def vectors(self) -> Tensor:
+        return self.pipeline.vectors(self.features)
+
+    def state(self) -> Any:
+        """The strategy's state, caught up with what was taken since. After a release, it is replayed."""
         if self._in_state is None:
-            self._start = self.strategy.start(self._vectors, self.mask)
+            self._start = self.strategy.start(self.vectors, self.originals)
         if self._in_state is None or (self._in_state & ~self.taken).any():
             self._state, self._in_state = self._start, torch.zeros_like(self.mask)
         if (news := self.taken & ~self._in_state).any():
@@ -142,12 +157,3 @@ class Loop:
 
     def _marked(self, rows: Tensor) -> Tensor:
         return marked(rows, self.mask.shape[1])
-
-
-def rows_of(marks: Tensor) -> Tensor:
-    """[B, n] positions of the true entries of [B, M], padded with NO_ROW."""
-    task, position = marks.nonzero().T
-    counts = marks.sum(1)
-    rows = torch.full((len(marks), int(counts.max())), -1, device=marks.device)
-    rows[task, torch.arange(len(task), device=marks.device) - (counts.cumsum(0) - counts)[task]] = position
-    return rows

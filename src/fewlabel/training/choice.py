@@ -7,8 +7,8 @@ from torch import Tensor
 from fewlabel.data.episodes import NO_ROW, compact
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.selection.loop import Loop
+from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies import make_strategy
-from fewlabel.selection.strategies.base import marked
 from fewlabel.training.ledger import Ledger
 
 

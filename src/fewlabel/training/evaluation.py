@@ -17,6 +17,7 @@ from fewlabel.files import StrPath
 from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline, predict
+from fewlabel.models.policy import Policy
 from fewlabel.models.predictor import as_model
 from fewlabel.progress import track
 from fewlabel.selection.loop import Loop
@@ -69,7 +70,9 @@ def evaluate(
     ways: int | None = None,
     balanced: bool = False,
     batch: int = 1,
+    known_classes: bool = True,
     head: str = "auto",
+    policy: Policy | StrPath | None = None,
     encoder: str | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -88,7 +91,7 @@ def evaluate(
         make_strategy(name, data.kind)
     warn_about(data)
     _warn_of_overlap(data, model)
-    pipeline = Pipeline.build(data.inputs, model, head, encoder, device)
+    pipeline = Pipeline.build(data.inputs, model, head, encoder, device, policy)
     pipeline.head(data.kind)
     rng = np.random.default_rng(seed)
     drawn, source = _draw(data, episodes, ways, balanced, budgets[-1], rng)
@@ -100,7 +103,7 @@ def evaluate(
     most = max(min(pool_size, 20 * budgets[-1]), budgets[-1])
     random_budgets = sorted({*np.geomspace(1, most, 16).round().astype(int).tolist(), *budgets})
     plans = {"random": random_budgets} | {name: budgets for name in strategies if name != "random"}
-    errors = _replay(pipeline, data, drawn, plans, batch, seed)
+    errors = _replay(pipeline, data, drawn, plans, batch, known_classes, seed)
 
     unit = "whole tasks" if spans_tasks(drawn.tasks) else "episodes, so they speak of this data only"
     method = f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
@@ -128,7 +131,13 @@ def _draw(
 
 
 def _replay(
-    pipeline: Pipeline, data: Dataset, drawn: Episodes, plans: dict[str, list[int]], batch: int, seed: int
+    pipeline: Pipeline,
+    data: Dataset,
+    drawn: Episodes,
+    plans: dict[str, list[int]],
+    batch: int,
+    known_classes: bool,
+    seed: int,
 ) -> dict[str, np.ndarray]:
     """For each strategy, the errors [episodes, budgets]."""
     assert data.kind is not None
@@ -147,12 +156,16 @@ def _replay(
             rng = np.random.default_rng([seed, start])
             loop = Loop(pipeline, pool.x, pool.mask, data.kind, make_strategy(name, data.kind), rng)
             repeats, size = (RANDOM_REPEATS, budgets[-1]) if name == "random" else (1, batch)
-            errors[name].append(np.mean([_curve(loop, pool, query, budgets, size) for _ in range(repeats)], 0))
+            errors[name].append(
+                np.mean([_curve(loop, pool, query, budgets, size, known_classes) for _ in range(repeats)], 0)
+            )
     return {name: np.concatenate(parts) for name, parts in errors.items()}
 
 
-def _curve(loop: Loop, pool: Examples, query: Examples, budgets: list[int], batch: int) -> np.ndarray:
-    loop.clear(pool.ways)
+def _curve(
+    loop: Loop, pool: Examples, query: Examples, budgets: list[int], batch: int, known_classes: bool
+) -> np.ndarray:
+    loop.clear(pool.ways, known_classes)
     errors = []
     for spent, budget in zip([0, *budgets], budgets, strict=False):
         loop.run(lambda rows: pick(pool.y, rows), budget - spent, batch)

@@ -58,7 +58,7 @@ class Run:
         self.model = Model(encoder, blueprint, learner.to(self.device))
         self.model.trained_on = sorted(map(str, set(data.y if data.task is None else data.task)))
         self.pipeline = Pipeline(encoder, self.model, "auto", self.device)
-        if kind == "number" and settings.standardize:
+        if kind == "number":
             self._scale_target()
         if isinstance(learner, MAML):
             learner.inner_lr.fill_(self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr)
@@ -161,9 +161,11 @@ class Run:
             labels = lessons.labels[lessons.rows != NO_ROW]
         else:
             labels = self.data.y[~self.held_out]
-        if labels.std() == 0:
+        if labels.std() == 0 and self.settings.standardize:
             raise FewlabelError(f"Every label is {labels[0]:g}, so there is nothing to learn. Check --label.")
-        self.model.target_shift, self.model.target_scale = float(labels.mean()), float(labels.std())
+        self.model.label_variance = float(labels.var())
+        if self.settings.standardize:
+            self.model.target_shift, self.model.target_scale = float(labels.mean()), float(labels.std())
 
     @torch.no_grad()
     def _best_inner_rate(self, learner: MAML) -> float:

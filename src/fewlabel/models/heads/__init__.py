@@ -3,6 +3,7 @@
 from fewlabel.models.heads.base import Head
 from fewlabel.models.heads.centroid import Centroid
 from fewlabel.models.heads.linear import BayesianLinear
+from fewlabel.models.heads.pool import PoolHead
 
-HEADS: dict[str, type[Head]] = {"centroid": Centroid, "linear": BayesianLinear}
-DEFAULT_HEADS = {"classes": "centroid", "number": "linear"}
+HEADS: dict[str, type[Head]] = {"pool": PoolHead, "centroid": Centroid, "linear": BayesianLinear}
+DEFAULT_HEADS = {"classes": "pool", "number": "linear"}

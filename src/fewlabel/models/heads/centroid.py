@@ -6,7 +6,8 @@ from torch.nn import functional as F
 
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs
 from fewlabel.learners.examples import Examples
-from fewlabel.models.heads.base import Fitted, Head, on_sphere
+from fewlabel.models.heads.base import Fitted, Head
+from fewlabel.models.sample import on_sphere
 
 SHARPNESS = 20.0
 

@@ -3,10 +3,14 @@
 from fewlabel.data.dataset import Kind
 from fewlabel.errors import FewlabelError, require_choice
 from fewlabel.selection.strategies.auto import Auto
+from fewlabel.selection.strategies.badge import Badge
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.selection.strategies.batchbald import BatchBald
 from fewlabel.selection.strategies.coverage import Coverage
 from fewlabel.selection.strategies.entropy import Entropy
+from fewlabel.selection.strategies.margin import Margin
 from fewlabel.selection.strategies.random import Random
+from fewlabel.selection.strategies.uherding import UHerding
 from fewlabel.selection.strategies.variance import Variance
 
 STRATEGIES: dict[str, type[Strategy]] = {
@@ -15,6 +19,11 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "entropy": Entropy,
     "coverage": Coverage,
     "variance": Variance,
+    "margin": Margin,
+    "maxherding": Coverage,
+    "uherding": UHerding,
+    "badge": Badge,
+    "batchbald": BatchBald,
 }
 
 

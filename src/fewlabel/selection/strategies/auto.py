@@ -1,46 +1,42 @@
-"""The default: coverage first and uncertainty later for classes, variance reduction for numbers."""
+"""The default: a meta-learned policy for classes, and variance reduction for numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from fewlabel.learners.beliefs import ABSENT, Beliefs, ClassBeliefs
-from fewlabel.selection.strategies.base import Greedy
-from fewlabel.selection.strategies.coverage import Cover, Coverage
+from fewlabel.selection.candidates import Candidates, Terrain
+from fewlabel.selection.outlook import Outlook
+from fewlabel.selection.picking import greedy, within
+from fewlabel.selection.strategies.base import Strategy
 from fewlabel.selection.strategies.variance import Variance
 
 
 @dataclass(frozen=True)
-class State:
-    cover: Cover
+class Pools:
+    pool: Tensor
     mask: Tensor
 
-
-class Auto(Greedy):
-    def start(self, pool: Tensor, mask: Tensor) -> State:
-        return State(Coverage().start(pool, mask), mask)
-
-    def update(self, state: State, picked: Tensor) -> State:
-        return State(Coverage().update(state.cover, picked), state.mask)
-
-    def pick(self, state: State, beliefs: Beliefs, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
-        if isinstance(beliefs, ClassBeliefs):
-            return super().pick(state, beliefs, eligible, n, rng)
-        return Variance().pick(state.mask, beliefs, eligible, n, rng)
-
-    def score(self, state: State, beliefs: Beliefs) -> Tensor:
-        assert isinstance(beliefs, ClassBeliefs)
-        doubt = torch.where(_all_seen(beliefs), 1 - beliefs.margin(), 1)
-        return state.cover.gains(doubt)
-
-    def explain(self, state: State, beliefs: Beliefs) -> str:
-        if not isinstance(beliefs, ClassBeliefs):
-            return Variance.reason
-        return "it represents uncertain items" if _all_seen(beliefs).all() else Coverage.reason
+    @cached_property
+    def terrain(self) -> Terrain:  # not needed for numbers
+        return Terrain.of(self.pool, self.mask)
 
 
-def _all_seen(beliefs: ClassBeliefs) -> Tensor:
-    seen = beliefs.logits[:, 0] > ABSENT
-    return (seen.all(1) & (seen.sum(1) > 1))[:, None]
+class Auto(Strategy):
+    """Ranks candidates by a small network, trained to predict how much each one's label adds to accuracy."""
+
+    reason = "the policy expected its label to add the most accuracy"
+
+    def start(self, pool: Tensor, mask: Tensor) -> Pools:
+        return Pools(pool, mask)
+
+    def pick(self, state: Pools, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
+        if outlook.kind == "number":
+            return Variance().pick(state.mask, outlook, eligible, n, rng)
+        candidates, ranker = Candidates.of(state.terrain, outlook, eligible, n, rng), outlook.policy().ranker
+        places = greedy(candidates, lambda c: ranker(c.features())[..., 0], Candidates.after, candidates.open, n, rng)
+        return within(candidates.rows, places)
+
+    def explain(self, outlook: Outlook) -> str:
+        return Variance.reason if outlook.kind == "number" else self.reason

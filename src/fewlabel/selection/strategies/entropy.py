@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from fewlabel.learners.beliefs import Beliefs
+from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.strategies.base import Strategy
 
 
@@ -14,5 +14,5 @@ class Entropy(Strategy):
 
     reason = "the prediction was uncertain"
 
-    def score(self, state: None, beliefs: Beliefs) -> Tensor:
-        return beliefs.entropy()
+    def score(self, state: None, outlook: Outlook) -> Tensor:
+        return outlook.beliefs.entropy()

@@ -1,12 +1,15 @@
 """Variance reduction, for numbers."""
 
+import numpy as np
 from torch import Tensor
 
-from fewlabel.learners.beliefs import Beliefs, NumberBeliefs
-from fewlabel.selection.strategies.base import Greedy
+from fewlabel.learners.beliefs import NumberBeliefs
+from fewlabel.selection.outlook import Outlook
+from fewlabel.selection.picking import greedy, rows_of
+from fewlabel.selection.strategies.base import Strategy
 
 
-class Variance(Greedy):
+class Variance(Strategy):
     """c* = argmax Σᵢ cov(i, c)² / (var(c) + noise): the fall in the pool's total predictive variance."""
 
     kinds = ("number",)
@@ -15,10 +18,13 @@ class Variance(Greedy):
     def start(self, pool: Tensor, mask: Tensor) -> Tensor:
         return mask
 
-    def score(self, state: Tensor, beliefs: Beliefs) -> Tensor:
-        assert isinstance(beliefs, NumberBeliefs) and beliefs.factor is not None
-        factor = beliefs.factor * state[..., None]
-        return (factor @ (factor.mT @ factor) * factor).sum(-1) / beliefs.variance()
+    def pick(self, state: Tensor, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
+        def reduction(beliefs: NumberBeliefs) -> Tensor:
+            assert beliefs.factor is not None
+            factor = beliefs.factor * state[..., None]
+            return (factor @ (factor.mT @ factor) * factor).sum(-1) / beliefs.variance()
 
-    def anticipate(self, beliefs: Beliefs, picked: Tensor) -> Beliefs:
-        return beliefs.expecting(picked[:, 0]) if isinstance(beliefs, NumberBeliefs) else beliefs
+        beliefs = outlook.numbers()
+        for pending in rows_of(outlook.pending).T:
+            beliefs = beliefs.expecting(pending)
+        return greedy(beliefs, reduction, lambda beliefs, rows: beliefs.expecting(rows[:, 0]), eligible, n, rng)

@@ -1,0 +1,75 @@
+"""Choosing the next batch, and writing it out."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewlabel.data.tables import table_bytes, write_table
+from fewlabel.errors import FewlabelError, suggestion
+from fewlabel.labelling.batches import item_table
+from fewlabel.labelling.modelling import Tasks
+from fewlabel.labelling.project import Project
+from fewlabel.labelling.recording import refuse_to_lose_labels
+from fewlabel.labelling.store import Event
+from fewlabel.progress import track
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to ask of each task."""
+
+    n: int
+    who: str
+    strategy: str = "auto"
+    audit: int = 0  # random items to mix in, beside the n
+    find: str | None = None  # a class to look for, in place of the strategy
+    examples: Sequence[str] = ()  # of that class
+    release: bool = False  # offer pending items again
+    seed: int = 0
+
+
+def select(project: Project, request: Request, out: Path, device: str = "cpu") -> list[str]:
+    table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
+    refuse_to_lose_labels(project, out, ours="")
+    if request.examples and request.find is None:
+        raise FewlabelError("--example shows what to look for, so it needs --find CLASS.")
+    tasks = Tasks(project, device, request.strategy, request.seed + len(project.state.asked))
+    pools = list(tasks.by_name.values())
+    for task in track(pools, "Encoding") if len(pools) > 1 else pools:
+        task.encode()  # before the store is locked
+    with project.transaction() as events:
+        pending = sorted(project.state.pending & project.row_of.keys())
+        events += [Event(item, "released", who=request.who) for item in pending if request.release]
+        asked = _ask(tasks.catch_up(hold_pending=not request.release), request)
+        if not asked:
+            cure = " Record the open batch, or pass --release to offer it again." if pending else ""
+            raise FewlabelError(f"Nothing is left to select: every item is labelled, skipped or pending.{cure}")
+        events += asked
+        rows = [project.row_of[event.item] for event in asked]
+        header, shown = item_table(project.data, rows, project.layout.task, out.parent)
+        write_table(out, [*header, "label"], [[*row, None] for row in shown])
+    return [event.item for event in asked]
+
+
+def _ask(tasks: Tasks, request: Request) -> list[Event]:
+    spellings, events = tasks.project.spellings(), []
+    if request.find is not None and not any(names.match(request.find) for names in spellings.values()):
+        listed = {name for names in spellings.values() for name in names.listed}
+        raise FewlabelError(f"{request.find!r} is not in the class list. {suggestion(request.find, sorted(listed))}")
+    for name, task in tasks.by_name.items():
+        # The audit draws first, so that it is a fair sample of all that is unlabelled.
+        batch = [
+            Event(item, "asked", who=request.who, detail=f"audit: {task.reason}", weight=task.audited[item])
+            for item in task.audit(request.audit)
+        ]
+        if request.find is None:
+            items, how = task.ask(request.n), request.strategy
+        else:
+            wanted = spellings[name].match(request.find)
+            items, how = task.find(wanted, request.n, request.examples) if wanted else [], "find"
+        batch += [Event(item, "asked", who=request.who, detail=f"{how}: {task.reason}") for item in items]
+        if request.audit:  # so that nobody can tell which items are the test
+            random.Random(request.seed).shuffle(batch)
+        events += batch
+    return events

@@ -1,0 +1,31 @@
+"""Looking for the members of one class, however rare."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fewlabel.models.sample import on_sphere
+from fewlabel.selection.loop import Loop
+
+RERANKED = 4096
+
+
+def likely_members(loop: Loop, examples: Tensor, number: int | None) -> Tensor:
+    """Scores [1, M]: likeness to the class's examples [n, ...] and, once it has a rival, the head's log-odds.
+
+    The head alone would be misled early on, when a few other labels stand for all the rest of the pool.
+    """
+    known = on_sphere(loop.pipeline.vectors(examples[None])[0])
+    centre = F.normalize(known.mean(0), dim=0)
+    parts = (on_sphere(part) for part in loop.vectors[0].split(16_384))
+    likeness = torch.cat([part @ centre + (part @ known.T).amax(1) for part in parts])
+    scores = (likeness - likeness.mean()) / (likeness.std(correction=0) + 1e-9)
+    if number is None:
+        return scores[None]
+    rows = scores.masked_fill(~loop.eligible()[0], -torch.inf).topk(min(RERANKED, len(scores))).indices
+    beliefs = loop.outlook().classes(rows[None])
+    if beliefs.seen().sum() > 1 and beliefs.seen()[0, number]:
+        logits = beliefs.logits[0]
+        odds = logits[:, number] - logits.index_fill(1, rows.new_tensor([number]), -torch.inf).logsumexp(1)
+        scores[rows] += odds - odds.min()
+    return scores[None]

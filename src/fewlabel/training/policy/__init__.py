@@ -1,0 +1,1 @@
+"""Meta-learning the selection policy and the pool head."""

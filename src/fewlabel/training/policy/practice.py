@@ -1,0 +1,95 @@
+"""Labelling a problem, while noting what other candidates would have gained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.encoders.encoder import Encoder
+from fewlabel.learners.beliefs import ClassBeliefs
+from fewlabel.learners.examples import Examples, pick
+from fewlabel.models.heads.pool import PoolHead, Survey
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.models.policy import Policy
+from fewlabel.selection.candidates import Candidates
+from fewlabel.selection.loop import Loop
+from fewlabel.selection.picking import best, drawn, rows_of
+from fewlabel.selection.strategies import make_strategy
+from fewlabel.selection.strategies.auto import Pools
+from fewlabel.training.policy.pools import Problem
+
+TRIED = 24  # candidates at a step
+STEPS_TRIED = 6
+SCORED = 200  # held-back items, at most
+
+
+@dataclass(frozen=True)
+class Trial:
+    features: Tensor  # [TRIED, F]
+    gains: Tensor  # [TRIED] held-out soft accuracy after labelling each
+
+
+@dataclass(frozen=True)
+class Practice:
+    problem: Problem
+    survey: Survey
+    order: Tensor  # the rows as they were labelled
+    trials: list[Trial]
+
+    def beliefs(self, head: PoolHead, rows: Tensor) -> ClassBeliefs:
+        """About the held-back items, for each of the label sets rows [K, n]. NO_ROW is padding."""
+        problem = self.problem
+        labelled = Examples(problem.pool[0, rows], problem.truth[0, rows], rows >= 0, problem.ways)
+        beliefs = head.bind(head.fit(self.survey, labelled))(problem.held[:, self.scored])
+        assert isinstance(beliefs, ClassBeliefs)
+        return beliefs
+
+    @property
+    def scored(self) -> slice:
+        return slice(None, None, -(-self.problem.held.shape[1] // SCORED))
+
+    def truth(self, count: int) -> Tensor:
+        return self.problem.held_truth[:, self.scored].expand(count, -1)
+
+
+@torch.no_grad()
+def practise(problem: Problem, policy: Policy, strategy: str, try_others: bool, rng: np.random.Generator) -> Practice:
+    mask = torch.ones_like(problem.truth, dtype=torch.bool)
+    pipeline = Pipeline(Encoder({}), own_policy=policy)
+    loop = Loop(pipeline, problem.pool, mask, "classes", make_strategy(strategy, "classes"), rng)
+    loop.clear(problem.ways, problem.all_named)
+    order = torch.tensor([problem.known], dtype=torch.long)
+    loop.tell(order, pick(problem.truth, order))
+    practice, pools = Practice(problem, loop.survey, order[0], []), Pools(problem.pool, mask)
+    starts = range(len(problem.known), problem.budget, problem.batch)
+    tried = set(rng.permutation(len(starts))[: STEPS_TRIED * try_others])
+    for step, spent in enumerate(starts):
+        size = min(problem.batch, problem.budget - spent)
+        # The trial is for one place in the batch, with those before it pending.
+        before = int(rng.integers(size)) if step in tried else size
+        rows = loop.ask(before) if before else order[:, :0]
+        if before < size:
+            if loop.eligible().sum() >= TRIED:
+                practice.trials.append(_trial(practice, loop, pools, strategy == "auto"))
+            rows = torch.cat([rows, loop.ask(size - before)], 1)
+        loop.tell(rows, pick(problem.truth, rows))
+        order = torch.cat([order, rows], 1)
+    return Practice(problem, practice.survey, order[order >= 0], practice.trials)
+
+
+def _trial(practice: Practice, loop: Loop, pools: Pools, trust_ranker: bool) -> Trial:
+    """Half of the candidates are spread over the current favourites, and half are random."""
+    outlook = loop.outlook()
+    candidates = Candidates.of(
+        loop.state().terrain if trust_ranker else pools.terrain, outlook, loop.eligible(), 1, loop.rng
+    )
+    features = candidates.features()
+    promise = outlook.policy().ranker(features)[..., 0] if trust_ranker else features[..., :4].amax(2)
+    ranking = best(promise, candidates.open, int(candidates.open.sum()), loop.rng)[0]
+    spaced = (np.arange(TRIED // 2) + np.linspace(0, 1, TRIED // 2) ** 2 * len(ranking) / 4).astype(int)
+    places = torch.cat([ranking[spaced], drawn(candidates.open, TRIED // 2, loop.rng)[0]])
+    rows = torch.cat([rows_of(loop.taken).expand(TRIED, -1), candidates.rows[0, places, None]], 1)
+    assert isinstance(loop.head, PoolHead)
+    gains = (-practice.beliefs(loop.head, rows).loss(practice.truth(TRIED))).exp().mean(1)
+    return Trial(features[0, places], gains)
