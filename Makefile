@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint peers
+.PHONY: demo test lint peers policy
 
 demo: .venv/installed
 	$(BIN)/fewlabel demo
@@ -18,8 +18,13 @@ lint: .venv/installed
 
 # What benchmarks/ compares with. easyfsl would otherwise pull in torchvision.
 peers: .venv/installed
-	$(PIP) higher statsmodels
+	$(PIP) higher scikit-activeml statsmodels
 	$(PIP) --no-deps easyfsl
+
+# The weights behind `auto`. docs/figures.md says what FEWLABEL_DATA holds.
+policy: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/fewlabel train-policy $(patsubst %,$(FEWLABEL_DATA)/embeddings/%.npz,banking77 clinc150 cifar100) \
+		--where fewshot_split=train --from-scratch --episodes 450 --out src/fewlabel/models/shipped_policy
 
 # torch goes first, so that nothing else chooses its build.
 .venv/installed: pyproject.toml constraints.txt

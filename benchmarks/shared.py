@@ -32,3 +32,17 @@ def step_seconds(trainers, short, long, repeats=5):
     """
     times = [[[seconds(train, n) for n in (short, long)] for train in trainers] for _ in range(repeats)]
     return np.diff(np.min(times, 0))[:, 0] / (long - short)
+
+
+def embeddings(name, split=None):
+    """Vectors and labels, of one split of the classes or of all."""
+    arrays = np.load(data_file(f"embeddings/{name}.npz"))
+    keep = slice(None) if split is None else arrays["fewshot_split"] == split
+    return arrays["x"][keep].astype(np.float32), arrays["y"][keep]
+
+
+def label(task, truth, count, batch=1):
+    """Answer the task's questions until it has `count` labels."""
+    while len(task.labels) < count and (rows := task.ask(min(batch, count - len(task.labels)))):
+        task.tell({row: truth[row] for row in rows})
+    return task

@@ -202,3 +202,45 @@ def test_texts_and_images(cli, tiny_encoders, write_images):
     cli("record photos out/batch.csv")
     cli("predict photos")
     assert sorted(table("predictions.csv").source) == ["labelled", "labelled", "predicted"]
+
+
+def test_an_audit_is_mixed_in_and_status_reports_it(cli):
+    cli("select pool.csv -n 4 --audit 8")
+    fill()
+    cli("record pool.csv batch.csv")
+    [task] = json.loads(cli("status pool.csv --json").out)["tasks"]
+    audit = task["review"]["audit"]
+    assert (task["labelled"], audit["accuracy"]["items"], audit["accuracy"]["value"]) == (12, 8, 1)
+    assert 0.5 <= audit["majority"]["value"] < 0.8 and audit["accuracy"]["low"] == pytest.approx(
+        8 / (8 + 1.645**2), abs=0.01
+    )
+    assert "Precision" in cli("status pool.csv").out
+
+
+def test_find_rank_threshold_and_none_of_these(cli, pool):
+    pool.assign(label=["small"] * 4 + [""] * 12 + ["large"] * 4).to_csv("pool.csv", index=False)
+    cli("select pool.csv --find Large -n 6")
+    assert set(size_of(table("batch.csv"))) == {"large"}
+    cli("predict pool.csv --rank large")
+    ranked = pd.read_csv("predictions.csv")
+    assert ranked.probability.is_monotonic_decreasing and ranked.label.tolist() == ["large"] * 10 + ["small"] * 10
+    cli("predict pool.csv --rank large --threshold 0")
+    assert table("predictions.csv").label.tolist().count("small") == 4
+    Path("new.csv").write_text("a,b\n1,0.14\n55,7.9\n")
+    cli("predict pool.csv --items new.csv --none-of-these")
+    assert table("predictions.csv").label.tolist() == ["small", "none of these"]
+    cli("predict pool.csv --items new.csv --threshold 0.9")
+    assert table("predictions.csv").label.tolist() == ["small", ""]
+    assert "Did you mean 'large'" in cli("predict pool.csv --rank larg", code=2).err
+
+
+def test_from_earlier_predictors_and_descriptions(cli, tiny_encoders):
+    for name, text in (("one", "aaa aaa aaa"), ("two", "zzz zzz zzz")):
+        Path(f"{name}.csv").write_text(f"text,label\n{text},{name}\n")
+        cli(f"export {name}.csv --predictor {name} --encoder", tiny_encoders.text)
+    Path("texts.csv").write_text("text\naaa aaa aaa\nzzz zzz zzz\n")
+    cli("predict texts.csv --from one two")
+    assert table("predictions.csv").label.tolist() == ["one", "two"]
+    Path("classes.txt").write_text("A: aaa aaa aaa\nZ: zzz zzz zzz\n")
+    cli("predict texts.csv --classes classes.txt --encoder", tiny_encoders.text)
+    assert table("predictions.csv").label.tolist() == ["A", "Z"]

@@ -9,6 +9,7 @@ from fewlabel.learners.beliefs import NumberBeliefs
 from fewlabel.models import sample
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.strategies import STRATEGIES
+from fewlabel.selection.strategies.batchbald import most_informative
 
 
 def test_entropy_asks_for_the_least_certain(blobs):
@@ -62,3 +63,39 @@ def test_variance_counts_pending_items():
 def test_auto_saves_labels_on_real_texts(real_data):
     data = fewlabel.read(real_data / "embeddings/banking77.npz", where="fewshot_split=val")
     assert fewlabel.evaluate(data, labels=[10], strategies=["auto"], episodes=30).score("auto", 10).random_labels > 25
+
+
+def test_margin_asks_for_the_closest_call(blobs):
+    data = blobs(classes=3, spread=2.0)
+    task = ActiveTask(data.x, strategy="margin")
+    task.tell({row: data.y[row] for row in (0, 30, 60)})
+    margins = np.diff(np.sort(task.predictor().predict_proba(data.x))[:, -2:])[:, 0]
+    margins[[0, 30, 60]] = 2
+    assert task.ask(3) == margins.argsort()[:3].tolist()
+
+
+def test_batchbald_takes_no_two_items_that_tell_the_same():
+    """Items 0 and 1 reveal the same bit of the member, item 2 the other bit, and item 3 is noise."""
+    first_class = torch.tensor([[0, 0, 0.05, 0.5], [0, 0, 0.95, 0.5], [1, 1, 0.05, 0.5], [1, 1, 0.95, 0.5]])
+    p = torch.stack([first_class, 1 - first_class], -1)[None]
+    [[first, second]] = most_informative(p, torch.ones(1, 4, dtype=torch.bool), 2, np.random.default_rng(0)).tolist()
+    assert first in (0, 1) and second == 2
+
+
+@pytest.mark.parametrize("strategy", ["badge", "uherding"])
+def test_a_batch_spreads_over_the_uncertain_places(strategy):
+    """Three sure corners, and a tight clump of doubt on each of two borders."""
+    corners = np.eye(64)[:3]
+    places = np.vstack([corners, [0.51, 0.49, 0] @ corners, [0, 0.49, 0.51] @ corners])
+    x = np.repeat(places, 20, 0) + 1e-3 * np.random.default_rng(0).normal(size=(100, 64))
+    task = ActiveTask(x, strategy=strategy, head="centroid")
+    task.tell({0: "a", 20: "b", 40: "c"})
+    assert sorted(row // 20 for row in task.ask(2)) == [3, 4]
+
+
+def test_auto_looks_beyond_its_sample_in_a_large_pool(blobs, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_SIZE", 40)
+    data = blobs(classes=4, each=100, width=64)
+    task = ActiveTask(data.x)
+    task.tell({row: data.y[row] for row in task.ask(8)})
+    assert len(task.classes) == 4 and len(set(task.ask(100))) == 100

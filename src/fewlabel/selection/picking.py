@@ -16,7 +16,7 @@ def best(scores: Tensor, eligible: Tensor, n: int, rng: np.random.Generator) -> 
     order = torch.from_numpy(rng.permuted(np.tile(np.arange(size), (tasks, 1)), axis=1)).to(scores.device)
     # Scores that differ only by rounding error are ties too.
     mantissa, exponent = scores.nan_to_num().frexp()
-    scores = torch.ldexp((mantissa * 2**14).round() / 2**14, exponent)
+    scores = torch.ldexp((mantissa * 2**18).round() / 2**18, exponent)
     top = scores.masked_fill(~eligible, -torch.inf).gather(1, order).topk(min(n, size))
     rows = order.gather(1, top.indices).masked_fill(top.values == -torch.inf, NO_ROW)
     return torch.nn.functional.pad(rows, (0, n - rows.shape[1]), value=NO_ROW)

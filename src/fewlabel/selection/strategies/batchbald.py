@@ -57,7 +57,7 @@ def _ensemble(pool: Tensor, rows: Tensor, outlook: Outlook, rng: np.random.Gener
     logits, known = outlook.classes(rows).logits, rows_of(outlook.labelled | outlook.pending)
     x = on_sphere(pick(pool, rows))
     centre = x.mean(1, keepdim=True)
-    size = (x - centre).square().sum(-1, keepdim=True).mean(1, keepdim=True).clamp(min=1e-12).sqrt()
+    size = (x - centre).square().sum(-1, keepdim=True).mean(1, keepdim=True).clamp(min=1e-3).sqrt()
     x, anchors = (x - centre) / size, (on_sphere(pick(pool, known)) - centre) / size * (known >= 0)[..., None]
     precision = torch.eye(x.shape[-1], device=x.device) + 10 * anchors.mT @ anchors
     draws = torch.from_numpy(rng.standard_normal((len(x), x.shape[-1], MEMBERS * logits.shape[-1]))).to(x)
