@@ -1,4 +1,4 @@
-"""`ridge` beside statsmodels' MixedLM on new tasks with 5 labels, in 5-fold cross-validation over tasks.
+"""`ridge` beside statsmodels' MixedLM on new tasks with 5 labels, in 2-fold cross-validation over tasks.
 
 MixedLM is tried with three structures of random effects, and the best on the test tasks stands.
 """
@@ -12,7 +12,7 @@ from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 
 import fewlabel
 
-LABELS, DRAWS, FOLDS = 5, 10, 5
+LABELS, DRAWS, FOLDS = 5, 10, 2
 SETS = {"computers.csv": ("person", "rating", ["profile"]), "exam.csv": ("school", "score", [])}
 
 

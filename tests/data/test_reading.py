@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fewlabel import FewlabelError, read
-from fewlabel.data.tables import read_table, write_table
+from fewlabel.data.tables import read_table
+from fewlabel.data.writing import write_table
 
 CLEAN = "id,size,colour,label\n007,1.5,red,NA\n8,,blue,null\n9,-1234.25,red,\n"
 FRAME = pd.DataFrame(
@@ -45,6 +46,7 @@ def assert_is_the_clean_table(data):
         CLEAN.replace(",", ", ").replace("\n", "\r\n"),
         "\ufeff" + CLEAN.replace("id,size,colour,label", "ID ,Size,Colour, Label"),
         "Stock list\nExported by,the shop\n\n" + CLEAN + ",,,\n\n",
+        "```csv\n" + CLEAN + "Total,-1232.75,,\n```\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("-1234.25", '"(1,234.25)"').replace("8,,", "8,n/a,"),
         CLEAN.replace("\n", ",\n"),

@@ -88,7 +88,7 @@ def predict(
     json: Json = False,
 ) -> None:
     """Write a label and a confidence for every item."""
-    from fewlabel.data.tables import write_table
+    from fewlabel.data.writing import write_table
     from fewlabel.labelling.recording import refuse_to_lose_labels
 
     project = flags.open(pool)
@@ -131,7 +131,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the labels to a file, or the predictor to a folder."""
-    from fewlabel.data.tables import write_table
+    from fewlabel.data.writing import write_table
     from fewlabel.labelling import exporting
     from fewlabel.labelling.recording import refuse_to_lose_labels
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fewlabel.data import cells
-from fewlabel.data.tables import read_table, read_text
+from fewlabel.data.grids import read_text
+from fewlabel.data.tables import read_table
 from fewlabel.errors import FewlabelError
 
 EVERY_TASK = ""

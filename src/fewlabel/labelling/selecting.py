@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewlabel.data.tables import table_bytes, write_table
+from fewlabel.data.writing import table_bytes, write_table
 from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling.batches import item_table
 from fewlabel.labelling.modelling import Tasks

@@ -26,7 +26,7 @@ class Problem:
 
 def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random.Generator) -> Problem:
     """Mostly a class for each cluster. Else classes of several, one against the rest, or a cut across them."""
-    shape = rng.choice(["plain", "merged", "rare", "across"], p=[0.68, 0.17, 0.09, 0.06])
+    shape = rng.choice(["plain", "merged", "rare", "across"], p=[0.65, 0.15, 0.15, 0.05])
     if shape == "plain":
         count = int(
             rng.choice([2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 50], p=np.array([5, 7, 12, 28, 12, 10, 8, 6, 6, 4, 2]) / 100)
@@ -61,7 +61,7 @@ def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random
 
     per_class = rng.choice([2, 3, 5, 10], p=[0.3, 0.3, 0.3, 0.1])
     budget = min(ways * per_class if shape == "plain" else rng.integers(20, 110), 200, size)
-    batch = max(int(rng.choice([1, 2, 5, 10], p=[0.6, 0.1, 0.2, 0.1])), -(-budget // (15 if shape == "plain" else 8)))
+    batch = max(int(rng.choice([1, 2, 5, 10], p=[0.6, 0.1, 0.2, 0.1])), -(-budget // (15 if shape == "plain" else 10)))
     vectors, truth = torch.from_numpy(x).float()[None], torch.from_numpy(y)[None]
     sides = (vectors[:, :size], truth[:, :size], vectors[:, size:], truth[:, size:])
     return Problem(*sides, ways, int(budget), int(batch), bool(rng.random() < 0.6), [0] if shape == "rare" else [])

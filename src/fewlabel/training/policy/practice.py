@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.learners.beliefs import ClassBeliefs
@@ -20,14 +21,14 @@ from fewlabel.selection.strategies.auto import Pools
 from fewlabel.training.policy.pools import Problem
 
 TRIED = 24  # candidates at a step
-STEPS_TRIED = 6
+STEPS_TRIED = 8
 SCORED = 200  # held-back items, at most
 
 
 @dataclass(frozen=True)
 class Trial:
     features: Tensor  # [TRIED, F]
-    gains: Tensor  # [TRIED] held-out soft accuracy after labelling each
+    gains: Tensor  # [TRIED] held-out soft balanced accuracy after labelling each
 
 
 @dataclass(frozen=True)
@@ -91,5 +92,9 @@ def _trial(practice: Practice, loop: Loop, pools: Pools, trust_ranker: bool) -> 
     places = torch.cat([ranking[spaced], drawn(candidates.open, TRIED // 2, loop.rng)[0]])
     rows = torch.cat([rows_of(loop.taken).expand(TRIED, -1), candidates.rows[0, places, None]], 1)
     assert isinstance(loop.head, PoolHead)
-    gains = (-practice.beliefs(loop.head, rows).loss(practice.truth(TRIED))).exp().mean(1)
+    truth = practice.truth(TRIED)
+    # Every class counts alike, or a rare one would never be worth a label.
+    gains = (-practice.beliefs(loop.head, rows).loss(truth)).exp() @ F.normalize(
+        1 / truth[0].bincount()[truth[0]], p=1, dim=0
+    )
     return Trial(features[0, places], gains)
