@@ -44,7 +44,7 @@ def test_every_allocation_is_affordable(budget, task_cost, label_cost, most):
     costs = Costs(budget, task_cost, label_cost, 3, most)
     tasks, labels = costs.allocations()
     assert (costs.of(tasks, labels) <= budget * (1 + 1e-9)).all() and (costs.of(tasks + 1, labels) > budget).all()
-    assert tasks.min() >= 2 and labels.min() == 3 and labels.max() <= (most or np.inf)
+    assert tasks.min() >= 2 and labels.min() >= 3 and labels.max() <= (most or np.inf)
 
 
 def test_a_users_function_never_trains_on_the_task_it_is_scored_on():

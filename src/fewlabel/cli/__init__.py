@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from fewlabel.cli import demo, labelling, learning
+from fewlabel.cli import demo, labelling, learning, planning
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.models.storage import DESCRIPTION
 from fewlabel.progress import log
@@ -21,8 +21,10 @@ app = typer.Typer(
 app.command()(demo.demo)
 for command in (labelling.select, labelling.record, labelling.predict, labelling.status, labelling.export):
     app.command(rich_help_panel="Label a pool")(command)
-for command in (learning.plan, learning.train, learning.evaluate, learning.train_policy):
+for command in (learning.train, learning.evaluate, learning.train_policy):
     app.command(rich_help_panel="Learn from labelled tasks")(command)
+for command in planning.COMMANDS:
+    app.command(rich_help_panel="Spend a budget")(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

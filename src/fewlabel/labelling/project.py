@@ -33,6 +33,7 @@ class Setup:
     policy: str | None = None
     priors: Sequence[str] = ()
     classes: ClassLists = field(default_factory=dict)
+    campaign: dict[str, Any] = field(default_factory=dict)  # its terms, if the pool is labelled in one
 
 
 def default_store(pool: Path) -> Path:

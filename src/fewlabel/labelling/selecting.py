@@ -4,9 +4,11 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fewlabel.data.writing import table_bytes, write_table
 from fewlabel.errors import FewlabelError, suggestion
+from fewlabel.labelling import campaign
 from fewlabel.labelling.batches import item_table
 from fewlabel.labelling.modelling import Tasks
 from fewlabel.labelling.project import Project
@@ -35,16 +37,19 @@ def select(project: Project, request: Request, out: Path, device: str = "cpu") -
     if request.examples and request.find is None:
         raise FewlabelError("--example shows what to look for, so it needs --find CLASS.")
     tasks = Tasks(project, device, request.strategy, request.seed + len(project.state.asked))
-    pools = list(tasks.by_name.values())
+    quotas = _quotas(project, request, device)
+    pools = [tasks.by_name[name] for name in quotas]
     for task in track(pools, "Encoding") if len(pools) > 1 else pools:
         task.encode()  # before the store is locked
     with project.transaction() as events:
         pending = sorted(project.state.pending & project.row_of.keys())
         events += [Event(item, "released", who=request.who) for item in pending if request.release]
-        asked = _ask(tasks.catch_up(hold_pending=not request.release), request)
+        quotas = campaign.affordable(project, quotas, request.release) if project.setup.campaign else quotas
+        asked = _ask(tasks.catch_up(hold_pending=not request.release), quotas, request)
         if not asked:
             cure = " Record the open batch, or pass --release to offer it again." if pending else ""
-            raise FewlabelError(f"Nothing is left to select: every item is labelled, skipped or pending.{cure}")
+            cause = "every item is labelled, skipped or pending" if quotas else "the campaign can buy no more"
+            raise FewlabelError(f"Nothing is left to select: {cause}.{cure}")
         events += asked
         rows = [project.row_of[event.item] for event in asked]
         header, shown = item_table(project.data, rows, project.layout.task, out.parent)
@@ -52,22 +57,32 @@ def select(project: Project, request: Request, out: Path, device: str = "cpu") -
     return [event.item for event in asked]
 
 
-def _ask(tasks: Tasks, request: Request) -> list[Event]:
+def _quotas(project: Project, request: Request, device: str) -> dict[Any, int]:
+    """How many items to ask of each task."""
+    if not project.setup.campaign:
+        return dict.fromkeys(project.tasks, request.n)
+    if request.audit:
+        raise FewlabelError("A campaign decides how each label is spent, so it takes no --audit.")
+    return campaign.next_quotas(project, device, request.release)
+
+
+def _ask(tasks: Tasks, quotas: dict[Any, int], request: Request) -> list[Event]:
     spellings, events = tasks.project.spellings(), []
     if request.find is not None and not any(names.match(request.find) for names in spellings.values()):
         listed = {name for names in spellings.values() for name in names.listed}
         raise FewlabelError(f"{request.find!r} is not in the class list. {suggestion(request.find, sorted(listed))}")
-    for name, task in tasks.by_name.items():
+    for name, n in quotas.items():
+        task = tasks.by_name[name]
         # The audit draws first, so that it is a fair sample of all that is unlabelled.
         batch = [
             Event(item, "asked", who=request.who, detail=f"audit: {task.reason}", weight=task.audited[item])
             for item in task.audit(request.audit)
         ]
         if request.find is None:
-            items, how = task.ask(request.n), request.strategy
+            items, how = task.ask(n), request.strategy
         else:
             wanted = spellings[name].match(request.find)
-            items, how = task.find(wanted, request.n, request.examples) if wanted else [], "find"
+            items, how = task.find(wanted, n, request.examples) if wanted else [], "find"
         batch += [Event(item, "asked", who=request.who, detail=f"{how}: {task.reason}") for item in items]
         if request.audit:  # so that nobody can tell which items are the test
             random.Random(request.seed).shuffle(batch)

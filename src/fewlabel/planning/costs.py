@@ -35,8 +35,10 @@ class Costs:
         return tasks * (self.task_cost + labels_per_task * self.label_cost)
 
     def allocations(self) -> tuple[np.ndarray, np.ndarray]:
-        """Tasks and labels per task, for allocations from widest to deepest that leave no task's cost unspent."""
+        """Tasks and labels per task, from widest to deepest, where neither could be one more."""
         deepest = int((self.budget / FEWEST_TASKS - self.task_cost) / self.label_cost + 1e-9)
         deepest = min(deepest, self.max_labels_per_task or deepest)
         labels = np.unique(np.geomspace(self.min_labels_per_task, deepest, 400).round().astype(int))
-        return (self.budget / (self.task_cost + labels * self.label_cost) + 1e-9).astype(int), labels
+        tasks = np.unique((self.budget / (self.task_cost + labels * self.label_cost) + 1e-9).astype(int))[::-1]
+        affordable = ((self.budget / tasks - self.task_cost) / self.label_cost + 1e-9).astype(int)
+        return tasks, affordable.clip(self.min_labels_per_task, deepest)

@@ -56,7 +56,9 @@ def _section(result: Plan | Evaluation | Model) -> Section:
             if history.steps and history.verdict:
                 figures["Error on episodes that training never saw."] = plots.training_curve(history, True)
             work, verdict = str(history).splitlines()
-            return Section("Did training help?", verdict, [f"{result!r}. {work}"], figures)
+            return Section(
+                "Did training help?", verdict, [f"The learner was {result.blueprint.learner}. {work}"], figures
+            )
     raise FewlabelError(f"A report takes plans, evaluations and models, not a {type(result).__name__}.")
 
 

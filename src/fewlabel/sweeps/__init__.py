@@ -1,0 +1,1 @@
+"""Many cached runs, on joblib or Dask."""
