@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from fewlabel.models.model import Model as Model
     from fewlabel.models.predictor import Predictor as Predictor
     from fewlabel.models.predictor import load as load
-    from fewlabel.planning.planner import Plan as Plan
+    from fewlabel.planning.bandit import TwoArms as TwoArms
+    from fewlabel.planning.grid import grid as grid
+    from fewlabel.planning.online import allocate as allocate
     from fewlabel.planning.planner import plan as plan
+    from fewlabel.planning.result import Plan as Plan
+    from fewlabel.planning.theory import LinearMAML as LinearMAML
+    from fewlabel.planning.theory import LinearTheory as LinearTheory
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
     from fewlabel.training.evaluation import evaluate as evaluate
@@ -32,7 +37,12 @@ _HOMES = {
     "FewLabelClassifier": "estimator",
     "train_policy": "training.policy.learning",
     "Model": "models.model",
-    "Plan": "planning.planner",
+    "Plan": "planning.result",
+    "LinearMAML": "planning.theory",
+    "LinearTheory": "planning.theory",
+    "TwoArms": "planning.bandit",
+    "allocate": "planning.online",
+    "grid": "planning.grid",
     "Predictor": "models.predictor",
     "evaluate": "training.evaluation",
     "linear_tasks": "data.generated",

@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 MOST_ROUNDS = 200
-TOLERANCE = 5e-5  # in log-likelihood per label
+# Of log-likelihood. Rounds that gain less only fit the noise, which on few labels does real harm.
+LEAST_GAIN = 0.2
 
 
 def fit_prior(tasks: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, Tensor]:
@@ -51,9 +52,9 @@ def fit_prior(tasks: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, Tenso
         explained = count * rows - noise * whiten.square().sum()
         squares = noise * (whiten.mT @ residual).square().sum() + explained
         fit = -(residual.square().sum() + 2 * lower.diagonal(0, 1, 2).log().sum()) / 2
-        fit = (fit + (count * rows - len(labels)) * noise.log() / 2) / len(labels)
+        fit = fit + (count * rows - len(labels)) * noise.log() / 2
         noise = (noise * squares / len(labels)).clamp(min=1e-6 * scale)
-        if abs(fit - previous) < TOLERANCE:
+        if abs(fit - previous) < max(LEAST_GAIN, 2e-5 * len(labels)):
             break
         previous = float(fit)
     return mean[:, 0], covariance, noise

@@ -1,41 +1,60 @@
 """Loss on new tasks as a function of the allocation."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
+# A learner with no data is only as bad as an untrained one, as if it began with this many tasks and labels.
+HEAD_STARTS = np.array(list(product([0, 2, 8], [0, 8, 32, 128, 512])), dtype=float)
+
+
+def _terms(tasks: np.ndarray, labels: np.ndarray, s: np.ndarray, t: np.ndarray) -> list[np.ndarray]:
+    total = tasks * labels + t
+    return [np.ones_like(total), 1 / (tasks + s), 1 / total, 1 / (total * labels)]
+
+
+def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    """floor, a, b, c, s and t of L(m, n) = floor + a/(m + s) + (b + c/n)/(mn + t), none of them negative.
+
+    For m tasks of n labels, a is the price of seeing few tasks, b of seeing few labels, and c of
+    adapting on very few. A cell's noise grows with its excess loss, so it is weighted down by that.
+    """
+    from scipy.optimize import nnls
+
+    if (span := np.ptp(losses)) <= 1e-9 * losses.min():
+        return np.array([losses.min(), 0, 0, 0, 0, 0])
+    designs = np.stack(_terms(tasks, labels, *HEAD_STARTS.T[..., None]), 2)
+    excess = losses - losses.min()
+    for _ in range(2):
+        weights = 1 / (excess + np.median(excess) / 2 + 1e-6 * span)
+        fits = [nnls(design * weights[:, None], losses * weights) for design in designs]
+        best = int(np.argmin([misfit for _, misfit in fits]))
+        excess = designs[best, :, 1:] @ fits[best][0][1:]
+    return np.concatenate([fits[best][0], HEAD_STARTS[best]])
+
 
 @dataclass(frozen=True)
-class Curve:
-    """L(m, n) = floor + u / (1 + s·u), where u = a/m + b/(mn) + c/(mn²), for m tasks of n labels.
+class Surface:
+    """Curves for several numbers of labels that a new task adapts on, and for several resamples of the tasks."""
 
-    a is the price of seeing few tasks, b of seeing few labels, and c of adapting on very few.
-    s levels the loss off, since a learner with no data is only as bad as an untrained one.
-    """
-
-    parameters: np.ndarray  # floor, a, b, c, s, none of them negative
-
-    def __call__(self, tasks: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        floor, a, b, c, s = self.parameters
-        excess = (a + b / labels + c / labels**2.0) / tasks
-        return floor + excess / (1 + s * excess)
+    shots: np.ndarray  # [K] ascending
+    curves: np.ndarray  # [R, K, 6]
 
     @classmethod
-    def fit(cls, tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray) -> "Curve":
-        """Least squares. A cell's noise grows with its excess loss, so it is weighted down by that."""
-        from scipy.optimize import least_squares, nnls
+    def fit(cls, cells: list[tuple[int, int]], shots: list[int], losses: np.ndarray) -> "Surface":
+        """From losses [R, cells, K]."""
+        tasks, labels = np.array(cells).T
+        curves = [[fit_curve(tasks, labels, column) for column in sample.T] for sample in losses]
+        return cls(np.array(shots), np.array(curves))
 
-        least, span = losses.min(), np.ptp(losses)
-        if span <= 1e-9 * least:
-            return cls(np.array([least, 0, 0, 0, 0]))
-        scaled = losses / span
-        design = np.column_stack([np.ones(len(losses)), 1 / tasks, 1 / (tasks * labels), 1 / (tasks * labels**2.0)])
-        excess = (design[:, 1] + design[:, 2]) / (design[:, 1] + design[:, 2]).max()
-        for _ in range(2):
-            weights = 1 / (excess + 0.1 * excess.mean() + 1e-6)
-            linear = nnls(design * weights[:, None], scaled * weights)[0]
-            excess = design[:, 1:] @ linear[1:]
-        fit = least_squares(
-            lambda p: (cls(p)(tasks, labels) - scaled) * weights, [*linear + 1e-6, 1e-3], bounds=(0, np.inf), ftol=1e-6
-        )
-        return cls(fit.x * [span, span, span, span, 1 / span])
+    def scaled(self, factors: np.ndarray) -> "Surface":
+        """One surface's losses times each row of factors [R, K]."""
+        return Surface(self.shots, self.curves * np.where(np.arange(6) < 4, factors[..., None], 1))
+
+    def __call__(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
+        """[R, N] for N allocations. Between measured shots the loss is linear in their logarithm."""
+        *weights, s, t = np.moveaxis(self.curves, 2, 0)[..., None]
+        losses = sum(weight * term for weight, term in zip(weights, _terms(tasks, labels, s, t), strict=True))
+        shares = np.array([np.interp(np.log(shots), np.log(self.shots), one) for one in np.eye(len(self.shots))])
+        return (losses * shares).sum(1)

@@ -1,177 +1,118 @@
-"""From a pilot to a recommendation."""
+"""`plan`: from a pilot, or from theory, to a recommendation."""
 
-import copy
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
-from fewlabel.data.dataset import Dataset
-from fewlabel.data.diagnostics import warn_about
-from fewlabel.data.inputs import Inputs
-from fewlabel.data.sources import as_dataset
-from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError, require_at_least
-from fewlabel.learners import DEFAULT_LEARNERS
-from fewlabel.models.devices import resolve_device
+from fewlabel.files import StrPath
+from fewlabel.planning.advice import advise
+from fewlabel.planning.choices import Choices, NewTaskLabels
 from fewlabel.planning.costs import Costs
-from fewlabel.planning.curve import Curve
-from fewlabel.planning.subsampling import FOLDS, Measurements, measure
-from fewlabel.planning.trials import Fit, Pilot, Trials
-from fewlabel.training.trainer import labelled_part
-
-RESAMPLES = 100
-AS_GOOD = 0.01  # an allocation within this share of the best loss
-
-
-@dataclass(frozen=True)
-class Allocation:
-    tasks: int
-    labels_per_task: int
-    loss: float  # on a new task
-    low: float  # 90% interval
-    high: float
-
-
-@dataclass(frozen=True)
-class Plan:
-    """`tasks` counts classes when the pilot has no task column."""
-
-    tasks: int
-    labels_per_task: int
-    cost: float
-    loss: float
-    loss_interval: tuple[float, float]
-    as_good: tuple[int, int]  # the range of labels per task that does about as well
-    budget: float
-    new_task_labels: int
-    unit: str
-    metric: str
-    notes: list[str]
-    method: str
-    allocations: list[Allocation]  # all that the budget buys, by the fitted curve
-    measured: list[Allocation]  # subsamples of the pilot
-    fitted: list[float]  # the curve at each of those
-
-    def __str__(self) -> str:
-        low, high = self.loss_interval
-        lines = [
-            f"Label {self.tasks:,} {self.unit} with {self.labels_per_task:,} labels each, "
-            f"for {self.cost:,g} of the budget of {self.budget:,g}.",
-            f"Expected {self.metric} on a new task with {self.new_task_labels} labels: "
-            f"{self.loss:.4g} (90% interval {low:.4g} to {high:.4g}).",
-        ]
-        return "\n".join(lines + self.notes)
+from fewlabel.planning.forecast import Forecast, forecast
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.result import Plan
+from fewlabel.planning.theory import LinearTheory
+from fewlabel.planning.trials import Fit
+from fewlabel.sweeps.engine import Sweep
 
 
 def plan(
     pilot: Any,
     budget: float,
     *,
-    new_task_labels: int,
+    new_task_labels: NewTaskLabels = None,
     task_cost: float = 0,
     label_cost: float = 1,
     learner: str | Fit | None = None,
     min_labels_per_task: int = 2,
     max_labels_per_task: int | None = None,
+    max_tasks: int | None = None,
+    owned: Sequence[int] | Literal["pilot"] = (),
+    future_tasks: int = 0,
+    target_loss: float | None = None,
     repeats: int | None = None,
     encoder: str | None = None,
     seed: int = 0,
-    device: str = "cpu",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    cache: StrPath | None = None,
     **options: Any,
 ) -> Plan:
     """How many tasks, with how many labels each, give the least loss on new tasks for this budget?
 
-    `learner` is a name, trained with `options`, or your own `fit(tasks) -> adapt`, where `tasks` is
-    a list of (x, y) arrays and `adapt(context_x, context_y, query_x)` predicts. It is trained on
-    subsamples of the pilot, `repeats` times over, and a curve through their losses is extrapolated.
+    `pilot` is labelled data, or a LinearTheory. `learner` is a name, trained with `options`, or your
+    own `fit(tasks) -> adapt`, where `tasks` is a list of (x, y) arrays and
+    `adapt(context_x, context_y, query_x)` predicts. docs/planning.md has the other arguments.
+
+    >>> theory = LinearTheory(inputs=8, noise=0.5, spread=0.5)
+    >>> small, large = (plan(theory, budget, new_task_labels=10, task_cost=20) for budget in (10_000, 100_000))
+    >>> round(large.tasks / small.tasks), round(large.labels_per_task / small.labels_per_task)
+    (10, 1)
     """
-    costs = Costs(budget, task_cost, label_cost, min_labels_per_task, max_labels_per_task)
-    require_at_least(1, new_task_labels=new_task_labels, repeats=repeats)
-    data = labelled_part(as_dataset(pilot))
-    assert data.kind is not None
-    if data.task is None and data.kind == "number":
-        raise FewlabelError("A pilot needs a column that names each row's task. Pass --task.")
-    if len(set(data.y)) == 1:
-        raise FewlabelError(f"Every label is {data.y[0]}, so there is nothing to learn. Check --label.")
-    warn_about(data)
-    learner = learner or DEFAULT_LEARNERS[data.kind]
-    trials = Trials(
-        Pilot.of(_as_vectors(data, callable(learner), encoder, device)), learner, options | {"device": device}
-    )
-    repeats = repeats or (25 if callable(learner) else 5 if learner == "ridge" else 1)
-    rng = np.random.default_rng(seed)
-    measured = measure(trials, new_task_labels, costs, repeats, rng)
-    return _recommend(trials.pilot, costs, measured, new_task_labels, repeats, rng)
-
-
-def _as_vectors(data: Dataset, for_own_learner: bool, encoder: str | None, device: str) -> Dataset:
-    """The pilot encoded once for all trials. A user's function gets its numbers as they are."""
-    vectors = copy.copy(data)
-    encode = Encoder.fit(data.inputs, encoder, standardize=not for_own_learner)
-    vectors.inputs = Inputs.of(encode(data.inputs, resolve_device(device)).numpy())
-    return vectors
-
-
-def _recommend(
-    pilot: Pilot, costs: Costs, measured: Measurements, new_task_labels: int, repeats: int, rng: np.random.Generator
-) -> Plan:
-    tasks, labels = costs.allocations()
-    # Nothing is known of fewer tasks than were tried.
-    known = tasks >= min(measured.tasks.min(), tasks[0])
-    tasks, labels = tasks[known], labels[known]
-    means = measured.losses.mean(0)
-    resampled = measured.losses[rng.integers(len(measured.losses), size=(RESAMPLES, len(measured.losses)))].mean(1)
-    curve = Curve.fit(measured.tasks, measured.labels, means)
-    rivals = np.array([Curve.fit(measured.tasks, measured.labels, losses)(tasks, labels) for losses in resampled])
-    # The least loss on average over the curves that the pilot allows, which guards against one lucky fit.
-    # Where they are all flat, the pilot's own depth is as good as any.
-    depth = int(measured.labels.max())
-    best = int(np.lexsort([np.abs(np.log(labels / depth)), rivals.mean(0)])[0])
-    losses = curve(tasks, labels)
-    allocations = _allocations(tasks, labels, losses, rivals)
-    close = labels[losses <= losses[best] * (1 + AS_GOOD)]
-    chosen, as_good = allocations[best], (int(close.min()), int(close.max()))
-    method = (
-        f"The learner was trained on {len(means)} sizes of subsample of the pilot, in {repeats} rounds of {FOLDS}-fold "
-        f"cross-validation over its {len(pilot.units)} {pilot.unit}. An excess loss of a/m + b/(mn) + c/(mn²), for m "
-        f"{pilot.unit} of n labels, levelling off where data is scarce, was fitted to the results. "
-        "Intervals resample the held-out scores; they leave out the error of extrapolating that curve."
-    )
-    return Plan(
-        chosen.tasks,
-        chosen.labels_per_task,
-        costs.of(chosen.tasks, chosen.labels_per_task),
-        chosen.loss,
-        (chosen.low, chosen.high),
-        as_good,
-        costs.budget,
-        new_task_labels,
-        pilot.unit,
-        "error rate" if pilot.data.kind == "classes" else "mean squared error",
-        _notes(pilot, chosen, as_good, measured, len(close) == len(labels)),
-        method,
-        allocations,
-        _allocations(measured.tasks, measured.labels, means, resampled),
-        curve(measured.tasks, measured.labels).tolist(),
-    )
-
-
-def _allocations(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray, resampled: np.ndarray) -> list[Allocation]:
-    columns = (tasks, labels, losses, *np.quantile(resampled, [0.05, 0.95], axis=0))
-    return [Allocation(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
-
-
-def _notes(pilot: Pilot, chosen: Allocation, as_good: tuple[int, int], measured: Measurements, flat: bool) -> list[str]:
-    if flat:
-        notes = [f"The split hardly matters: every allocation is within {AS_GOOD:.0%} of that."]
-    else:
-        notes = [f"Anything from {as_good[0]:,} to {as_good[1]:,} labels each is within {AS_GOOD:.0%} of that."]
-    if chosen.labels_per_task > (deepest := max(map(len, pilot.units))):
-        notes.append(
-            f"None of the pilot's {pilot.unit} has more than {deepest:,} labels. "
-            f"If that is all there can be, pass --max-labels-per-task {deepest}."
+    require_at_least(0, future_tasks=future_tasks, target_loss=target_loss)
+    require_at_least(1, repeats=repeats)
+    shots = _fixed_shots(new_task_labels, future_tasks)
+    costs = Costs(task_cost, label_cost, min_labels_per_task, max_labels_per_task, max_tasks)
+    if isinstance(pilot, LinearTheory) and (learner or options.keys() - {"device"} or isinstance(owned, str)):
+        raise FewlabelError("Without a pilot the learner is linear MAML, and there is no pilot to own. Give a pilot.")
+    if not isinstance(pilot, LinearTheory):
+        pilot = Pilot.of(pilot, learner, encoder, options)
+    costs = replace(costs, owned=pilot.sizes.tolist() if isinstance(owned, str) else list(owned))
+    costs.require_enough(budget, set_aside := future_tasks * (shots or 1) * label_cost)
+    if isinstance(pilot, LinearTheory):
+        return _from_theory(
+            pilot, budget, target_loss, Choices(pilot.loss, costs, new_task_labels, future_tasks, 0, 10)
         )
-    if (reach := chosen.tasks * chosen.labels_per_task / (measured.tasks * measured.labels).max()) > 2:
-        notes.append(f"This extrapolates to {reach:.0f} times the labels of the largest subsample that was measured.")
-    return notes
+    made = forecast(pilot, costs, budget - set_aside, shots, repeats, Sweep(jobs, scheduler, cache), seed)
+    return advise(choices_of(made, costs, new_task_labels, future_tasks), budget, target_loss, made)
+
+
+def choices_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels, future_tasks: int = 0) -> Choices:
+    return Choices(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), int(made.cells[-1, 1]))
+
+
+def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | None:
+    if new_task_labels is None and not future_tasks:
+        raise FewlabelError(
+            "The best split depends on how many labels a new task will get. Pass --new-task-labels, "
+            "or --future-tasks to have that number chosen too."
+        )
+    if new_task_labels == "same" and future_tasks:
+        raise FewlabelError("--new-task-labels same is the paper's convention, which has no --future-tasks.")
+    if new_task_labels is None or new_task_labels == "same":
+        return None
+    if not isinstance(new_task_labels, int | np.integer):
+        raise FewlabelError(f'--new-task-labels takes a whole number or "same", not {new_task_labels!r}.')
+    require_at_least(1, new_task_labels=new_task_labels)
+    return int(new_task_labels)
+
+
+def _from_theory(theory: LinearTheory, budget: float, target: float | None, choices: Choices) -> Plan:
+    same = choices.new_task_labels == "same"
+
+    def rate(shots: Any) -> Any:
+        return theory.rate if same or theory.inner_lr is not None else theory.best_rate(shots)
+
+    def loss(tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
+        return 2 * theory.loss(tasks, labels, shots, rate(shots))
+
+    fixed = choices.new_task_labels if isinstance(choices.new_task_labels, int) else None
+    most_shots = 8 * fixed if fixed else max(int(budget / choices.costs.label_cost / 4), 1)
+    made = advise(replace(choices, expected=loss, most_shots=most_shots), budget, target, None)
+    assumed = (
+        f"No pilot was used. Assumed: linear tasks on {theory.inputs} independent inputs of unit variance; noise of "
+        f"standard deviation {theory.noise:g}; task weights at a typical distance of {theory.spread:g} from their "
+        f"mean; and one-step MAML at rate {rate(made.new_task_labels):.2g}, with half of a task's labels as context."
+    )
+    notes = made.notes
+    if same and theory.rate > 0:
+        tasks = theory.paper_tasks(budget / choices.costs.label_cost / 2)
+        notes = [*notes, f"The paper's equation 9, which has no cost for a task, gives {tasks:,.1f} tasks."]
+    method = (
+        "The loss is the closed form for linear MAML, which is exact for many tasks. It has no interval, and is only "
+        "as good as its assumptions: label a pilot before a large purchase. This is no power analysis."
+    )
+    return replace(made, cautions=[assumed], notes=notes, method=method)

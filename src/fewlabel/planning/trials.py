@@ -1,96 +1,142 @@
-"""Training on part of a pilot, and scoring on tasks that were left out."""
+"""Training a learner on several allocations, and scoring each on the same new tasks."""
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
-from fewlabel.data.dataset import Dataset, codes, rows_by_code
-from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW, Episodes, EpisodeSampler
+from fewlabel.data.dataset import Dataset, Kind, codes
+from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.errors import DataWarning, FewlabelError
+from fewlabel.learners import DEFAULT_LEARNERS
+from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.training.ledger import Ledger
+from fewlabel.training.ledger import renumber
 from fewlabel.training.lessons import Lessons
+from fewlabel.training.settings import Settings
 from fewlabel.training.trainer import train_many
-from fewlabel.training.validation import errors
+from fewlabel.training.validation import query_errors
 
 Adapt: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 Fit: TypeAlias = Callable[[list[tuple[np.ndarray, np.ndarray]]], Adapt]
-QUERIES = 100
+Cell: TypeAlias = tuple[int, int]  # tasks, and labels for each
+Sample: TypeAlias = list[np.ndarray]  # the rows to train on, task by task
 STEPS = 200
 
 
 @dataclass(frozen=True)
-class Pilot:
-    """Labelled data as vectors. A unit is what a budget buys more of: a task, or else a class."""
+class Items:
+    """Labelled vectors. `order` holds the columns `time` and `group`, where there are any."""
 
-    data: Dataset
-    units: list[np.ndarray]  # each one's rows, in time order if there is one
+    x: np.ndarray
+    y: np.ndarray
+    order: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tests:
+    """New tasks as rows, padded with NO_ROW. One that gets k labels adapts on the first k of its context."""
+
+    context: np.ndarray  # [E, K]
+    query: np.ndarray  # [E, Q]
+
+
+@dataclass(frozen=True)
+class Trainee:
+    """A built-in learner with its options, or the user's own function."""
+
+    learner: str | Fit
+    kind: Kind
+    by_class: bool  # a sample's parts are classes, not tasks
+    options: dict[str, Any]
 
     @classmethod
-    def of(cls, data: Dataset) -> "Pilot":
-        units = rows_by_code(codes(data.y) if data.task is None else data.task_codes())
-        if data.time is not None:
-            units = [rows[data.time[rows].argsort(kind="stable")] for rows in units]
-        return cls(data, [rows for rows in units if len(rows) >= 2])
+    def of(cls, learner: str | Fit | None, data: Dataset, options: dict[str, Any]) -> "Trainee":
+        assert data.kind is not None
+        if callable(learner):
+            if unused := options.keys() - {"device", "ways"}:
+                raise FewlabelError(f"{min(unused)} is for built-in learners, and your own function does not get it.")
+            return cls(learner, data.kind, data.task is None, options)
+        # A task's own mix of classes is all that a few labels can give.
+        options = {"steps": STEPS, "balanced": data.task is None, "standardize": True} | options | {"validation": 0}
+        if Settings.of(options | {"learner": learner}).for_data(data, data.kind).takes_pixels(data):
+            raise FewlabelError("Planning trains on an encoder's vectors. Leave out the backbone that reads pixels.")
+        return cls(learner or DEFAULT_LEARNERS[data.kind], data.kind, data.task is None, options)
 
     @property
-    def unit(self) -> str:
-        return "classes" if self.data.task is None else "tasks"
+    def is_quick(self) -> bool:
+        """It takes no gradient steps, as far as can be known."""
+        return callable(self.learner) or (self.learner == "ridge" and self.options.get("backbone") in (None, "linear"))
 
-    def test_episodes(self, units: np.ndarray, labels: int, count: int, rng: np.random.Generator) -> Episodes:
-        """New tasks that adapt on `labels` labels. Those too small for that are left out."""
-        by_class = self.data.task is None
-        rows = np.concatenate([self.units[unit] for unit in units if by_class or len(self.units[unit]) > labels])
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            sampler = EpisodeSampler(self.data.take(rows), rng, by_class=by_class)
-        whole = sampler.separate or by_class
-        drawn = sampler.draw(count, labels if whole else labels + QUERIES, QUERIES if whole else 0, rng)
-        context, query = (drawn.context, drawn.query) if whole else np.split(drawn.context, [labels], 1)
-        rows = np.append(rows, NO_ROW)
-        usable = (query != NO_ROW).any(1)
-        return Episodes(drawn.tasks[usable], rows[context[usable]], rows[query[usable]])
+    def errors(self, items: Items, samples: list[Sample], tests: Tests, shots: list[int], seed: int) -> np.ndarray:
+        """[samples, shots, E, Q] squared errors or mistakes, and zero on padding."""
+        return self.score(self.train(items, samples, seed), items, tests, shots)
 
-
-class Trials:
-    """Scores a learner, built in or the user's own, after training on given rows of each unit."""
-
-    def __init__(self, pilot: Pilot, learner: str | Fit | None, options: dict[str, Any]) -> None:
-        self.pilot, self.learner = pilot, learner
-        # A task's own mix of classes is all that a few labels can give.
-        self.options = {"steps": STEPS, "balanced": pilot.data.task is None, "validation": 0} | options
-        self.x = pilot.data.x
-        assert pilot.data.kind is not None
-        self.kind = pilot.data.kind
-        self.ledger = Ledger(pilot.data, self.kind)
-
-    def losses(self, samples: list[list[np.ndarray]], test: Episodes, seed: int) -> np.ndarray:
-        """[samples, episodes] squared error or error rate."""
+    def train(self, items: Items, samples: list[Sample], seed: int, **options: Any) -> list[Model | Adapt]:
         if callable(self.learner):
-            return np.array([self._own_losses(self.learner, sample, test) for sample in samples])
-        subsets = [self.pilot.data.take(np.concatenate(sample)) for sample in samples]
+            return [self.learner([_pair(items, rows) for rows in self._as_tasks(sample)]) for sample in samples]
+        shift, scale = self._target_scale(items)
+        options = self.options | options | {"standardize": False}  # the inputs already are
+        if self.by_class and "ways" in options:
+            options["ways"] = min(options["ways"], *map(len, samples))
+        subsets = [self._dataset(items, sample, shift, scale) for sample in samples]
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            models = train_many(subsets, self.learner, seeds=[seed] * len(subsets), standardize=False, **self.options)
-        lessons, x = Lessons.of(test, self.ledger), torch.from_numpy(self.x)
-        return np.array([errors(Pipeline(model.encoder, model), self.kind, x, lessons) for model in models])
+            models = train_many(subsets, self.learner, seeds=[seed] * len(subsets), **options)
+        return [replace(model, target_shift=shift, target_scale=scale) for model in models]
 
-    def _own_losses(self, fit: Fit, sample: list[np.ndarray], test: Episodes) -> list[float]:
-        if self.pilot.unit == "classes":
-            groups = np.array_split(np.arange(len(sample)), max(len(sample) // DEFAULT_WAYS, 1))
-            sample = [np.concatenate([sample[unit] for unit in group]) for group in groups]
-        adapt = fit([self._pair(rows) for rows in sample])
-        losses = []
-        for context, query in zip(test.context, test.query, strict=True):
-            query_x, truth = self._pair(query[query != NO_ROW])
-            predicted = np.ravel(adapt(*self._pair(context[context != NO_ROW]), query_x))
-            if len(predicted) != len(truth):
-                raise FewlabelError(f"Your adapt function gave {len(predicted)} predictions for {len(truth)} queries.")
-            losses.append(np.mean((predicted - truth) ** 2 if self.kind == "number" else predicted != truth))
-        return losses
+    def score(self, trained: list[Model | Adapt], items: Items, tests: Tests, shots: list[int]) -> np.ndarray:
+        limits = np.array(shots)[:, None, None]
+        context = np.where(np.arange(tests.context.shape[1]) < limits, tests.context, NO_ROW)
+        tests = Tests(np.concatenate(context), np.tile(tests.query, (len(shots), 1)))
+        errors = np.array(
+            self._own_errors(trained, items, tests) if callable(self.learner) else self._errors(trained, items, tests)
+        )
+        if not np.isfinite(errors).all():
+            raise FewlabelError("The learner predicted NaN or infinity after training on few labels. Make it stable.")
+        return errors.reshape(len(trained), len(shots), -1, tests.query.shape[1])
 
-    def _pair(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        y = self.pilot.data.y[rows]
-        return self.x[rows].astype(float), y if self.kind == "number" else np.array(y.tolist())
+    def _errors(self, models: list[Any], items: Items, tests: Tests) -> list[np.ndarray]:
+        rows = np.hstack([tests.context, tests.query])
+        labels = items.y[rows] if self.kind == "number" else renumber(codes(items.y)[rows], rows != NO_ROW)
+        lessons, x = Lessons(rows, labels, tests.context.shape[1], rows[:, 0]), torch.from_numpy(items.x).float()
+        return [query_errors(Pipeline(model.encoder, model), self.kind, x, lessons) for model in models]
+
+    def _own_errors(self, adapts: list[Any], items: Items, tests: Tests) -> list[np.ndarray]:
+        errors = np.zeros((len(adapts), *tests.query.shape))
+        for episode, (context, query) in enumerate(zip(tests.context, tests.query, strict=True)):
+            context, query = context[context != NO_ROW], query[query != NO_ROW]
+            for number, adapt in enumerate(adapts):
+                query_x, truth = _pair(items, query)
+                predicted = np.ravel(adapt(*_pair(items, context), query_x))
+                if len(predicted) != len(truth):
+                    raise FewlabelError(
+                        f"Your adapt function gave {len(predicted)} predictions for {len(truth)} queries."
+                    )
+                wrong = (predicted - truth) ** 2 if self.kind == "number" else predicted != truth
+                errors[number, episode, : len(truth)] = wrong
+        return list(errors)
+
+    def _as_tasks(self, sample: Sample) -> Sample:
+        if not self.by_class:
+            return sample
+        groups = np.array_split(np.arange(len(sample)), max(len(sample) // self.options.get("ways", DEFAULT_WAYS), 1))
+        return [np.concatenate([sample[part] for part in group]) for group in groups]
+
+    def _target_scale(self, items: Items) -> tuple[float, float]:
+        is_scaled = self.kind == "number" and self.options["standardize"]
+        return (float(items.y.mean()), float(items.y.std())) if is_scaled else (0.0, 1.0)
+
+    def _dataset(self, items: Items, sample: Sample, shift: float, scale: float) -> Dataset:
+        rows = np.concatenate(sample)
+        y = (items.y[rows] - shift) / scale if self.kind == "number" else items.y[rows]
+        task = None if self.by_class else np.repeat(np.arange(len(sample)), list(map(len, sample)))
+        return Dataset(items.x[rows], y, task, kind=self.kind, **{n: c[rows] for n, c in items.order.items()})
+
+
+def _pair(items: Items, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Copies, which a user's function is free to change."""
+    y = items.y[rows]
+    return items.x[rows].astype(float), np.array(y.tolist()) if y.dtype == object else y

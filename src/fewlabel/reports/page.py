@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath, write_atomically
 from fewlabel.models.model import Model
-from fewlabel.planning.planner import Plan
+from fewlabel.planning.grid import Grid
+from fewlabel.planning.result import Plan
 from fewlabel.reports import plots
-from fewlabel.reports.tables import score_table
+from fewlabel.reports.tables import grid_table, score_table
 from fewlabel.training.evaluation import Evaluation
 
 
@@ -24,25 +25,34 @@ class Section:
     method: str = ""
 
 
-def report(path: StrPath, *results: Plan | Evaluation | Model, title: str = "fewlabel report") -> None:
-    """Write a section for each plan, evaluation or trained model."""
+def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str = "fewlabel report") -> None:
+    """Write a section for each plan, grid, evaluation or trained model."""
     environment = Environment(loader=PackageLoader("fewlabel.reports", "."), autoescape=True)
     environment.filters["data_uri"] = plots.data_uri
     page = environment.get_template("page.html").render(title=title, sections=map(_section, results))
     write_atomically(path, page.encode())
 
 
-def _section(result: Plan | Evaluation | Model) -> Section:
+def _section(result: Plan | Grid | Evaluation | Model) -> Section:
     match result:
         case Plan():
-            answer, *notes = str(result).splitlines()
             figures = {
-                "Every way to spend the budget, by the fitted curve.": plots.allocation_curve(result),
-                "Subsamples of the pilot (dots), and the curve fitted to them (lines).": plots.pilot_fit(result),
+                "Every way to spend the budget.": plots.allocation_curve(result),
+                "The labels that a new task gets are a lever of their own.": plots.shots_curve(result),
+                "The best that other budgets can do.": plots.budget_curve(result),
             }
-            return Section(
-                f"More {result.unit}, or more labels for each?", answer, notes, figures, method=result.method
+            if result.measured:
+                figures["Subsamples of the pilot (dots), and the forecast for them (lines)."] = plots.pilot_fit(result)
+            heading, notes = f"More {result.unit}, or more labels for each?", result.cautions + result.notes
+            return Section(heading, " ".join(result.answer()), notes, figures, method=result.method)
+        case Grid():
+            figures = {"Each allocation of each budget, with 90% intervals.": plots.grid_curves(result)}
+            method = (
+                f"Each allocation was trained {result.repeats} times. Within a repeat, all were cut from the same "
+                f"{result.unit} and scored on the same others. Intervals resample the repeats."
             )
+            answer = str(result).replace("\n", " ")
+            return Section("Which allocation did best?", answer, [], figures, grid_table(result), method)
         case Evaluation():
             figures = {"Each strategy on the same episodes, with 95% intervals.": plots.learning_curves(result)}
             return Section(
@@ -59,7 +69,7 @@ def _section(result: Plan | Evaluation | Model) -> Section:
             return Section(
                 "Did training help?", verdict, [f"The learner was {result.blueprint.learner}. {work}"], figures
             )
-    raise FewlabelError(f"A report takes plans, evaluations and models, not a {type(result).__name__}.")
+    raise FewlabelError(f"A report takes plans, grids, evaluations and models, not a {type(result).__name__}.")
 
 
 def _headline(evaluation: Evaluation) -> str:

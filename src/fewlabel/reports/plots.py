@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from fewlabel.models.history import History
-from fewlabel.planning.planner import Plan
+from fewlabel.planning.grid import Grid
+from fewlabel.planning.result import Allocation, Plan
 from fewlabel.training.evaluation import Evaluation
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
@@ -51,14 +52,49 @@ def learning_curves(evaluation: Evaluation) -> Figure:
     return figure
 
 
+def _forecast(plan: Plan, allocations: list[Allocation], along: str, x_name: str) -> Figure:
+    """The loss against one field of the allocations, with the plan marked."""
+    figure, axes = _axes(x_name, plan.metric)
+    x, loss, low, high = np.array([(getattr(a, along), a.loss, a.low, a.high) for a in allocations]).T
+    axes.plot(x, loss, label="expected")
+    if (low < high).any():
+        axes.fill_between(x, low, high, alpha=0.15, linewidth=0, label="90% interval")
+    if along == "labels_per_task":
+        axes.axvspan(
+            *np.clip(plan.as_good, x.min(), x.max()), color=COLOURS[2], alpha=0.1, linewidth=0, label="about as good"
+        )
+    label = f"the plan: {plan.tasks:,} {plan.unit} of {plan.labels_per_task:,} labels"
+    axes.plot(getattr(plan, along), plan.loss, "o", color=COLOURS[1], markersize=9, label=label)
+    if plan.metric == "error rate":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False)
+    return figure
+
+
 def allocation_curve(plan: Plan) -> Figure:
-    figure, axes = _axes(f"labels each (fewer {plan.unit} to the right)", plan.metric)
-    near = [a for a in plan.allocations if a.labels_per_task <= 12 * max(plan.labels_per_task, 4)]
-    labels, loss, low, high = np.array([(a.labels_per_task, a.loss, a.low, a.high) for a in near]).T
-    axes.plot(labels, loss, label=f"a budget of {plan.budget:,g}")
-    axes.fill_between(labels, low, high, alpha=0.15, linewidth=0, label="90% interval")
-    label = f"{plan.tasks:,} {plan.unit} of {plan.labels_per_task:,} labels"
-    axes.plot(plan.labels_per_task, plan.loss, "o", color=COLOURS[1], markersize=9, label=label)
+    near = [
+        a
+        for a in plan.allocations
+        if a.labels_per_task <= 12 * max(plan.labels_per_task, 4) and a.loss <= 4 * plan.loss
+    ]
+    return _forecast(plan, near, "labels_per_task", f"labels each (fewer {plan.unit} to the right)")
+
+
+def shots_curve(plan: Plan) -> Figure:
+    return _forecast(plan, plan.by_new_task_labels, "new_task_labels", "labels for a new task")
+
+
+def budget_curve(plan: Plan) -> Figure:
+    return _forecast(plan, [a for a in plan.by_budget if a.loss <= 4 * plan.loss], "cost", "money spent")
+
+
+def grid_curves(grid: Grid) -> Figure:
+    figure, axes = _axes(grid.unit, grid.metric)
+    for budget, allocations, best in zip(grid.budgets, grid.allocations, grid.best, strict=True):
+        tasks, loss, low, high = np.array([(a.tasks, a.loss, a.low, a.high) for a in allocations]).T
+        [line] = axes.plot(tasks, loss, ".-", label=f"a budget of {budget:,.10g}")
+        axes.fill_between(tasks, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+        axes.plot(best.tasks, best.loss, "D", color=line.get_color())
     axes.legend(frameon=False)
     return figure
 

@@ -1,5 +1,6 @@
 """Results as rows of text, for the terminal and the page alike."""
 
+from fewlabel.planning.grid import Grid
 from fewlabel.training.evaluation import Evaluation, Score
 
 
@@ -23,3 +24,12 @@ def score_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
         "Random labels to match",
     ]
     return header, [row(score) for score in sorted(evaluation.scores, key=lambda score: score.labels)]
+
+
+def grid_table(grid: Grid) -> tuple[list[str], list[list[str]]]:
+    rows = [
+        [f"{budget:,.10g}", f"{a.tasks:,}", f"{a.labels_per_task:,}", f"{a.loss:.4g} ({a.low:.4g} to {a.high:.4g})"]
+        for budget, allocations in zip(grid.budgets, grid.allocations, strict=True)
+        for a in allocations
+    ]
+    return ["Budget", grid.unit.capitalize(), "Labels each", f"{grid.metric.capitalize()} (90%)"], rows

@@ -26,6 +26,8 @@ INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 
 
 def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
+    if settings.start is not None:  # its weights make sense only on its own features
+        return settings.start.encoder
     output: Output = "pixels" if settings.takes_pixels(data) else "tokens" if settings.unfreeze else "vectors"
     return Encoder.fit(
         data.inputs,
@@ -60,7 +62,9 @@ class Run:
         self.pipeline = Pipeline(encoder, self.model, "auto", self.device)
         if kind == "number":
             self._scale_target()
-        if isinstance(learner, MAML):
+        if settings.start is not None:
+            self.model.load_tensors(settings.start.tensors())
+        if isinstance(learner, MAML) and (settings.start is None or settings.inner_lr is not None):
             learner.inner_lr.fill_(self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr)
 
         self.validation: Validation | None = None
@@ -164,7 +168,9 @@ class Run:
         if labels.std() == 0 and self.settings.standardize:
             raise FewlabelError(f"Every label is {labels[0]:g}, so there is nothing to learn. Check --label.")
         self.model.label_variance = float(labels.var())
-        if self.settings.standardize:
+        if (start := self.settings.start) and self.settings.standardize:
+            self.model.target_shift, self.model.target_scale = start.target_shift, start.target_scale
+        elif self.settings.standardize:
             self.model.target_shift, self.model.target_scale = float(labels.mean()), float(labels.std())
 
     @torch.no_grad()

@@ -12,6 +12,7 @@ from fewlabel.files import StrPath
 from fewlabel.learners import DEFAULT_LEARNERS, LEARNERS
 from fewlabel.learners.backbones import BACKBONES
 from fewlabel.learners.protonet import DISTANCES
+from fewlabel.models.model import Model
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.training.augment import AUGMENTATIONS
 
@@ -54,6 +55,7 @@ class Settings:
     validation: float = 0.2
     validate_every: int = 100
     patience: int = 10
+    start: Model | None = None
     checkpoint: StrPath | None = None
     device: str = "cpu"
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fewlabel.data.dataset import Dataset, Kind, codes
-from fewlabel.data.episodes import DEFAULT_WAYS
+from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.errors import DataWarning
 from fewlabel.models.history import Verdict
 from fewlabel.models.pipeline import Pipeline, predict
@@ -75,9 +75,15 @@ class Validation:
         return Verdict(self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high)
 
 
-@torch.no_grad()
 def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) -> np.ndarray:
     """Each episode's error rate or mean squared error on its queries."""
+    queries = (lessons.rows[:, lessons.context_size :] != NO_ROW).sum(1)
+    return query_errors(pipeline, kind, encoded, lessons).sum(1) / queries.clip(min=1)
+
+
+@torch.no_grad()
+def query_errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) -> np.ndarray:
+    """[episodes, queries] mistakes or squared errors, and zero on padding."""
     head, scores = pipeline.head(kind), []
     distinct, places = np.unique(lessons.rows, return_inverse=True)
     features = gather_features(pipeline, encoded, distinct)
@@ -87,5 +93,5 @@ def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) ->
         x = features[torch.as_tensor(places.reshape(lessons.rows.shape)[part], device=features.device)]
         context, query = replace(lessons, rows=lessons.rows[part], labels=lessons.labels[part]).split(x)
         fitted = head.fit(head.survey(context.x, context.mask), context)
-        scores.append((predict(head.bind(fitted), query.x).error(query.y) * query.weights()).sum(1))
+        scores.append(predict(head.bind(fitted), query.x).error(query.y) * query.mask)
     return torch.cat(scores).double().cpu().numpy()

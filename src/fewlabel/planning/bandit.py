@@ -1,0 +1,114 @@
+"""The two-armed online algorithm of the data-allocation paper, section 4.1, as written."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewlabel.data.episodes import NO_ROW
+from fewlabel.errors import require_at_least
+from fewlabel.planning.costs import Costs
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.trials import Sample, Tests
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The allocation after it. The losses are the arms' means on the validation tasks, where they were tried."""
+
+    arm: str  # "tasks" or "labels"; "both" for a round of the default method that did both
+    tasks: int
+    labels: int  # in all
+    loss_with_tasks: float | None = None
+    loss_with_labels: float | None = None
+
+
+@dataclass(frozen=True)
+class TwoArms:
+    """Add `more_tasks` (Δm) or `more_labels` to each (Δn), then train for `steps` (Δt), and decide again.
+
+    An arm's payoff is the validation loss after `trial_steps` (K₁) on each of `trials` (K₀)
+    extensions. The paper counts neither their labels nor the validation tasks'; `count_all` does.
+    A learner that takes no steps is fitted afresh each time.
+    """
+
+    tasks: int = 4
+    labels_per_task: int = 4
+    more_tasks: int = 1
+    more_labels: int = 2  # the paper's one more point is a context and a query
+    steps: int = 50
+    trials: int = 3
+    trial_steps: int = 10
+    validation_tasks: int = 5
+    count_all: bool = False
+
+    def __post_init__(self) -> None:
+        require_at_least(2, tasks=self.tasks, labels_per_task=self.labels_per_task)
+        require_at_least(1, **{name: value for name, value in vars(self).items() if name != "count_all"})
+
+    def run(
+        self,
+        pilot: Pilot,
+        supply: Sample,
+        validation: Tests,
+        shots: int,
+        costs: Costs,
+        budget: float,
+        rng: np.random.Generator,
+    ) -> tuple[Any, Sample, np.ndarray, list[Decision]]:
+        """The trained learner, its sample, every row whose label was read, and the decisions."""
+        read = np.zeros(len(pilot.unit_of) + 1, dtype=bool)
+        read[validation.context], read[validation.query] = True, True
+        held = {unit: rows[: self.labels_per_task] for unit, rows in enumerate(supply[: self.tasks])}
+
+        def train(samples: list[dict[int, np.ndarray]], start: Any, steps: int) -> list[Any]:
+            parts = [list(sample.values()) for sample in samples]
+            read[np.concatenate([rows for part in parts for rows in part])] = True
+            options = {} if pilot.trainee.is_quick else {"start": start, "steps": steps}
+            return pilot.trainee.train(pilot.items, parts, int(rng.integers(2**31)), **options)
+
+        def affordable(samples: list[dict[int, np.ndarray]]) -> bool:
+            rows = [rows for sample in (samples if self.count_all else samples[:1]) for rows in sample.values()]
+            rows += [np.flatnonzero(read[:NO_ROW])] if self.count_all else []
+            return cost_of(pilot, np.unique(np.concatenate(rows)), costs) <= budget
+
+        [model], depth = train([held], None, self.steps), self.labels_per_task
+        decisions: list[Decision] = []
+        while True:
+            arms: dict[str, list[dict[int, np.ndarray]]] = {
+                "tasks": [self._wider(held, supply, depth, rng) for _ in range(self.trials)],
+                "labels": [self._deeper(held, supply, rng) for _ in range(self.trials)],
+            }
+            arms = {arm: tried for arm, tried in arms.items() if _size(tried[0]) > _size(held) and affordable(tried)}
+            if not arms:
+                return model, list(held.values()), np.flatnonzero(read[:NO_ROW]), decisions
+            losses: dict[str, float] = {}
+            if len(arms) == 2 and (not self.count_all or affordable(arms["tasks"] + arms["labels"])):
+                trained = train(arms["tasks"] + arms["labels"], model, self.trial_steps)
+                errors = pilot.trainee.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
+                losses = dict(
+                    zip(arms, (errors / self.trials / (validation.query != NO_ROW).sum()).tolist(), strict=True)
+                )
+            arm = min(arms, key=lambda arm: losses.get(arm, 0))
+            held = arms[arm][0]  # an extension drawn at random, as the paper's is, not the luckiest
+            depth += self.more_labels * (arm == "labels")
+            [model] = train([held], model, self.steps)
+            decisions.append(Decision(arm, len(held), _size(held), losses.get("tasks"), losses.get("labels")))
+
+    def _wider(
+        self, held: dict[int, np.ndarray], supply: Sample, depth: int, rng: np.random.Generator
+    ) -> dict[int, np.ndarray]:
+        others = rng.permutation([unit for unit in range(len(supply)) if unit not in held])[: self.more_tasks]
+        return held | {int(unit): supply[unit][:depth] for unit in others}
+
+    def _deeper(self, held: dict[int, np.ndarray], supply: Sample, rng: np.random.Generator) -> dict[int, np.ndarray]:
+        fresh = {unit: rng.permutation(np.setdiff1d(supply[unit], rows)) for unit, rows in held.items()}
+        return {unit: np.append(rows, fresh[unit][: self.more_labels]) for unit, rows in held.items()}
+
+
+def _size(sample: dict[int, np.ndarray]) -> int:
+    return sum(map(len, sample.values()))
+
+
+def cost_of(pilot: Pilot, rows: np.ndarray, costs: Costs) -> float:
+    return len(set(pilot.unit_of[rows].tolist())) * costs.task_cost + len(rows) * costs.label_cost

@@ -1,0 +1,160 @@
+"""What a pilot says about allocations larger than itself."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fewlabel.encoders.columns import EMBEDDING_WIDTH
+from fewlabel.errors import FewlabelError
+from fewlabel.planning.costs import Costs
+from fewlabel.planning.curve import Surface
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.simulation import World
+from fewlabel.planning.trials import Cell
+from fewlabel.sweeps.engine import Sweep
+
+FOLDS, EPISODES, RESAMPLES = 4, 24, 100
+FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
+MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
+SIMULATIONS, SIMULATED_CHECKS = 20, 4  # draws along the budget in each round, and of the pilot's own cells
+SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
+UNCERTAIN_SHARE = 0.3  # of a change in log loss that is extrapolated, as one standard error
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Loss on a new task that gets `shots` labels, after training on `tasks` of `labels` each."""
+
+    pilot: Pilot
+    surface: Surface
+    simulated: bool
+    cells: np.ndarray  # [cells, 2] cut from the pilot; the last is the largest
+    measured: np.ndarray  # [RESAMPLES, cells, shots] their losses, on resamples of the tasks
+    scored_on: int  # tasks
+    rounds: int
+
+    def __call__(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
+        """The mean over the curves that the pilot allows, which guards against one lucky fit."""
+        return self.surface(tasks, labels, shots).mean(0)
+
+    def interval(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
+        """[2, N], 90%: Student's t on the log loss of the resamples, widened by how far it is extrapolated."""
+        from scipy import stats
+
+        losses, count = self.surface(tasks, labels, shots) + 1e-12, self.scored_on
+        largest = self(self.cells[-1:, 0], self.cells[-1:, 1], shots) + 1e-12
+        beyond = UNCERTAIN_SHARE * np.log(largest / losses.mean(0))
+        half = stats.t.ppf(0.95, count - 1) * np.sqrt(np.log(losses).var(0) * count / (count - 1) + beyond**2)
+        return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.trainee.kind == "classes" else None)
+
+
+def forecast(
+    pilot: Pilot, costs: Costs, budget: float, shots: int | None, repeats: int | None, sweep: Sweep, seed: int
+) -> Forecast:
+    """From subsamples of the pilot, or from tasks simulated like it if those predict the subsamples' losses."""
+    require_enough(pilot)
+    all_shots = _shots(pilot, shots)
+    testable = pilot.testable(max(all_shots), max(FOLDS, 2 * pilot.ways))
+    folds = min(FOLDS, len(testable) // pilot.ways)
+    cells = _pilot_cells(pilot, len(pilot.usable) - -(-len(testable) // folds), costs.min_labels_per_task)
+    rounds = repeats or (2 if pilot.trainee.is_quick and len(testable) < SMALL_PILOT else 1)
+    rng = np.random.default_rng(seed)
+    held_out = [fold for _ in range(rounds) for fold in np.array_split(rng.permutation(testable), folds)]
+    jobs = list(zip(held_out, rng.integers(2**31, size=len(held_out)).tolist(), strict=True))
+    by_unit: dict[str, list[list[list[float]]]] = {}
+    for fold in sweep.map(partial(_fold_losses, pilot, cells, all_shots), jobs, "Training on parts of the pilot"):
+        for unit, losses in fold.items():
+            by_unit.setdefault(unit, []).append(losses)
+    real = np.array([np.mean(losses, 0) for losses in by_unit.values()])
+    counts = rng.multinomial(len(real), np.full(len(real), 1 / len(real)), RESAMPLES)
+    measured = np.tensordot(counts / len(real), real, 1)
+
+    surface = _by_simulation(pilot, cells, all_shots, measured, _budget_cells(costs, budget), rounds, sweep, rng)
+    fitted = surface or Surface.fit(cells, all_shots, measured)
+    return Forecast(pilot, fitted, surface is not None, np.array(cells), measured, len(real), rounds)
+
+
+def require_enough(pilot: Pilot) -> None:
+    fewest, count = FEWEST_UNITS[pilot.unit], int((pilot.sizes >= FEWEST_LABELS).sum())
+    if count < fewest:
+        raise FewlabelError(
+            f"The pilot is too small to plan from. Label at least {fewest} {pilot.unit} "
+            f"with {FEWEST_LABELS} labels each, and better 12 with 16; it has {count}."
+        )
+
+
+def _fold_losses(pilot: Pilot, cells: list[Cell], shots: list[int], job: tuple[np.ndarray, int]) -> dict[int, object]:
+    held_out, seed = job
+    return pilot.losses(held_out[:MOST_TASKS], cells, shots, max(EPISODES, min(len(held_out), MOST_TASKS)), seed)
+
+
+def _shots(pilot: Pilot, asked: int | None) -> list[int]:
+    """The number asked for, and a few around it, as far as a typical unit has labels to spare."""
+    room = np.sort(pilot.room()[pilot.usable])[::-1]
+    most = min(
+        int(room[max(len(room) * 3 // 4, min(len(room), 2 * pilot.ways, 10) - 1)] * 0.8), max(4 * (asked or 0), 50)
+    )
+    fewest = 1 if pilot.trainee.kind == "number" else max(pilot.ways, 2)
+    around = np.geomspace(min(fewest, max(most, 1)), max(most, 1), 4).round().astype(int).tolist()
+    return sorted({*(k for k in around if not asked or abs(np.log(k / asked)) > 0.3), *([asked] if asked else [])})
+
+
+def _pilot_cells(pilot: Pilot, available: int, min_labels: int) -> list[Cell]:
+    sizes = pilot.sizes[pilot.sizes >= FEWEST_LABELS]
+    deepest, cells = min(int(np.median(sizes)), MOST_LABELS // 6), []
+    for labels in np.unique(np.geomspace(min(min_labels, deepest // 2), deepest, 4).round().astype(int)).tolist():
+        widest = min(available, int((pilot.sizes >= labels).sum()), MOST_TASKS, MOST_LABELS // labels)
+        cells += [(m, labels) for m in np.unique(np.geomspace(min(4, widest), widest, 3).round().astype(int)).tolist()]
+    return cells
+
+
+def _budget_cells(costs: Costs, budget: float) -> list[Cell]:
+    """Allocations along the budget, and a few with a quarter of the tasks, which tell the floor from the excess."""
+    tasks, labels = costs.allocations(budget)
+    deepest = min(max(labels[tasks >= min(tasks[0], 6)].max(), 8), MOST_LABELS // 12)
+    halves = np.geomspace(min(costs.min_labels_per_task, deepest // 2) / 2, deepest / 2, 8)
+    depths = 2 * np.unique(halves.round().astype(int))
+    widths = costs.widest(budget, depths).clip(6, np.minimum(MOST_TASKS, MOST_LABELS // depths))
+    cells = list(zip(widths.tolist(), depths.tolist(), strict=True))
+    return cells + [(max(m // 4, 3), n) for m, n in cells[1::2]]
+
+
+def _by_simulation(
+    pilot: Pilot,
+    cells: list[Cell],
+    shots: list[int],
+    measured: np.ndarray,
+    wanted: list[Cell],
+    rounds: int,
+    sweep: Sweep,
+    rng: np.random.Generator,
+) -> Surface | None:
+    """The simulated surface, scaled to the pilot's level, if its cells behave as the pilot's own do."""
+    if pilot.trainee.kind != "number" or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
+        return None
+    world = World.fit(pilot)
+
+    def simulate(cells: list[Cell], draws: int, description: str) -> np.ndarray:
+        seeds = rng.integers(2**31, size=draws).tolist()
+        return np.array(sweep.map(partial(world.losses, cells, shots), seeds, description))
+
+    checks = simulate(cells, SIMULATED_CHECKS, "Checking a simulation against the pilot")
+    if not _agree(measured, checks):
+        return None
+    wanted = [*wanted, cells[-1]]
+    losses = simulate(wanted, SIMULATIONS * rounds, "Training on simulated tasks").mean(0)
+    return Surface.fit(wanted, shots, losses[None]).scaled(measured[:, -1] / losses[-1])
+
+
+def _agree(measured: np.ndarray, simulated: np.ndarray) -> bool:
+    """Whether the level of the largest cell, and the others' losses against it, differ by little more than chance."""
+    real, made = np.log(measured + 1e-12), np.log(simulated + 1e-12)
+
+    def gap(real: np.ndarray, made: np.ndarray) -> np.ndarray:
+        """How far the two lie apart, beyond two standard errors."""
+        return np.abs(real.mean(0) - made.mean(0)) - 2 * np.sqrt(real.var(0) + made.var(0, ddof=1) / len(made))
+
+    real_shape, made_shape = (losses[:, :-1] - losses[:, -1:] for losses in (real, made))
+    same_shape = gap(real_shape, made_shape) <= np.abs(real_shape.mean(0)) / 4
+    return bool(same_shape.mean() >= 0.7 and gap(real[:, -1], made[:, -1]).mean() <= 0.1)
