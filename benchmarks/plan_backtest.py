@@ -2,8 +2,9 @@
 
     python benchmarks/plan_backtest.py [SET ...]
 
-Pilots of 12 tasks x 16 labels come from a third of each set's tasks, and the grid runs
-on the rest. Regret is an allocation's loss over the grid's best, read off the grid between its points.
+A pilot is 12 tasks x 16 labels. The grid has 50 paired repeats, each with a quarter of the tasks held
+out, and a pilot's truth is the loss on the tasks outside it. Regret is an allocation's loss over the
+grid's best, read off the grid between its points. Width is the median interval over the expected loss.
 Finished work is cached in .benchmarks/, so a rerun resumes.
 """
 
@@ -19,6 +20,7 @@ import fewlabel
 from fewlabel.data.dataset import codes, rows_by_code
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.simulation import World
+from fewlabel.sweeps.engine import Sweep
 
 TASKS, LABELS, SHOTS, PILOTS, REPEATS, CACHE = 12, 16, 5, 20, 50, ".benchmarks"
 DEPTHS = np.array([2, 4, 6, 10, 16, 24, 36, 56, 90, 140])
@@ -50,43 +52,64 @@ def equation_9(pilot, budget):
     if pilot.kind == "number":
         world = World.fit(prepared := Pilot.of(pilot, None, None, {}))
         features = np.column_stack([prepared.items.x, np.ones(len(pilot))])
-        inputs, noise, spread = features.shape[1], world.noise**0.5, np.square(features @ world.root).sum(1).mean() ** 0.5
+        inputs, noise, spread = (
+            features.shape[1],
+            world.noise**0.5,
+            np.square(features @ world.root).sum(1).mean() ** 0.5,
+        )
     return budget / max(fewlabel.LinearTheory(inputs, noise, spread).paper_tasks(budget / 2), 2)
+
+
+def grid_repeat(everything, cells, seed):
+    count = round(len(everything.usable) / 4)
+    held_out = np.random.default_rng([seed, 1]).choice(everything.usable, count, replace=False)
+    return everything.losses(held_out, cells, [SHOTS], 2 * count + 50, seed)
+
+
+def grid_by_task(everything, cells):
+    """{task: its loss in each cell}, over the repeats that held it out."""
+    losses = {}
+    for repeat in Sweep(cache=CACHE).map(partial(grid_repeat, everything, cells), range(REPEATS), "Grid"):
+        for unit, loss in repeat.items():
+            losses.setdefault(int(unit), []).append(np.ravel(loss))
+    return {unit: np.mean(rows, 0) for unit, rows in losses.items()}
+
+
+def judge(plan, pilot, budget, depths, losses):
+    """The three regrets, whether the interval covers, and its width."""
+    truth, *rules = np.interp(np.log([plan.labels_per_task, 10, equation_9(pilot, budget)]), np.log(depths), losses)
+    low, high = plan.loss_interval
+    return [*(np.array([truth, *rules]) / losses.min() - 1), low <= truth <= high, (high - low) / plan.loss]
 
 
 def backtest(name):
     make, options = SETS[name]
     data, rng = make(), np.random.default_rng(0)
     units = rows_by_code(codes(data.y) if data.task is None else data.task_codes())
-    units = [units[n] for n in rng.permutation(len(units)) if len(units[n]) >= LABELS]
-    share = max(len(units) // 3, TASKS + 2)
-    others = data.take(np.concatenate(units[share:]))
-    pilots = [
-        data.take(np.concatenate([rng.permutation(units[n])[:LABELS] for n in rng.permutation(share)[:TASKS]]))
-        for _ in range(PILOTS)
-    ]
-    most_tasks = len(units) - share - round((len(units) - share) / 4)
-    deepest = int(np.median(list(map(len, units))))
+    data = data.take(np.concatenate([rows for rows in units if len(rows) >= LABELS]))
+    everything = Pilot.of(data, options.get("learner"), None, {n: v for n, v in options.items() if n != "learner"})
+    units = rows_by_code(everything.unit_of)
+    chosen = [rng.permutation(len(units))[:TASKS] for _ in range(PILOTS)]
+    pilots = [data.take(np.concatenate([rng.permutation(units[n])[:LABELS] for n in own])) for own in chosen]
+    most_tasks, deepest = len(units) - round(len(units) / 4), int(np.median(everything.sizes))
     for task_cost in (0, 20):
-        # Three times the pilot's cost, or what the other tasks can fill at ten labels each.
+        # Three times the pilot's cost, or what the tasks can fill at ten labels each.
         budget = min(3 * TASKS * (task_cost + LABELS), most_tasks * (task_cost + 10))
-        shared = {"new_task_labels": SHOTS, "task_cost": task_cost, "cache": CACHE, **options}
-        widest = max(2, -(-budget // most_tasks) - task_cost)
-        depths = [widest, *DEPTHS[(DEPTHS > widest) & (DEPTHS < deepest)].tolist(), deepest]
-        [grid] = fewlabel.grid(others, budget, labels_per_task=depths, repeats=REPEATS, **shared).allocations
-        depths, losses = np.array([(a.labels_per_task, a.loss) for a in grid]).T
-        limits = {"min_labels_per_task": int(depths[0]), "max_labels_per_task": int(depths[-1])}
-        plans = [fewlabel.plan(pilot, budget, seed=n, **limits, **shared) for n, pilot in enumerate(pilots)]
-        loss_at = partial(np.interp, xp=np.log(depths), fp=losses)
-        truth = loss_at(np.log([plan.labels_per_task for plan in plans]))
-        rules = [truth, loss_at(np.log(10)), loss_at(np.log([equation_9(pilot, budget) for pilot in pilots]))]
-        low, high = np.array([plan.loss_interval for plan in plans]).T
-        row = [*(np.mean(loss) / losses.min() - 1 for loss in rules), np.mean((low <= truth) & (truth <= high))]
-        row.append(np.median((high - low) / truth))
-        simulated = sum(plan.source == "simulation" for plan in plans)
-        chosen = np.quantile([plan.labels_per_task for plan in plans], [0.1, 0.5, 0.9]).round()
+        least, most = max(2, -(-budget // most_tasks) - task_cost), min(deepest, budget // 4 - task_cost)
+        depths = [least, *DEPTHS[(least < DEPTHS) & (most > DEPTHS)].tolist(), most]
+        by_task = grid_by_task(everything, [(budget // (task_cost + n), n) for n in depths])
+        terms = {"task_cost": task_cost, "min_labels_per_task": least, "max_labels_per_task": most, **options}
+        rows, plans = [], []
+        for seed, (own, pilot) in enumerate(zip(chosen, pilots, strict=True)):
+            plans.append(fewlabel.plan(pilot, budget, new_task_labels=SHOTS, seed=seed, cache=CACHE, **terms))
+            losses = np.mean([loss for unit, loss in by_task.items() if unit not in own], 0)
+            rows.append(judge(plans[-1], pilot, budget, depths, losses))
+        row = [*np.mean(rows, 0)[:4], np.median(rows, 0)[4]]
         print(f"{name}, task cost {task_cost}, budget {budget}: {summary(row)}")
-        print(f"  planned depths {chosen}, {simulated} simulated; grid", dict(zip(depths.tolist(), (losses / losses.min()).round(3).tolist(), strict=True)), flush=True)
+        print("  planned:", *sorted(f"{plan.labels_per_task:3}{plan.source[:2]}" for plan in plans))
+        print(
+            "  grid:", *(f"{n}: {loss:.3f}" for n, loss in zip(depths, losses / losses.min(), strict=True)), flush=True
+        )
         yield row
 
 

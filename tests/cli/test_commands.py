@@ -52,9 +52,15 @@ def test_training_flags_reach_the_learner(cli, shops):
 
 
 def test_plan(cli, shops):
-    planned = cli("plan", shops, "--budget 500 --task-cost 10 --new-task-labels 3 --repeats 1 --exclude part --json")
+    planned = cli(
+        "plan", shops, "--budget 500 --task-cost 10 --new-task-labels 3 --repeats 1 --exclude part --owned 2x4 --json"
+    )
     result = json.loads(planned.out)
-    assert result["tasks"] * (10 + result["labels_per_task"]) == result["cost"] <= 500
+    assert (
+        result["tasks"] * (10 + result["labels_per_task"]) - 2 * (10 + min(4, result["labels_per_task"]))
+        == result["cost"]
+        <= 500
+    )
     assert "16 tasks from shop" in planned.err
 
 
@@ -74,3 +80,18 @@ def test_a_mistake_exits_with_2_and_one_message_and_changes_nothing(cli, shops, 
     printed = cli(command, code=2)
     assert printed.out == "" and printed.err.count("Error") == 1 and message in printed.err
     assert [path.name for path in Path().iterdir()] == ["shops.csv"]
+
+
+def test_plan_from_theory_says_what_it_assumed(cli):
+    out = cli(
+        "plan --budget 1024 --new-task-labels same --dimension 32 --noise 0.2 --spread 0.2 --report plan.html"
+    ).out
+    assert "32 independent inputs" in out and "equation 9, which has no cost for a task, gives 6.4 tasks" in out
+    assert "no power analysis" in Path("plan.html").read_text(encoding="utf-8")
+    assert "--dimension, --noise and --spread" in cli("plan --budget 100 --new-task-labels 5", code=2).err
+
+
+def test_grid(cli, shops):
+    flags = "--budget 40,60 --labels-per-task 4,6,10 --new-task-labels 3 --repeats 2 --exclude part --report grid.html"
+    assert "to the power" in cli("grid", shops, flags).out
+    assert "Which allocation did best?" in Path("grid.html").read_text(encoding="utf-8")

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.planning.costs import Costs
-from fewlabel.planning.curve import Curve
+from fewlabel.planning import forecast
+from fewlabel.planning.curve import fit_curve
 
 
 def grand_mean(tasks):
@@ -26,38 +24,76 @@ def test_the_plan_is_near_the_known_optimum(spread, noise):
     def excess(labels):
         return (20 + labels) * (spread**2 + noise**2 / labels)
 
-    plan = fewlabel.plan(pilot(spread, noise), 4000, task_cost=20, new_task_labels=2, learner=grand_mean)
+    plan = fewlabel.plan(pilot(spread, noise), 4000, task_cost=20, new_task_labels=2, learner=grand_mean, repeats=1)
     assert plan.tasks == 4000 // (20 + plan.labels_per_task) and plan.cost <= 4000
     assert min(map(excess, range(2, 200))) / excess(plan.labels_per_task) > 0.85
     assert plan.loss_interval[0] < spread**2 + noise**2 < plan.loss_interval[1]
 
 
+def test_a_linear_pilot_is_simulated_and_a_curved_one_is_not():
+    def nearest(tasks):
+        x, y = (np.concatenate(part) for part in zip(*tasks, strict=True))
+        return lambda context_x, context_y, query_x: y[np.abs(query_x - x.T).argmin(1)]
+
+    terms = {"budget": 2000, "task_cost": 10, "new_task_labels": 3, "repeats": 1}
+    assert fewlabel.plan(pilot(1, 1), learner=grand_mean, **terms).source == "simulation"
+    x = np.random.default_rng(0).uniform(-5, 5, (400, 1))
+    curved = fewlabel.Dataset(x, np.sin(3 * x[:, 0]), np.arange(400) // 20)
+    assert fewlabel.plan(curved, learner=nearest, **terms).source == "subsamples"
+
+
 def test_the_curve_recovers_its_coefficients():
     tasks, labels = np.repeat([4, 8, 16], 3), np.tile([2, 6, 20], 3)
-    excess = 1 / tasks + 3 / (tasks * labels) + 2 / (tasks * labels**2)
-    curve = Curve.fit(tasks, labels, 0.5 + excess / (1 + 0.7 * excess))
-    assert curve.parameters == pytest.approx([0.5, 1, 3, 2, 0.7], rel=1e-3)
+    losses = 0.5 + 1 / (tasks + 2) + (3 + 2 / labels) / (tasks * labels + 8)
+    assert fit_curve(tasks, labels, losses) == pytest.approx([0.5, 1, 3, 2, 2, 8], rel=1e-6)
 
 
-@given(st.floats(300, 1e7), st.floats(0, 100), st.floats(0.01, 10), st.none() | st.integers(3, 50))
-def test_every_allocation_is_affordable(budget, task_cost, label_cost, most):
-    costs = Costs(budget, task_cost, label_cost, 3, most)
-    tasks, labels = costs.allocations()
-    assert (costs.of(tasks, labels) <= budget * (1 + 1e-9)).all() and (costs.of(tasks + 1, labels) > budget).all()
-    assert tasks.min() >= 2 and labels.min() >= 3 and labels.max() <= (most or np.inf)
+def test_what_a_buyer_asks_next():
+    def own_mean(tasks):
+        start = np.mean([y.mean() for _, y in tasks])
+        return lambda context_x, context_y, query_x: np.full(
+            len(query_x), (start + context_y.sum()) / (len(context_y) + 1)
+        )
+
+    terms = {"task_cost": 20, "learner": own_mean, "repeats": 1, "cache": "cache"}
+    plan = fewlabel.plan(pilot(1, 1), 1000, new_task_labels=2, target_loss=0.5, **terms)
+    assert plan.half.cost <= 500 < 1000 < plan.twice.cost <= 2000 and plan.half.loss > plan.loss > plan.twice.loss
+    assert plan.pilot_shape.labels_per_task == 32 and plan.pilot_shape.loss > plan.loss
+    assert plan.as_good[0] <= plan.labels_per_task <= plan.as_good[1]
+    # This learner's loss is 1 + 1/(k + 1) at best, so labels for new tasks are the lever, and 0.5 is beyond it.
+    by_shots = {a.new_task_labels: a.loss for a in plan.by_new_task_labels}
+    assert by_shots[1] / by_shots[max(by_shots)] == pytest.approx(1.5 / (1 + 1 / (max(by_shots) + 1)), rel=0.1)
+    assert plan.target_budget is None and "out of reach" in str(plan) and "stronger lever" in str(plan)
+    assert "no power analysis" in plan.method
+
+    reached = fewlabel.plan(pilot(1, 1), 1000, new_task_labels=2, target_loss=plan.twice.loss, **terms)
+    assert reached.target_budget == pytest.approx(plan.twice.cost, rel=0.02)
+    future = fewlabel.plan(pilot(1, 1), 1000, future_tasks=50, **terms)
+    assert future.cost == future.tasks * (20 + future.labels_per_task) + 50 * future.new_task_labels <= 1000
+    assert future.new_task_labels >= 10
+    owning = fewlabel.plan(pilot(1, 1), 1000, new_task_labels=2, owned="pilot", **terms)
+    assert owning.tasks - 24 == pytest.approx(plan.tasks, rel=0.2) and owning.cost <= 1000
 
 
-def test_a_users_function_never_trains_on_the_task_it_is_scored_on():
+def test_a_small_pilot_of_unlike_tasks_says_what_to_collect():
+    data = pilot(1, 0.1, tasks=6, labels=8)
+    data.y[:8] += 10
+    plan = fewlabel.plan(data, 1000, task_cost=5, new_task_labels=2, learner=grand_mean, repeats=1)
+    assert "too small to tell" in str(plan) and "extend it to 12 tasks" in str(plan)
+
+
+def test_a_users_function_never_trains_on_the_task_it_is_scored_on(monkeypatch):
     def fit(tasks):
         trained = {x[0, 0] for x, _ in tasks}
 
         def adapt(context_x, context_y, query_x):
-            assert context_x[0, 0] not in trained and len(context_y) == 3
+            assert context_x[0, 0] not in trained
             assert not set(context_y) & set(query_x[:, 1])
             return np.zeros(len(query_x))
 
         return adapt
 
+    monkeypatch.setattr(forecast, "_by_simulation", lambda *_: None)  # simulated tasks carry no such marks
     task, y = np.repeat(np.arange(8), 8), np.arange(64) + 0.5
     with pytest.warns(fewlabel.DataWarning):
         plan = fewlabel.plan(
@@ -82,6 +118,11 @@ def test_built_in_learners_and_a_pilot_of_classes(blobs):
         (pilot(1, 1), {"budget": 30, "task_cost": 20}, "2 tasks of 2 labels already cost 44"),
         (pilot(1, 1), {"task_cost": -1}, "task_cost must be at least 0"),
         (pilot(1, 1), {"new_task_labels": 32}, "lower --new-task-labels to 31"),
+        (pilot(1, 1), {"new_task_labels": None}, "Pass --new-task-labels"),
+        (pilot(1, 1), {"new_task_labels": "many"}, "a whole number"),
+        (pilot(1, 1), {"future_tasks": 200}, "future tasks' labels 1000"),
+        (pilot(1, 1), {"budget": float("nan")}, "budget must be at least 0"),
+        (pilot(1, 1), {"learner": grand_mean, "steps": 5}, "steps is for built-in learners"),
         (pilot(1, 1, tasks=1), {}, "too small to plan from"),
         (fewlabel.Dataset(np.eye(4), [0.5] * 4, [0, 0, 1, 1]), {}, "Every label is 0.5"),
         (pilot(1, 1), {"learner": lambda tasks: lambda *_: [0.0]}, "gave 1 predictions"),

@@ -186,7 +186,7 @@ def campaign(
     device: Device = "cpu",
     json: Json = False,
 ) -> None:
-    """Spend a budget across a pool's tasks. Run it after each `record`: it writes the next batch, or at last a model."""
+    """Spend a budget across a pool's tasks. Run it after each `record`, for the next batch or the final model."""
     from fewlabel.labelling import campaign, selecting
 
     project = flags.open(pool)

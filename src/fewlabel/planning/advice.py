@@ -122,6 +122,7 @@ def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast)
     shots, losses = np.full_like(tasks, forecast.surface.shots[column]), forecast.measured[..., column]
     columns = (tasks, labels, shots, 0 * tasks, losses.mean(0), *np.quantile(losses, [0.05, 0.95], axis=0))
     reach = plan.tasks * plan.labels_per_task / (tasks[-1] * labels[-1])
+    rounds = f"{forecast.rounds} rounds" if forecast.rounds > 1 else "one round"
     how = (
         "A hierarchical linear model of the pilot predicted those losses, so the learner was also trained on "
         "tasks simulated from it, at sizes along the budget. A curve through these, scaled to the pilot's level,"
@@ -129,7 +130,7 @@ def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast)
         else "A curve through those losses"
     )
     method = (
-        f"The learner was trained on {len(tasks)} sizes of subsample of the pilot, in {forecast.rounds} round{'s' * (forecast.rounds > 1)} of "
+        f"The learner was trained on {len(tasks)} sizes of subsample of the pilot, in {rounds} of "
         f"cross-validation over its {len(pilot.usable)} {pilot.unit}"
         + (f", with new tasks of {pilot.ways} classes. " if pilot.trainee.by_class else ". ")
         + f"{how} gives the forecast. The plan has {reach:.2g} times the labels of the largest subsample, "

@@ -7,6 +7,8 @@ import numpy as np
 
 # A learner with no data is only as bad as an untrained one, as if it began with this many tasks and labels.
 HEAD_STARTS = np.array(list(product([0, 2, 8], [0, 8, 32, 128, 512])), dtype=float)
+# a, b and c where nothing is known: a task teaches as much as eight labels do.
+USUAL_PRICES = np.array([1.0, 8.0, 8.0])
 
 
 def _terms(tasks: np.ndarray, labels: np.ndarray, s: np.ndarray, t: np.ndarray) -> list[np.ndarray]:
@@ -14,11 +16,12 @@ def _terms(tasks: np.ndarray, labels: np.ndarray, s: np.ndarray, t: np.ndarray) 
     return [np.ones_like(total), 1 / (tasks + s), 1 / total, 1 / (total * labels)]
 
 
-def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray) -> np.ndarray:
+def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray, doubt: float = 0) -> np.ndarray:
     """floor, a, b, c, s and t of L(m, n) = floor + a/(m + s) + (b + c/n)/(mn + t), none of them negative.
 
     For m tasks of n labels, a is the price of seeing few tasks, b of seeing few labels, and c of
     adapting on very few. A cell's noise grows with its excess loss, so it is weighted down by that.
+    A share `doubt` of the excess is put down to USUAL_PRICES, so that noise cannot set a price to zero.
     """
     from scipy.optimize import nnls
 
@@ -31,7 +34,9 @@ def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray) -> np.n
         fits = [nnls(design * weights[:, None], losses * weights) for design in designs]
         best = int(np.argmin([misfit for _, misfit in fits]))
         excess = designs[best, :, 1:] @ fits[best][0][1:]
-    return np.concatenate([fits[best][0], HEAD_STARTS[best]])
+    floor, *prices = fits[best][0]
+    usual = USUAL_PRICES * excess[-1] / (designs[best, -1, 1:] @ USUAL_PRICES)
+    return np.concatenate([[floor], (1 - doubt) * np.array(prices) + doubt * usual, HEAD_STARTS[best]])
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,15 @@ class Surface:
     curves: np.ndarray  # [R, K, 6]
 
     @classmethod
-    def fit(cls, cells: list[tuple[int, int]], shots: list[int], losses: np.ndarray) -> "Surface":
+    def fit(cls, cells: list[tuple[int, int]], shots: list[int], losses: np.ndarray, doubt: float = 0) -> "Surface":
         """From losses [R, cells, K]."""
         tasks, labels = np.array(cells).T
-        curves = [[fit_curve(tasks, labels, column) for column in sample.T] for sample in losses]
+        curves = [[fit_curve(tasks, labels, column, doubt) for column in sample.T] for sample in losses]
         return cls(np.array(shots), np.array(curves))
 
     def scaled(self, factors: np.ndarray) -> "Surface":
-        """One surface's losses times each row of factors [R, K]."""
-        return Surface(self.shots, self.curves * np.where(np.arange(6) < 4, factors[..., None], 1))
+        """One surface's losses times each of factors [R]."""
+        return Surface(self.shots, self.curves * np.where(np.arange(6) < 4, factors[:, None, None], 1))
 
     def __call__(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
         """[R, N] for N allocations. Between measured shots the loss is linear in their logarithm."""

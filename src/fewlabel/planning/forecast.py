@@ -14,10 +14,10 @@ from fewlabel.planning.simulation import World
 from fewlabel.planning.trials import Cell
 from fewlabel.sweeps.engine import Sweep
 
-FOLDS, EPISODES, RESAMPLES = 4, 24, 100
+FOLDS, EPISODES, RESAMPLES = 4, 36, 100
 FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
 MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
-SIMULATIONS, SIMULATED_CHECKS = 20, 4  # draws along the budget in each round, and of the pilot's own cells
+SIMULATED_CHECKS = 4  # draws of the pilot's own cells
 SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
 UNCERTAIN_SHARE = 0.3  # of a change in log loss that is extrapolated, as one standard error
 
@@ -71,7 +71,7 @@ def forecast(
     measured = np.tensordot(counts / len(real), real, 1)
 
     surface = _by_simulation(pilot, cells, all_shots, measured, _budget_cells(costs, budget), rounds, sweep, rng)
-    fitted = surface or Surface.fit(cells, all_shots, measured)
+    fitted = surface or Surface.fit(cells, all_shots, measured, doubt=4 / (4 + len(real)))
     return Forecast(pilot, fitted, surface is not None, np.array(cells), measured, len(real), rounds)
 
 
@@ -143,8 +143,10 @@ def _by_simulation(
     if not _agree(measured, checks):
         return None
     wanted = [*wanted, cells[-1]]
-    losses = simulate(wanted, SIMULATIONS * rounds, "Training on simulated tasks").mean(0)
-    return Surface.fit(wanted, shots, losses[None]).scaled(measured[:, -1] / losses[-1])
+    # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
+    draws = rounds * int(np.clip(150 // len(world.mean), 8, 28))
+    losses = simulate(wanted, draws, "Training on simulated tasks").mean(0)
+    return Surface.fit(wanted, shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
 
 
 def _agree(measured: np.ndarray, simulated: np.ndarray) -> bool:
@@ -155,6 +157,6 @@ def _agree(measured: np.ndarray, simulated: np.ndarray) -> bool:
         """How far the two lie apart, beyond two standard errors."""
         return np.abs(real.mean(0) - made.mean(0)) - 2 * np.sqrt(real.var(0) + made.var(0, ddof=1) / len(made))
 
-    real_shape, made_shape = (losses[:, :-1] - losses[:, -1:] for losses in (real, made))
+    real_shape, made_shape = (losses - losses[:, -1:].mean(2, keepdims=True) for losses in (real, made))
     same_shape = gap(real_shape, made_shape) <= np.abs(real_shape.mean(0)) / 4
     return bool(same_shape.mean() >= 0.7 and gap(real[:, -1], made[:, -1]).mean() <= 0.1)

@@ -18,7 +18,7 @@ TEST_PAIRS, QUERIES = 12, 16
 class World:
     """y = w · [x, 1] + noise, with each task's w ~ N(mean, root · rootᵀ).
 
-    A task's inputs are the pilot's own: the centre of one of its tasks, plus deviations from any.
+    A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus deviations from any.
     """
 
     trainee: Trainee
@@ -70,7 +70,8 @@ class World:
     def _draw(self, sizes: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Inputs, and their labels in three parts: the mean task's, their own task's deviation, and noise."""
         task = np.repeat(np.arange(len(sizes)), sizes)
-        x = rng.choice(self.centres, len(sizes))[task] + rng.choice(self.deviations, len(task))
+        one, other = rng.choice(self.centres, (2, len(sizes)))
+        x = np.where(rng.random(one.shape) < 0.5, one, other)[task] + rng.choice(self.deviations, len(task))
         features = np.column_stack([x, np.ones(len(x))])
         weights = rng.normal(size=(len(sizes), len(self.root))) @ self.root.T
         return x, features @ self.mean, (features * weights[task]).sum(1), rng.normal(0, self.noise**0.5, len(x))
