@@ -81,7 +81,9 @@ def compare(name):
         frame = frame[(frame.domain != "oos") & (frame.split == "test")].reset_index(drop=True)
     runs = pd.DataFrame([losses(frame.drop(columns=dropped), task, label, kind, *terms, seed) for seed in range(seeds)])
     print(
-        f"{name}: the campaign buys {runs.labels.mean():.0f} labels in {runs.tasks.mean():.0f} tasks, loss {runs.campaign.mean():.4g}"
+        "{}: the campaign buys {labels:.0f} labels in {tasks:.0f} tasks, loss {campaign:.4g}".format(
+            name, **runs.mean()
+        )
     )
     for rival in (runs.dropna(axis=1).filter(like=family).mean().idxmin() for family in ("paper", "fixed")):
         change = with_interval((runs.campaign - runs[rival]) / runs[rival].mean(), ".1%")

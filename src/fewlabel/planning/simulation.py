@@ -18,7 +18,8 @@ TEST_PAIRS, QUERIES = 12, 16
 class World:
     """y = w · [x, 1] + noise, with each task's w ~ N(mean, root · rootᵀ).
 
-    A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus deviations from any.
+    A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus the deviations
+    of one task after another. Those are drawn without replacement, which keeps a designed set of items intact.
     """
 
     trainee: Trainee
@@ -26,7 +27,7 @@ class World:
     root: np.ndarray
     noise: float  # variance
     centres: np.ndarray  # [tasks, D]
-    deviations: np.ndarray  # [N, D]
+    deviations: list[np.ndarray]  # [n, D] for each task
 
     @classmethod
     def fit(cls, pilot: Pilot) -> "World":
@@ -46,7 +47,14 @@ class World:
         by_chance = within * np.mean(1 / pilot.sizes) / np.maximum(means.var(0, ddof=1), 1e-300)
         centres = shift + (means - shift) * np.clip(1 - by_chance, 0, 1)
         root = to_raw @ vectors * np.sqrt(values.clip(0))
-        return cls(pilot.trainee, to_raw @ mean, root, variance, centres, x - centres[pilot.unit_of])
+        return cls(
+            pilot.trainee,
+            to_raw @ mean,
+            root,
+            variance,
+            centres,
+            [x[rows] - centres[n] for n, rows in enumerate(tasks)],
+        )
 
     def losses(self, cells: list[Cell], shots: list[int], seed: int) -> list[list[float]]:
         """[cells, shots], each from one training. All share their random numbers.
@@ -67,11 +75,21 @@ class World:
         errors = self.trainee.errors(items, [first(units, cell) for cell in cells], tests, shots, seed)
         return (errors.mean((2, 3)) + self.noise).tolist()
 
+    def _deviations(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        parts = []
+        while size:
+            rows = self.deviations[rng.integers(len(self.deviations))]
+            parts.append(rows[rng.choice(len(rows), min(size, len(rows)), replace=False)])
+            size -= len(parts[-1])
+        return np.concatenate(parts)
+
     def _draw(self, sizes: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Inputs, and their labels in three parts: the mean task's, their own task's deviation, and noise."""
         task = np.repeat(np.arange(len(sizes)), sizes)
         one, other = rng.choice(self.centres, (2, len(sizes)))
-        x = np.where(rng.random(one.shape) < 0.5, one, other)[task] + rng.choice(self.deviations, len(task))
+        x = np.where(rng.random(one.shape) < 0.5, one, other)[task] + np.concatenate(
+            [self._deviations(size, rng) for size in sizes]
+        )
         features = np.column_stack([x, np.ones(len(x))])
         weights = rng.normal(size=(len(sizes), len(self.root))) @ self.root.T
         return x, features @ self.mean, (features * weights[task]).sum(1), rng.normal(0, self.noise**0.5, len(x))
