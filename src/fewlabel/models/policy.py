@@ -11,7 +11,7 @@ from fewlabel.files import StrPath
 from fewlabel.models.storage import damaged, read_description, read_tensors, write_folder
 
 SHIPPED = Path(__file__).parent / "shipped_policy"
-TASK_FEATURES, CLASS_FEATURES, CANDIDATE_FEATURES = 9, 8, 38
+TASK_FEATURES, CLASS_FEATURES, CANDIDATE_FEATURES = 9, 8, 49
 # Where meta-learning starts from. heads/pool.py says what each one does.
 KERNEL = {"width": 0.7, "ridge": 0.1, "attach": 3.0}
 SPREADING = {

@@ -68,7 +68,7 @@ class Candidates:
     rows: Tensor  # [B, N]
     open: Tensor  # [B, N] eligible
     kernels: Tensor  # [B, 2, N, L]
-    weights: Tensor  # [B, 1, L, 2] how much each sampled item matters: equally, and by its doubt
+    weights: Tensor  # [B, 1, L, 4] ways to weigh how much each sampled item matters
     by_labels: Tensor  # [B, 2, L] coverage
     by_taken: Tensor  # [B, 2, L] the same with pending items
     pending: Tensor  # [B, 1]
@@ -85,8 +85,8 @@ class Candidates:
         labelled = rows_of(outlook.labelled)[:, :MOST_LABELS]
         by_labels = terrain.cover(labelled)
         by_taken = by_labels.maximum(terrain.cover(rows_of(outlook.pending)[:, :MOST_LABELS]))
-        fixed, doubt = _describe(terrain, outlook, rows, kernels, F.pad(labelled, (0, 1), value=-1))
-        weights = torch.stack([torch.ones_like(doubt), doubt], 2) * sample.real[..., None]
+        fixed, weights = _describe(terrain, outlook, rows, kernels, F.pad(labelled, (0, 1), value=-1))
+        weights = weights * sample.real[..., None]
         weights = (weights / sample.real.sum(1).clamp(min=1)[:, None, None])[:, None]
         pending = outlook.pending.sum(1, keepdim=True)
         return cls(rows, pick(eligible, rows) & (rows >= 0), kernels, weights, by_labels, by_taken, pending, fixed)
@@ -100,7 +100,7 @@ class Candidates:
         """[B, N, CANDIDATE_FEATURES]"""
         covered = self.by_taken[:, :, None]
         gains = torch.cat([(part - covered).clamp_(min=0) @ self.weights for part in self.kernels.split(128, 2)], 2)
-        gains = gains.transpose(1, 2).flatten(2)  # [B, N, 4]
+        gains = gains.transpose(1, 2).flatten(2)  # [B, N, 8]
         most = (gains * self.open[..., None]).amax(1, keepdim=True)
         # How well its surroundings are covered by labels, and by pending items.
         around = self.kernels @ torch.stack(
@@ -116,7 +116,7 @@ class Candidates:
 def _describe(
     terrain: Terrain, outlook: Outlook, rows: Tensor, kernels: Tensor, labelled: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Features [B, N, F] of the candidates, and the doubt [B, L] about each sampled item."""
+    """Features [B, N, F] of the candidates, and the sampled items' weights [B, L, 4]."""
     sample, size = terrain.sample, terrain.sample.real.shape[1]
     beliefs = outlook.classes(rows)
     p, seen = beliefs.probabilities(), beliefs.seen()
@@ -131,7 +131,12 @@ def _describe(
     nearest, which = cosines.max(2)
     nearest = sample.standard(nearest[..., None])[..., 0].clamp(-3, 6) * (labels > 0)
     density = kernels.sum(3).clamp(min=1e-3)  # [B, 2, N]
-    local = kernels[:, 0] @ torch.cat([p[:, :size], doubt[:, :size, None]], 2) / density[:, 0, :, None]
+    # An item that fits its likely class worse than the other members do may be of a class not yet seen.
+    members = p[:, :size] * sample.real[..., None]
+    to_centres = sample.standard(x @ F.normalize(members.mT @ sample.vectors, dim=-1).mT)
+    usual = (members * to_centres[:, :size]).sum(1, keepdim=True) / (sizes[:, None] + 1e-3)
+    fit, misfit = (p * to_centres).sum(-1).clamp(-3, 8), (p * (usual - to_centres)).sum(-1).clamp(-4, 4)
+    local = kernels[:, 0] @ torch.cat([p, misfit[..., None], doubt[..., None]], 2)[:, :size] / density[:, 0, :, None]
     typicality = sample.standard((x * F.normalize(kernels[:, 0] @ terrain.smooth, dim=-1)).sum(-1, keepdim=True))[
         ..., 0
     ]
@@ -149,7 +154,10 @@ def _describe(
         relative(doubt),
         beliefs.entropy() * (ways > 1),
         2 * local[..., -1],
-        2 - 2 * (p * local[..., :-1]).sum(-1),  # its neighbours are predicted otherwise
+        local[..., -2],
+        misfit,
+        fit / 2 - 1,
+        2 - 2 * (p * local[..., :-2]).sum(-1),  # its neighbours are predicted otherwise
         2 - 2 * p.gather(2, pick(pick(outlook.y, labelled), which)[..., None])[..., 0],  # so is the nearest label
         nearest / 2,
         relative(nearest),
@@ -171,4 +179,6 @@ def _describe(
         3 * masked_mean(doubt[:, :size], sample.real, 1),
         sample.standard(sample.near)[:, 0].clamp(-2, 6) - 2,
     ]
-    return torch.stack(torch.broadcast_tensors(*columns), 2), doubt[:, :size]
+    rarity = expected(items / ways.clamp(min=1) / (sizes + 3))
+    weights = torch.stack([torch.ones_like(doubt), doubt, doubt * rarity, (2 * misfit - 2).sigmoid()], 2)
+    return torch.stack(torch.broadcast_tensors(*columns), 2), weights[:, :size]

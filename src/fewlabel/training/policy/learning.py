@@ -89,7 +89,7 @@ def _fit_head(policy: Policy, practices: Sequence[Practice], rate: float, rng: n
     def step_loss() -> Tensor:
         return torch.stack([loss_of(practices[n]) for n in rng.integers(len(practices), size=SETS_PER_STEP)]).mean()
 
-    _descend("head", policy.head, step_loss, len(practices), 6e-3 * rate)
+    _descend("head", policy.head, step_loss, 3 * len(practices) // 2, 6e-3 * rate)
 
 
 def _fit_ranker(policy: Policy, trials: Sequence[Trial], rate: float, rng: np.random.Generator) -> None:

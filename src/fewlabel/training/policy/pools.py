@@ -25,27 +25,28 @@ class Problem:
 
 
 def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random.Generator) -> Problem:
-    """Mostly a class for each cluster. Else classes of several, one against the rest, or a cut across them."""
-    shape = rng.choice(["plain", "merged", "rare", "across"], p=[0.65, 0.15, 0.15, 0.05])
+    """Mostly a class for each cluster. Else many tiny ones, classes of several, a rare one, or a cut across them."""
+    shape = rng.choice(["plain", "tiny", "merged", "rare", "across"], p=[0.64, 0.05, 0.14, 0.13, 0.04])
     if shape == "plain":
         count = int(
             rng.choice([2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 50], p=np.array([5, 7, 12, 28, 12, 10, 8, 6, 6, 4, 2]) / 100)
         )
     else:
-        count = int(rng.integers(*{"merged": (6, 40), "rare": (10, 40), "across": (1, 8)}[shape]))
+        count = int(rng.integers(*{"tiny": (20, 100), "merged": (6, 40), "rare": (10, 40), "across": (1, 8)}[shape]))
     if not sources or rng.random() < generated_share:
         clusters = _generated(count, rng)
     else:
         source = sources[rng.integers(len(sources))]
         clusters = [rng.permutation(source[n])[: HELD_BACK + 100] for n in rng.permutation(len(source))[:count]]
     count = len(clusters)
-    items = rng.choice([400, 1000], p=[0.8, 0.2])  # about the most in all, since the cost is quadratic
-    most = min(rng.choice([100, 30, 8], p=[0.85, 0.1, 0.05]), 2 * items // count)
+    # About the most in all, since the cost is quadratic.
+    items = 1000 if rng.random() < (0.7 if shape == "rare" else 0.2) else 400
+    most = min(8 if shape == "tiny" else rng.choice([100, 30, 8], p=[0.87, 0.1, 0.03]), 2 * items // count)
     sizes = rng.integers(1, most + 1, count) if rng.random() < 0.75 else np.full(count, most // 2 + 1)
-    ways = {"plain": count, "merged": int(rng.integers(2, max(min(count // 2, 10), 2) + 1))}.get(shape, 2)
+    ways = {"plain": count, "tiny": count, "merged": int(rng.integers(2, max(min(count // 2, 10), 2) + 1))}.get(shape, 2)
     label = (np.arange(count) > 0).astype(int) if shape == "rare" else np.arange(count) % ways
     if shape == "rare":
-        sizes[0] = rng.integers(4, 20)
+        sizes[0] = rng.integers(4, 16)
 
     held = [vectors[: min(HELD_BACK, len(vectors) // 2)] for vectors in clusters]
     pool = [vectors[len(kept) :][:size] for vectors, kept, size in zip(clusters, held, sizes, strict=True)]
@@ -60,7 +61,7 @@ def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random
         y[:size] = np.where(rng.random(size) < 0.04, rng.integers(ways, size=size), y[:size])
 
     per_class = rng.choice([2, 3, 5, 10], p=[0.3, 0.3, 0.3, 0.1])
-    budget = min(ways * per_class if shape == "plain" else rng.integers(20, 110), 200, size)
+    budget = min({"plain": ways * per_class, "tiny": ways * 3 // 2}.get(shape, rng.integers(20, 110)), 200, size)
     batch = max(int(rng.choice([1, 2, 5, 10], p=[0.6, 0.1, 0.2, 0.1])), -(-budget // (15 if shape == "plain" else 10)))
     vectors, truth = torch.from_numpy(x).float()[None], torch.from_numpy(y)[None]
     sides = (vectors[:, :size], truth[:, :size], vectors[:, size:], truth[:, size:])

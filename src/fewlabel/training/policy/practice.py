@@ -86,7 +86,7 @@ def _trial(practice: Practice, loop: Loop, pools: Pools, trust_ranker: bool) -> 
         loop.state().terrain if trust_ranker else pools.terrain, outlook, loop.eligible(), 1, loop.rng
     )
     features = candidates.features()
-    promise = outlook.policy().ranker(features)[..., 0] if trust_ranker else features[..., :4].amax(2)
+    promise = outlook.policy().ranker(features)[..., 0] if trust_ranker else features[..., :8].amax(2)
     ranking = best(promise, candidates.open, int(candidates.open.sum()), loop.rng)[0]
     spaced = (np.arange(TRIED // 2) + np.linspace(0, 1, TRIED // 2) ** 2 * len(ranking) / 4).astype(int)
     places = torch.cat([ranking[spaced], drawn(candidates.open, TRIED // 2, loop.rng)[0]])
