@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from fewlabel.cli import demo, labelling, learning, planning
+from fewlabel.cli import browser, demo, labelling, learning, planning
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.models.storage import DESCRIPTION
 from fewlabel.progress import log
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command(rich_help_panel="Label a pool")(browser.label)
 for command in (labelling.select, labelling.record, labelling.predict, labelling.status, labelling.export):
     app.command(rich_help_panel="Label a pool")(command)
 for command in (learning.train, learning.evaluate, learning.train_policy):

@@ -9,6 +9,8 @@ from PIL import Image, ImageOps
 
 from fewlabel.errors import FewlabelError
 
+SCREEN = 2048
+
 
 def open_image(source: Any) -> Image.Image:
     """Decode a path, bytes or a pixel array: upright, with transparency laid over white."""
@@ -26,6 +28,16 @@ def open_image(source: Any) -> Image.Image:
     except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
         name = source if isinstance(source, Path) else "an image in the data"
         raise FewlabelError(f"Cannot read {name}: {error}. Replace it or remove it.") from error
+
+
+def for_a_browser(source: Any) -> tuple[bytes, str]:
+    """The image as the model sees it, at most a screen in size, and its format's name."""
+    image = open_image(source)
+    image.thumbnail((SCREEN, SCREEN))
+    # Small images are shown enlarged, where JPEG's artefacts would show.
+    format = "png" if max(image.size) <= 512 else "jpeg"
+    image.save(content := io.BytesIO(), format, quality=92)
+    return content.getvalue(), format
 
 
 def _from_array(pixels: np.ndarray) -> Image.Image:

@@ -1,6 +1,5 @@
 """The batch file: written for a person to fill in, and read back however their spreadsheet saved it."""
 
-import io
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,12 +12,13 @@ import numpy as np
 
 from fewlabel.data import cells
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.images import open_image
+from fewlabel.data.images import for_a_browser
 from fewlabel.data.inputs import Column
 from fewlabel.data.tables import Table, read_table
 from fewlabel.files import write_atomically
 
 SKIP = "?"
+IMAGES = "fewlabel-images"
 
 
 def item_table(
@@ -37,19 +37,18 @@ def item_table(
                 name.casefold() in ("id", "label", "confidence", "source", "low", "high", "probability")
                 or name in columns
             )
-            columns[f"{name} (input)" if clashes else name] = [_shown(column, row, folder) for row in rows]
+            columns[f"{name} (input)" if clashes else name] = [shown(column, row, folder) for row in rows]
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
-def _shown(column: Column, row: int, folder: Path | None) -> Any:
+def shown(column: Column, row: int, folder: Path | None = None) -> Any:
+    """A cell as a person would write it."""
     value = column.values[row]
     if column.type in ("text", "category"):
         return value
     if column.type == "image":
         assert folder is not None
-        return Path(
-            os.path.relpath(value if isinstance(value, Path) else _image_file(value, folder), folder)
-        ).as_posix()
+        return Path(os.path.relpath(value if isinstance(value, Path) else image_file(value, folder), folder)).as_posix()
     if np.isnan(value):
         return None
     if column.type == "date":
@@ -57,10 +56,10 @@ def _shown(column: Column, row: int, folder: Path | None) -> Any:
     return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
 
 
-def _image_file(image: Any, folder: Path) -> Path:
-    open_image(image).save(content := io.BytesIO(), "PNG")
-    path = folder / "fewlabel-images" / f"{sha256(content.getvalue()).hexdigest()[:16]}.png"
-    write_atomically(path, content.getvalue())
+def image_file(image: Any, folder: Path) -> Path:
+    content, format = for_a_browser(image)
+    path = folder / IMAGES / f"{sha256(content).hexdigest()[:16]}.{format}"
+    write_atomically(path, content)
     return path
 
 

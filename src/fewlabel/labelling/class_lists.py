@@ -56,6 +56,19 @@ def classes_of(lists: ClassLists, task: Any) -> dict[str, list[str]]:
     return lists.get(EVERY_TASK, {}) | ({} if task is None else lists.get(cells.name_key(task), {}))
 
 
+def with_renamed(lists: ClassLists, tasks: Iterable[Any], old: str, new: str) -> ClassLists:
+    """The lists with a class of these tasks renamed in its place. Merged classes pool their examples."""
+
+    def renamed(classes: dict[str, list[str]]) -> dict[str, list[str]]:
+        result: dict[str, list[str]] = {}
+        for name, known in classes.items():
+            result.setdefault(new if name == old else name, []).extend(known)
+        return result
+
+    keys = {EVERY_TASK, *map(cells.name_key, tasks)}
+    return {key: renamed(classes) if key in keys else classes for key, classes in lists.items()}
+
+
 class Spellings:
     """One task's class names. Case and spacing don't make a new class, and with a list nothing does."""
 

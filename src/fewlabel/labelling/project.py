@@ -1,7 +1,9 @@
 """A pool's file together with its label store."""
 
+import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -18,7 +20,7 @@ from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling.class_lists import ClassLists, Spellings, classes_of, read_class_lists
 from fewlabel.labelling.pool import snapshot, with_departed
 from fewlabel.labelling.state import State
-from fewlabel.labelling.store import Event, Store, open_store
+from fewlabel.labelling.store import Event, Store, StoreError, open_store
 from fewlabel.models.storage import read_description
 from fewlabel.progress import log
 
@@ -58,8 +60,9 @@ class Project:
         self.pool, self.store = pool, store or default_store(pool)
         with open_store(self.store) as stored:
             saved, self.kept = stored.settings(), stored.items()
-            self.state = State().apply(stored.events())
-        self.setup = _merged(Setup(**saved.get("setup", {})), _with_absolute_paths(setup or Setup()))
+            events = stored.events()
+        self._saved_setup = Setup(**saved.get("setup", {}))
+        self.setup = _merged(self._saved_setup, _with_absolute_paths(setup or Setup()))
         layout = self._layout(Layout(**saved["layout"]) if saved else None, layout or Layout())
         self.data, self.layout = read_layout(pool, layout)
         self.data.ids = objects(map(str, self.data.ids))
@@ -67,7 +70,9 @@ class Project:
         if class_list:
             self.setup = replace(self.setup, classes=read_class_lists(class_list, self.layout.task))
         self.kind: Kind | None = self.layout.kind
-        self.state.apply(self._imports())
+        self.version = 0  # how many of the store's events the last transaction saw
+        self._is_saved = False
+        self._replay(events)
         self._check_labels()
 
     def _layout(self, saved: Layout | None, given: Layout) -> Layout:
@@ -86,13 +91,34 @@ class Project:
     def _model_description(self) -> Any:
         return read_description(self.setup.model).get("model") if self.setup.model else None
 
+    def _replay(self, events: list[Event]) -> list[Event]:
+        """Start again from the store's events. Gives the file's labels that they lack, which count as well."""
+        self.state = State()
+        self.counts: dict[Any, Counter[Any]] = {}  # by task, how often each label is given
+        self._apply(events)
+        self._apply(imports := self._imports())
+        return imports
+
+    def _apply(self, events: Iterable[Event]) -> None:
+        for event in events:
+            before = self.state.labels.get(event.item)
+            after = self.state.apply([event]).labels.get(event.item)
+            if after is not before:
+                counts = self.counts.setdefault(self.task_of(event.item), Counter())
+                if after:
+                    counts[after.label] += 1
+                if before:
+                    counts[before.label] -= 1
+                    if not counts[before.label]:
+                        del counts[before.label]
+
     def _imports(self) -> list[Event]:
         """The file's labels that are new or have changed since it was last read."""
         events, spellings = [], self.spellings()
         for row in np.flatnonzero(self.data.labelled):
             item, label = self.data.ids[row], self.data.y[row]
             label = float(label) if self.kind == "number" else spellings[self.task_of(item)].match(label) or str(label)
-            if self.state.imported.get(item) != label:
+            if (last := self.state.imported.get(item)) != label and cells.name_key(last) != cells.name_key(label):
                 events.append(Event(item, "imported", label, detail=self.pool.name))
         return events
 
@@ -118,10 +144,21 @@ class Project:
         return self.data.task[self.row_of[item]] if item in self.row_of else self.kept[item].task
 
     def spellings(self) -> dict[Any, Spellings]:
-        used: dict[Any, list[str]] = {task: [] for task in self.tasks}
-        for item, event in self.state.labels.items():
-            used.setdefault(self.task_of(item), []).append(cells.as_text(event.label))
-        return {task: Spellings(classes_of(self.setup.classes, task), names) for task, names in used.items()}
+        return {task: self.spellings_of(task) for task in [*self.tasks, *self.counts]}
+
+    def spellings_of(self, task: Any) -> Spellings:
+        return Spellings(classes_of(self.setup.classes, task), map(cells.as_text, self.counts.get(task, ())))
+
+    def class_counts(self, task: Any) -> dict[str, int]:
+        """The labels of each of a task's classes, in the list's order or else as they first appeared."""
+        if self.kind == "number":
+            return {}
+        spellings = self.spellings_of(task)
+        counts = dict.fromkeys(spellings.listed, 0)
+        for label, count in self.counts.get(task, {}).items():
+            name = spellings.match(label) or label
+            counts[name] = counts.get(name, 0) + count
+        return counts
 
     def labels(self) -> dict[str, Any]:
         """Every item's current label, in its class's own spelling."""
@@ -141,24 +178,62 @@ class Project:
         )
         return data
 
+    def frozen(self) -> "Project":
+        """A copy for slow work in another thread, which later transactions leave as it is."""
+        twin = copy.copy(self)
+        twin.state, twin.kept = self.state.copy(), self.kept.copy()
+        twin.counts = {task: counts.copy() for task, counts in self.counts.items()}
+        return twin
+
     @contextmanager
-    def transaction(self) -> Iterator[list[Event]]:
-        """Lock the store and catch up with it. The events put in the list land together, or not at all."""
-        with open_store(self.store, write=True) as store:
+    def transaction(self, wait: float | None = None) -> Iterator[list[Event]]:
+        """Lock the store and catch up with it. The events put in the list land together, or not at all.
+
+        Only the first replays the store; the rest read what is new. Changes to `kind` and `setup` land too.
+        """
+        events: list[Event] = []
+        before = None
+        try:
+            with open_store(self.store, write=True, wait=wait) as store:
+                imports = self._catch_up(store)
+                before = self.kind, self.setup
+                yield events
+                self._write(store, imports + events)
+        except BaseException:
+            self.kind, self.setup = before or (self.kind, self.setup)
+            raise
+        self._apply(events)
+        self.version += len(imports) + len(events)
+        self._saved_setup, self._is_saved = self.setup, True
+
+    def _catch_up(self, store: Store) -> list[Event]:
+        """Learn what other programs wrote. Gives the file's labels that are still to be stored."""
+        if saved := store.settings():
+            theirs, last = Setup(**saved["setup"]), vars(self._saved_setup)
+            ours = {name: value for name, value in vars(self.setup).items() if value != last[name]}
+            self.setup, self._saved_setup = replace(theirs, **ours), theirs
+            self.kind = self.kind or saved["layout"]["kind"]
+        if not self._is_saved:
+            self.kept, events = store.items(), store.events()
+            self.version = len(events)
+            return self._replay(events)
+        if not saved:
+            raise StoreError(f"The label store {self.store} was moved or emptied. Put it back, or start again.")
+        events = store.events(self.version)
+        if any(event.item not in self.row_of for event in events):
             self.kept = store.items()
-            self.state = State().apply(store.events())
-            imports = self._imports()
-            self.state.apply(imports)
-            events: list[Event] = []
-            yield events
-            self.state.apply(events)
-            self._write(store, imports + events)
+        self._apply(events)
+        self.version += len(events)
+        return []
 
     def _write(self, store: Store, events: list[Event]) -> None:
         store.append(events)
-        answered = {event.item for event in events if event.action != "released"} & self.row_of.keys()
+        answered = {event.item for event in events if event.action != "released" and event.item in self.row_of}
         store.keep({item: snapshot(self.data, self.row_of[item]) for item in answered})
-        store.remember({"layout": asdict(replace(self.layout, kind=self.kind, where=())), "setup": asdict(self.setup)})
+        layout = asdict(replace(self.layout, kind=self.kind, where=()))
+        if self._is_saved:  # another command may have changed it since
+            layout = (saved := store.settings()["layout"]) | {"kind": saved["kind"] or self.kind}
+        store.remember({"layout": layout, "setup": vars(self.setup)})
 
 
 def _merged(saved: Any, given: Any) -> Any:

@@ -17,7 +17,8 @@ WAIT_SECONDS = 30
 SCHEMA = (
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
-        who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL, weight REAL)""",
+        who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL, weight REAL,
+        seat TEXT NOT NULL, key TEXT NOT NULL)""",
     "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL)",
@@ -26,7 +27,18 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 
-Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported"]
+Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported", "undone", "renamed"]
+CURES = {
+    "SQLITE_BUSY": "Another program is using it; try again when that is done.",
+    "SQLITE_FULL": "Free some disk space and try again.",
+    "SQLITE_IOERR": "The disk may be full or failing.",
+    "SQLITE_NOTADB": "It is not a label store; name another with --store.",
+    "SQLITE_CORRUPT": "Restore it from a backup.",
+}
+
+
+class StoreError(FewlabelError):
+    """The store cannot be used now. Nothing is wrong with what was to be written."""
 
 
 def now() -> str:
@@ -35,7 +47,7 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class Event:
-    """`detail` is why an item was asked for, or the file that its label came from."""
+    """`detail` is why an item was asked for, where its label came from, or its class's earlier name."""
 
     item: str
     action: Action
@@ -44,6 +56,8 @@ class Event:
     detail: str = ""
     at: str = field(default_factory=now)
     weight: float | None = None  # how many times an item that an audit drew counts
+    seat: str = ""  # the browser tab that was asked, or that answered
+    key: str = ""  # of an answer that may arrive again, so that it counts once
 
 
 @dataclass(frozen=True)
@@ -60,13 +74,14 @@ class Store:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def events(self) -> list[Event]:
-        rows = self._db.execute("SELECT item, action, label, who, detail, at, weight FROM events ORDER BY number")
-        return [Event(item, action, json.loads(label), *rest) for item, action, label, *rest in rows]
+    def events(self, after: int = 0) -> list[Event]:
+        """In order, but for the first `after`."""
+        rows = self._db.execute("SELECT * FROM events WHERE number > ? ORDER BY number", (after,))
+        return [Event(item, action, json.loads(label), *rest) for _, item, action, label, *rest in rows]
 
     def append(self, events: Iterable[Event]) -> None:
         rows = ((item, action, json.dumps(label), *rest) for item, action, label, *rest in map(astuple, events))
-        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def items(self) -> dict[str, Item]:
         return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._db.execute("SELECT * FROM items")}
@@ -79,19 +94,24 @@ class Store:
         return {name: json.loads(value) for name, value in self._db.execute("SELECT * FROM settings")}
 
     def remember(self, settings: dict[str, Any]) -> None:
-        rows = ((name, json.dumps(value)) for name, value in settings.items())
+        """Settings that are as they were cost no write."""
+        rows = {(name, json.dumps(value)) for name, value in settings.items()}
+        rows -= set(self._db.execute("SELECT * FROM settings"))
         self._db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
 
 
 @contextmanager
-def open_store(path: Path, *, write: bool = False) -> Iterator[Store]:
+def open_store(path: Path, *, write: bool = False, wait: float | None = None) -> Iterator[Store]:
     """One transaction: all that is written lands when the block ends, or none of it if the block fails.
 
-    Only writing creates the file. Writers take turns.
+    Only writing creates the file. Writers take turns, and give up after `wait` seconds.
     """
+    wait = WAIT_SECONDS if wait is None else wait
     try:
-        db = sqlite3.connect(path if write or path.exists() else ":memory:", WAIT_SECONDS, isolation_level=None)
+        db = sqlite3.connect(path if write or path.exists() else ":memory:", wait, isolation_level=None)
         try:
+            # With less, a power cut just after a commit can still roll it back.
+            db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             _check_format(db, path)
             yield Store(db)
@@ -99,14 +119,11 @@ def open_store(path: Path, *, write: bool = False) -> Iterator[Store]:
         finally:
             db.close()
     except sqlite3.Error as error:
-        cures = {
-            "SQLITE_BUSY": "Another program is using it; try again when that is done.",
-            "SQLITE_FULL": "Free some disk space and try again.",
-            "SQLITE_NOTADB": "It is not a label store; name another with --store.",
-            "SQLITE_CORRUPT": "Restore it from a backup.",
-        }
-        cure = cures.get(getattr(error, "sqlite_errorname", ""), "Name one in a folder you can write to with --store.")
-        raise FewlabelError(f"Cannot use the label store {path}: {error}. Nothing was changed. {cure}") from error
+        cure = next(
+            (cure for code, cure in CURES.items() if getattr(error, "sqlite_errorname", "").startswith(code)),
+            "Name one in a folder you can write to with --store.",
+        )
+        raise StoreError(f"Cannot use the label store {path}: {error}. Nothing was changed. {cure}") from error
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:

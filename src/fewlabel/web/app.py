@@ -1,0 +1,126 @@
+"""The routes. A refusal is plain text for a person to read; 503 says that the same request may yet succeed."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse, Response
+
+from fewlabel.data.images import for_a_browser
+from fewlabel.errors import FewlabelError
+from fewlabel.labelling.live.answers import Answer
+from fewlabel.labelling.live.dealer import Seat
+from fewlabel.labelling.live.desk import Desk
+from fewlabel.labelling.store import StoreError
+from fewlabel.web import views
+from fewlabel.web.downloads import DOWNLOADS
+from fewlabel.web.guard import Guard
+
+STATIC = Path(__file__).parent / "static"
+# Not left to the system, whose table on Windows can call a script plain text.
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".csv": "text/csv",
+    ".zip": "application/zip",
+}
+AUDIT_ITEMS = 30
+OneSeat = Annotated[Seat, Body(embed=True)]
+Name = Annotated[str, Body()]
+OptionalName = Annotated[str | None, Body()]
+
+
+def make_app(desk: Desk, who: str, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Guard, host=host, token=token)
+    for kind in (FewlabelError, OSError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refusal)
+    files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
+    key = views.pool_key(desk.project)
+
+    async def require_this_pool(pool: str) -> None:
+        if pool != key:
+            raise HTTPException(409, "The server now has another pool. Serve the earlier one again, or reload.")
+
+    @app.get("/api/pool")
+    def pool() -> Any:
+        return views.pool_view(desk.project, who)
+
+    app.include_router(_routes(desk), prefix="/api/{pool}", dependencies=[Depends(require_this_pool)])
+
+    @app.get("/")
+    @app.get("/{name}")
+    async def static(name: str = "index.html") -> Response:
+        if name not in files:
+            raise HTTPException(404, "There is no such file.")
+        return Response(files[name], media_type=MEDIA_TYPES[Path(name).suffix])
+
+    return app
+
+
+def _routes(desk: Desk) -> APIRouter:
+    api = APIRouter()
+
+    @api.post("/sync")
+    def sync(seat: Seat, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
+        """Take an answer if there is one, and fill the hand. Unless it is `refused`, the answer is on disk."""
+        refused = None
+        try:
+            if answer:
+                desk.answer(answer)
+        except StoreError:
+            raise
+        except FewlabelError as error:
+            refused = str(error)
+        return views.desk_view(desk, seat, desk.deal(seat, reviewing)) | {"refused": refused}
+
+    @api.post("/leave")
+    def leave(seat: OneSeat) -> None:
+        desk.leave(seat)
+
+    @api.post("/rename")
+    def rename(seat: Seat, old: Name, new: Name) -> None:
+        desk.rename(seat, old, new)
+
+    @api.post("/audit")
+    def audit(seat: OneSeat) -> None:
+        desk.require_task(seat.task)
+        desk.advisor.draw_audit(seat.task, AUDIT_ITEMS)
+
+    @api.post("/review")
+    def review(seat: Seat, label: OptionalName = None) -> Any:
+        return views.review_view(desk, seat, label)
+
+    @api.post("/history")
+    def history(seat: Seat, label: OptionalName = None, start: Annotated[int, Body(ge=0, lt=2**31)] = 0) -> Any:
+        return views.history_view(desk, seat, label, start)
+
+    @api.get("/image")
+    def image(item: str, field: str) -> Response:
+        """By its item, never by a path, and encoded anew: nothing but the pool's own pictures can leave."""
+        column, row = desk.project.data.inputs.columns.get(field), desk.project.row_of.get(item)
+        if column is None or column.type != "image" or row is None:
+            raise HTTPException(404, "The pool has no such image.")
+        content, format = for_a_browser(column.values[row])
+        return Response(content, headers={"Cache-Control": "private, max-age=600"}, media_type=f"image/{format}")
+
+    @api.get("/download/{name}")
+    def download(name: str) -> Response:
+        if name not in DOWNLOADS:
+            raise HTTPException(404, "There is no such download.")
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return Response(DOWNLOADS[name](desk), headers=headers, media_type=MEDIA_TYPES[Path(name).suffix])
+
+    return api
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return PlainTextResponse(error.detail, error.status_code)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return PlainTextResponse(f"Cannot read the request at {first['loc'][-1]}: {first['msg']}.", 422)
+    return PlainTextResponse(str(error), 503 if isinstance(error, StoreError | OSError) else 400)

@@ -1,0 +1,51 @@
+// An item: its images, its texts and its other cells.
+
+import { imageAddress } from "./api.js";
+import { h, percent, rounded } from "./dom.js";
+
+const LONG = 400; // characters, above which a text is set smaller
+
+const ofType = (item, ...types) => item.fields.filter((field) => types.includes(field.type));
+
+export const hasImage = (item) => ofType(item, "image").length > 0;
+
+export function itemContent(item) {
+  const texts = ofType(item, "text");
+  const cells = ofType(item, "number", "date", "category");
+  const text = ({ name, value }) => [
+    texts.length > 1 && h("h3", {}, name),
+    value ? h(value.length > LONG ? "p.text.long" : "p.text", { dir: "auto" }, value) : h("p.text.muted", {}, "No text"),
+  ];
+  const cell = ({ name, value }) =>
+    h("div", {}, h("dt", {}, name), value === null || value === "" ? h("dd.muted", {}, "empty") : h("dd", { dir: "auto" }, String(value)));
+  return h(
+    "div.content",
+    {},
+    ofType(item, "image").map((field) => picture(item, field)),
+    texts.map(text),
+    cells.length > 0 && h("dl.cells", {}, cells.map(cell)),
+    !item.fields.length && [h("p.text", {}, item.id), h("p.muted", {}, "This item is a vector, so there is only its id to show.")],
+  );
+}
+
+function picture(item, field) {
+  const image = h("img", { src: imageAddress(item.id, field.name), alt: `Image ${item.id}` });
+  image.onerror = () => image.replaceWith(h("p.error", {}, `The image of ${item.id} cannot be shown.`));
+  return image;
+}
+
+const preloaded = new Map();
+
+/** Fetches the images of the items to come, and holds them until they have passed. */
+export function preload(items) {
+  const addresses = items.flatMap((item) => ofType(item, "image").map((field) => imageAddress(item.id, field.name)));
+  for (const src of preloaded.keys()) if (!addresses.includes(src)) preloaded.delete(src);
+  for (const src of addresses) if (!preloaded.has(src)) preloaded.set(src, h("img", { src }));
+}
+
+/** A predicted number has more digits than it deserves. */
+export const guessedLabel = (guess) => (guess.spread === null ? guess.label : Number(rounded(guess.label, 6)));
+
+export function guessText(guess) {
+  return guess.spread === null ? `${percent(guess.confidence)} sure` : `± ${rounded(guess.spread, 2)}`;
+}

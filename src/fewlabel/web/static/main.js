@@ -1,0 +1,119 @@
+// The frame around the views: which one shows, the keys, and whether the answers are saved.
+
+import { loadPool, pool } from "./api.js";
+import { openName } from "./dialogs.js";
+import { byId, counted, h, notice, redraw, setText } from "./dom.js";
+import { labelView } from "./label-view.js";
+import { historyView, reviewView } from "./list-views.js";
+import { aim, isTyping, pickerKey } from "./picker.js";
+import { chooseTask, refresh, session, start, undo } from "./session.js";
+import { drawSidebar } from "./sidebar.js";
+
+const VIEWS = { label: labelView, review: reviewView, history: historyView };
+let view = labelView;
+
+const viewName = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "label");
+
+function openView() {
+  view.close?.();
+  view = VIEWS[viewName()];
+  session.reviewing = view === reviewView;
+  document.body.dataset.view = viewName();
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${viewName()}` ? "page" : null;
+  if (document.activeElement.matches("nav a")) document.activeElement.blur(); // or it would take every Enter
+  view.open();
+  refresh();
+}
+
+function draw() {
+  const isLed = session.money && view === labelView; // the campaign chooses the task
+  if (isLed && session.hand.length) session.seat.task = session.hand[0].task;
+  byId("task").hidden = pool.tasks.length < 2 || isLed || !session.ready;
+  byId("task").selectedIndex = pool.tasks.indexOf(session.seat.task);
+  setText(byId("open-name"), session.seat.who || "Your name");
+  view.draw();
+  const target = view.target();
+  aim(target);
+  byId("skip").disabled = !target?.skip;
+  byId("undo").disabled = !session.undoable.length;
+  setText(byId("last"), session.last);
+  drawSidebar();
+  drawSaving();
+}
+
+function drawSaving() {
+  const { trouble, unsent, refusals } = session;
+  const state = trouble ? (unsent.length ? "Not saved" : "Offline") : unsent.length ? "Saving" : session.ready ? "Saved" : "";
+  setText(byId("saved"), state);
+  byId("saved").dataset.state = state;
+  const promise = unsent.length ? `This browser keeps your ${counted(unsent.length, "answer")}, and sends again until all are saved.` : "Trying again.";
+  redraw(byId("trouble"), trouble && [trouble.message, promise], () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)));
+  redraw(byId("refusals"), refusals, () => refusals.map(refusalBanner));
+}
+
+function refusalBanner({ answer, message }, place) {
+  const what = answer.action === "label" ? `“${answer.label}” for item ${answer.item}` : `The ${answer.action} of item ${answer.item}`;
+  const dismiss = () => {
+    session.refusals.splice(place, 1);
+    refresh();
+  };
+  return h("p.banner", {}, h("span", {}, h("b", {}, `${what} was not saved.`), " ", message), h("button", { onclick: dismiss }, "Dismiss"));
+}
+
+function command(event) {
+  const names = Object.keys(VIEWS);
+  const show = (step) => (location.hash = names.at((names.indexOf(viewName()) + step) % names.length));
+  const once = (action) => action && (() => event.repeat || action()); // a key held down must not answer a run of items
+  if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.shiftKey && once(undo);
+  return {
+    Enter: once(view.target()?.confirm),
+    ArrowRight: once(view.target()?.skip),
+    ArrowLeft: once(undo),
+    ArrowDown: view.move && (() => view.move(1)),
+    ArrowUp: view.move && (() => view.move(-1)),
+    PageDown: view.turn && (() => view.turn(1)),
+    PageUp: view.turn && (() => view.turn(-1)),
+    "[": () => show(-1),
+    "]": () => show(1),
+    "?": () => byId("open-help").click(),
+  }[event.key];
+}
+
+function onKey(event) {
+  const isControls = event.target.matches("select") || (event.target.matches("a, button") && event.key === "Enter");
+  const isBrowsers = event.altKey && event.key.startsWith("Arrow");
+  if (isControls || isBrowsers || event.isComposing || document.querySelector("dialog[open]")) return;
+  const action = !isTyping() && command(event);
+  if (action) action();
+  if (action || (!event.ctrlKey && !event.metaKey && pickerKey(event))) event.preventDefault();
+}
+
+async function begin() {
+  redraw(byId("stage"), "opening", () => notice("busy", "Opening the pool", ""));
+  while (!pool.key) {
+    await loadPool().catch(({ message }) => {
+      redraw(byId("stage"), message, () => notice("failed", "Cannot open the pool", `${message} Trying again.`));
+      return new Promise((resolve) => setTimeout(resolve, 1000));
+    });
+  }
+  document.title = `${pool.name} · fewlabel`;
+  setText(byId("pool-name"), pool.name);
+  for (const task of pool.tasks) byId("task").append(h("option", {}, task));
+  byId("task").onchange = (event) => {
+    chooseTask(pool.tasks[event.target.selectedIndex]);
+    view.open();
+  };
+  byId("undo").onclick = undo;
+  byId("skip").onclick = () => view.target().skip();
+  addEventListener("keydown", onKey);
+  addEventListener("hashchange", openView);
+  addEventListener("renamed", openView);
+  // A control that kept the focus after a click would take the keys that are meant for the item.
+  addEventListener("click", (event) => event.detail && !event.target.closest("dialog") && event.target.closest("a, button")?.blur());
+  addEventListener("change", (event) => event.target.matches("select:not(:focus-visible), select:hover") && document.activeElement.blur());
+  start(draw);
+  openView();
+  if (!session.seat.who) openName();
+}
+
+begin();
