@@ -2,13 +2,16 @@
 
 import getpass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from fewlabel.cli.flags import Device, Json, PoolFlags, Seed, with_flag_groups
 from fewlabel.cli.output import print_json
 from fewlabel.errors import FewlabelError, listing
+
+if TYPE_CHECKING:
+    from fewlabel.labelling.project import Project
 
 Pool = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who is labelling. By default your login name.")]
@@ -19,7 +22,9 @@ def select(
     pool: Pool,
     flags: PoolFlags,
     n: Annotated[int, Option("-n", min=0, help="How many items, for each task.")] = 10,
-    out: Annotated[Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl.")] = Path("batch.csv"),
+    out: Annotated[
+        Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl; or .json for Label Studio.")
+    ] = Path("batch.csv"),
     strategy: Annotated[str, Option(help="auto, random, entropy, or another strategy's name.")] = "auto",
     audit: Annotated[int, Option(min=0, help="Mix in this many random items, for status to estimate accuracy.")] = 0,
     find: Annotated[str | None, Option(metavar="CLASS", help="Ask for the likeliest members of this class.")] = None,
@@ -41,15 +46,32 @@ def select(
     earlier = len(project.state.pending) - len(ids)
     if json:
         return print_json({"out": out, "ids": ids, "pending_before": earlier})
-    print(f"Wrote {len(ids)} items to {out}. Fill in its label column (? skips an item), then record it.")
+    print(f"Wrote {len(ids)} items to {out}.", next_step(project, out))
     if earlier:
         print(f"{earlier} items of earlier batches are still unanswered; --release offers them again.")
+
+
+def next_step(project: "Project", batch: Path) -> str:
+    from fewlabel.labelling.batches import IMAGES
+    from fewlabel.labelling.label_studio.tasks import config_path, is_tasks_file
+
+    if not is_tasks_file(batch):
+        return "Fill in its label column (? skips an item), then record it."
+    steps = f"Import it into a Label Studio project with the config in {config_path(batch)}, then record the export."
+    if "image" in project.data.inputs.schema.values():
+        root = batch.parent.resolve()
+        steps += (
+            "\nFor the images, start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
+            f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root}, and add {root / IMAGES} "
+            "to the project as a Local Files source, without syncing it."
+        )
+    return steps
 
 
 @with_flag_groups
 def record(
     pool: Pool,
-    batch: Annotated[Path, Argument(help="A file with the columns id and label.")],
+    batch: Annotated[Path, Argument(help="A file with the columns id and label, or a Label Studio export.")],
     flags: PoolFlags,
     who: Who = None,
     json: Json = False,
@@ -70,6 +92,13 @@ def record(
     print(f"Recorded {done.labelled} new labels{others}. There are {done.total:,} in all.")
     if done.new_classes:
         print(f"New classes: {listing(done.new_classes, 20)}.")
+    if done.disagreements:
+        print(f"Annotators disagree on {len(done.disagreements)} items:")
+    for dispute in done.disagreements:
+        votes = ", ".join(f"{count} for {label}" for label, count in dispute.votes.items())
+        print(f"  {dispute.id}: {votes};", "a tie, not recorded" if dispute.label is None else f"took {dispute.label}")
+    if done.missing:
+        print(f"{done.missing} items are not in this export, and stay pending. Only the JSON export tells of skips.")
 
 
 @with_flag_groups

@@ -1,10 +1,11 @@
 """The batch file: written for a person to fill in, and read back however their spreadsheet saved it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from fewlabel.data import cells
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.images import for_a_browser
 from fewlabel.data.inputs import Column
-from fewlabel.data.tables import Table, read_table
+from fewlabel.data.tables import Table
 from fewlabel.files import write_atomically
 
 SKIP = "?"
@@ -64,6 +65,19 @@ def image_file(image: Any, folder: Path) -> Path:
 
 
 @dataclass(frozen=True)
+class Annotation:
+    """Where a row of a Label Studio export came from."""
+
+    who: str
+    at: str
+    is_truth: bool
+
+    def key(self, item: str) -> str:
+        """The same in every later export, until the annotation is changed."""
+        return self.at and f"{item} {self.at}"
+
+
+@dataclass(frozen=True)
 class Batch:
     """A filled-in file. `answers` are the label cells as text, "" where nothing was filled in."""
 
@@ -71,13 +85,13 @@ class Batch:
     column: str
     items: list[str]
     answers: list[str]
+    annotations: list[Annotation]  # empty unless the file is Label Studio's
 
     @classmethod
-    def read(cls, path: Path, known: Collection[str], id_column: str | None, label_column: str | None) -> "Batch":
-        table = read_table(path, ["id", "label"])
-        ids = cells.texts(table, table.find("id") or table.require(id_column or "id"))
-        column = table.find("label") or table.require(label_column or "label")
-        answers = cells.texts(table, column)
+    def of(
+        cls, table: Table, id_column: str, column: str, known: Collection[str], annotations: Sequence[Annotation] = ()
+    ) -> "Batch":
+        ids, answers = cells.texts(table, id_column), cells.texts(table, column)
         # A row with neither is a remark or a total.
         table = table.keep(used := (ids != "") | (answers != ""))
         respelled: dict[str, list[str]] = {}
@@ -90,7 +104,7 @@ class Batch:
                 problem = f"no item has the id {item!r}" if item else "the id is empty"
                 raise table.fault(position, f"{problem}. Restore the id that `select` wrote, or delete the row.")
             items += matches
-        return cls(table, column, items, answers[used].tolist())
+        return cls(table, column, items, answers[used].tolist(), list(compress(annotations, used)))
 
     def numbers(self) -> np.ndarray:
         return cells.numbers(self.table, self.column)

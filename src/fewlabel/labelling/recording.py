@@ -1,7 +1,8 @@
 """Taking a filled-in batch into the store."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from difflib import ndiff
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,10 @@ from fewlabel.data import cells
 from fewlabel.data.dataset import Kind, resolve_kind
 from fewlabel.data.tables import read_table
 from fewlabel.errors import DataWarning, FewlabelError, suggestion
-from fewlabel.labelling.batches import SKIP, Batch
+from fewlabel.labelling.batches import SKIP, Annotation, Batch
+from fewlabel.labelling.label_studio import exports
+from fewlabel.labelling.label_studio.tasks import is_tasks_file
+from fewlabel.labelling.label_studio.votes import Disagreement, Verdict, settle
 from fewlabel.labelling.project import Project
 from fewlabel.labelling.store import Event
 
@@ -26,22 +30,27 @@ class Recorded:
     released: int  # left empty, and back in the pool
     new_classes: list[str]
     total: int
+    disagreements: list[Disagreement]
+    missing: int  # pending items that a Label Studio export says nothing of
 
 
 def record(project: Project, path: Path, who: str) -> Recorded:
     """Take in every answer of the file, or none if any is wrong."""
     batch = read_batch(project, path)
     project.kind = project.kind or _infer_kind(project, batch)
-    answers = _answers(project, batch)
     with project.transaction() as events:
+        verdicts = _verdicts(project, batch)
         before, pending, known = project.labels(), project.state.pending, project.spellings()
-        for item, answer in answers.items():
-            if answer == SKIP:
-                events += [] if item in before or item in project.state.skipped else [Event(item, "skipped", who=who)]
-            elif answer == "":
-                events += [Event(item, "released", who=who)] if item in pending else []
-            elif before.get(item) != answer:
-                events.append(Event(item, "labelled", answer, who, path.name))
+        news = _unrecorded(project, verdicts)
+        for item, verdict in news.items():
+            event = Event(item, "labelled", verdict.answer, verdict.who or who, path.name, key=verdict.key)
+            if verdict.answer == SKIP:
+                is_settled = item in before or item in project.state.skipped
+                events += [] if is_settled else [replace(event, action="skipped", label=None)]
+            elif verdict.answer != "":
+                events.append(event)
+            elif item in pending and not project.state.asked[item].seat:  # else a page has it by now
+                events.append(Event(item, "released", who=who))
     told = [event for event in events if event.action == "labelled"]
     new = [e for e in told if project.kind == "classes" and not known[project.task_of(e.item)].knows(e.label)]
     _warn_of_typos(project, new)
@@ -49,17 +58,30 @@ def record(project: Project, path: Path, who: str) -> Recorded:
     return Recorded(
         labelled=len(told) - corrected,
         corrected=corrected,
-        unchanged=sum(before.get(item) == answer for item, answer in answers.items()),
+        unchanged=len(verdicts) - len(news),
         skipped=sum(event.action == "skipped" for event in events),
         released=sum(event.action == "released" for event in events),
         new_classes=sorted({event.label for event in new}),
         total=len(project.state.labels),
+        disagreements=[verdict.disagreement for verdict in news.values() if verdict.disagreement],
+        missing=sum(not project.state.asked[i].seat for i in project.state.pending) if batch.annotations else 0,
     )
 
 
 def read_batch(project: Project, path: Path) -> Batch:
-    known = project.row_of.keys() | project.kept.keys()
-    return Batch.read(path, known, project.layout.id, project.layout.label)
+    known, layout = project.row_of.keys() | project.kept.keys(), project.layout
+    if is_tasks_file(path) and path.is_file():
+        return exports.as_batch(project, exports.read_json(path), known)
+    if exports.is_export(table := read_table(path, ["id", "label"])):
+        return exports.as_batch(project, table, known)
+    id_column = table.find("id") or table.require(layout.id or "id")
+    return Batch.of(table, id_column, table.find("label") or table.require(layout.label or "label"), known)
+
+
+def _unrecorded(project: Project, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+    """Label Studio exports every earlier round again, which must not overrule what was corrected since."""
+    labels, keys = project.labels(), project.state.keys
+    return {item: v for item, v in verdicts.items() if v.answer != labels.get(item) and v.key not in keys}
 
 
 def _infer_kind(project: Project, batch: Batch) -> Kind | None:
@@ -70,24 +92,39 @@ def _infer_kind(project: Project, batch: Batch) -> Kind | None:
     return resolve_kind(None, numbers[~np.isnan(numbers)].tolist(), has_tasks=project.data.task is not None)
 
 
-def _answers(project: Project, batch: Batch) -> dict[str, Any]:
-    """For each item a label, SKIP, or "" if it was left empty."""
+def _verdicts(project: Project, batch: Batch) -> dict[str, Verdict]:
+    if batch.annotations:
+        annotations: dict[str, list[tuple[Any, Annotation]]] = {}
+        for item, answer, annotation in zip(batch.items, _answers(project, batch), batch.annotations, strict=True):
+            annotations.setdefault(item, []).append((answer, annotation))
+        return {item: settle(item, of_item) for item, of_item in annotations.items()}
+    answers: dict[str, Any] = {}
+    for position, (item, answer) in enumerate(zip(batch.items, _answers(project, batch), strict=True)):
+        if answer != "" and answers.get(item, "") not in ("", answer):
+            problem = f"item {item} is {answer!r} here but {answers[item]!r} above. Keep one. Nothing was recorded."
+            raise batch.table.fault(position, problem)
+        answers[item] = answer if answer != "" else answers.get(item, "")
+    return {item: Verdict(answer) for item, answer in answers.items()}
+
+
+def _answers(project: Project, batch: Batch) -> Iterator[Any]:
+    """For each row a label, SKIP, or "" if it was left empty."""
     spellings = project.spellings()
     numbers = batch.numbers() if project.kind == "number" else None
-    answers: dict[str, Any] = {}
     for position, (item, text) in enumerate(zip(batch.items, batch.answers, strict=True)):
         answer: Any = text
         if text not in ("", SKIP):
             if numbers is not None:
                 answer = SKIP if np.isnan(numbers[position]) else float(numbers[position])
             elif (names := spellings.get(project.task_of(item))) and (answer := names.match(text)) is None:
-                hint = suggestion(text, names.listed)
-                raise batch.table.fault(position, f"{text!r} is not in the class list. {hint} Nothing was recorded.")
-        if answer != "" and answers.get(item, "") not in ("", answer):
-            problem = f"item {item} is {answer!r} here but {answers[item]!r} above. Keep one. Nothing was recorded."
-            raise batch.table.fault(position, problem)
-        answers[item] = answer if answer != "" else answers.get(item, "")
-    return answers
+                if batch.annotations and batch.annotations[position].key(item) in project.state.keys:
+                    answer = text  # recorded before its class was renamed
+                else:
+                    hint = suggestion(text, names.listed)
+                    raise batch.table.fault(
+                        position, f"{text!r} is not in the class list. {hint} Nothing was recorded."
+                    )
+        yield answer
 
 
 def _warn_of_typos(project: Project, new: list[Event]) -> None:
@@ -116,15 +153,14 @@ def refuse_to_lose_labels(project: Project, out: Path, ours: str) -> None:
     if out.samefile(project.pool) or (project.store.exists() and out.samefile(project.store)):
         raise FewlabelError(f"Writing {out} would overwrite the pool or its labels. Name another file with --out.")
     try:
-        table = read_table(out, ["id", "label"])
+        table = exports.read_json(out) if is_tasks_file(out) else read_table(out, ["id", "label"])
     except FewlabelError:
         return
-    if table.find("label") is None or (ours and table.find(ours)):
+    if not (table.find("label") or exports.is_export(table)) or (ours and table.find(ours)):
         return
-    labels = project.labels()
     try:
-        answers = _answers(project, read_batch(project, out))
-        safe = all(answer in ("", SKIP, labels.get(item)) for item, answer in answers.items())
+        news = _unrecorded(project, _verdicts(project, read_batch(project, out)))
+        safe = all(verdict.answer in ("", SKIP) and not verdict.disagreement for verdict in news.values())
     except FewlabelError:
         safe = False
     if not safe:

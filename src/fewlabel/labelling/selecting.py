@@ -10,7 +10,8 @@ from fewlabel.data.writing import table_bytes, write_table
 from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling import campaign
 from fewlabel.labelling.batches import item_table
-from fewlabel.labelling.modelling import Tasks
+from fewlabel.labelling.label_studio.tasks import is_tasks_file, write_tasks
+from fewlabel.labelling.modelling import Guess, Tasks
 from fewlabel.labelling.project import Project
 from fewlabel.labelling.recording import refuse_to_lose_labels
 from fewlabel.labelling.store import Event
@@ -32,7 +33,8 @@ class Request:
 
 
 def select(project: Project, request: Request, out: Path, device: str = "cpu") -> list[str]:
-    table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
+    if not is_tasks_file(out):
+        table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
     refuse_to_lose_labels(project, out, ours="")
     if request.examples and request.find is None:
         raise FewlabelError("--example shows what to look for, so it needs --find CLASS.")
@@ -51,10 +53,29 @@ def select(project: Project, request: Request, out: Path, device: str = "cpu") -
             cause = "every item is labelled, skipped or pending" if quotas else "the campaign can buy no more"
             raise FewlabelError(f"Nothing is left to select: {cause}.{cure}")
         events += asked
-        rows = [project.row_of[event.item] for event in asked]
-        header, shown = item_table(project.data, rows, project.layout.task, out.parent)
-        write_table(out, [*header, "label"], [[*row, None] for row in shown])
-    return [event.item for event in asked]
+        items = [event.item for event in asked]
+        if is_tasks_file(out):
+            write_tasks(project, items, _suggestions(tasks, asked), out)
+        else:
+            header, shown = item_table(
+                project.data, [project.row_of[i] for i in items], project.layout.task, out.parent
+            )
+            write_table(out, [*header, "label"], [[*row, None] for row in shown])
+    return items
+
+
+def _suggestions(tasks: Tasks, asked: list[Event]) -> dict[str, Guess]:
+    """None for an audit's items, whose labels the model is judged by."""
+    by_task: dict[Any, list[str]] = {}
+    for event in asked:
+        if event.weight is None:
+            by_task.setdefault(tasks.project.task_of(event.item), []).append(event.item)
+    guesses: dict[str, Guess] = {}
+    for task, items in by_task.items():
+        # An earlier predictor's class may not be among the config's choices.
+        classes = tasks.project.class_counts(task)
+        guesses |= {i: g for i, g in tasks.guesses(task, items).items() if g.confidence is None or g.label in classes}
+    return guesses
 
 
 def _quotas(project: Project, request: Request, device: str) -> dict[Any, int]:

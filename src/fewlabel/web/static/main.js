@@ -46,7 +46,7 @@ function drawSaving() {
   const state = trouble ? (unsent.length ? "Not saved" : "Offline") : unsent.length ? "Saving" : session.ready ? "Saved" : "";
   setText(byId("saved"), state);
   byId("saved").dataset.state = state;
-  const promise = unsent.length ? `This browser keeps your ${counted(unsent.length, "answer")}, and sends again until all are saved.` : "Trying again.";
+  const promise = unsent.length ? `This browser keeps ${counted(unsent.length, "unsaved answer")}, and goes on trying.` : "Trying again.";
   redraw(byId("trouble"), trouble && [trouble.message, promise], () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)));
   redraw(byId("refusals"), refusals, () => refusals.map(refusalBanner));
 }
@@ -109,7 +109,7 @@ async function begin() {
   addEventListener("hashchange", openView);
   addEventListener("renamed", openView);
   // A control that kept the focus after a click would take the keys that are meant for the item.
-  addEventListener("click", (event) => event.detail && !event.target.closest("dialog") && event.target.closest("a, button")?.blur());
+  addEventListener("click", (event) => event.detail && event.target.closest("a, button")?.blur(), true);
   addEventListener("change", (event) => event.target.matches("select:not(:focus-visible), select:hover") && document.activeElement.blur());
   start(draw);
   openView();

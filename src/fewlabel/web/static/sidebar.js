@@ -44,8 +44,8 @@ function labelsPanel(task, classes) {
         "button",
         { "data-key": `class ${name}`, title: `Rename or merge ${name}`, onclick: () => openRename(task, name, count) },
         h("span.name", { dir: "auto" }, name),
-        h("span.count", {}, amount(count)),
         bar(count / most),
+        h("span.count", {}, amount(count)),
       ),
     );
   return panel(

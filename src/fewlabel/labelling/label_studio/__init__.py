@@ -1,0 +1,1 @@
+"""Sending items to Label Studio, and reading the answers back."""

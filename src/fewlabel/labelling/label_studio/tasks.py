@@ -1,0 +1,91 @@
+"""A batch as Label Studio's tasks, and the labelling config that shows them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from fewlabel.files import write_atomically
+from fewlabel.labelling.batches import IMAGES, image_file, shown
+from fewlabel.labelling.project import Project
+
+if TYPE_CHECKING:
+    from fewlabel.labelling.modelling import Guess
+
+# The key that ties a task to its item, since Label Studio gives it a new id; and the names of the two controls.
+ITEM, LABEL, NEW_CLASS = "row_id", "label", "new_class"
+# Label Studio reads $name in a config as a variable, and XML has no way to write most control characters.
+UNFIT_FOR_A_CONFIG = re.compile(r"[$\x00-\x1f\ufffe\uffff]")
+
+
+def is_tasks_file(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def config_path(tasks: Path) -> Path:
+    return tasks.with_suffix(".xml")
+
+
+def write_tasks(project: Project, items: Sequence[str], guesses: "Mapping[str, Guess]", out: Path) -> None:
+    """Write the tasks to `out`, with the config and a folder of any images beside it."""
+    classes = {task: list(project.class_counts(task)) for task in map(project.task_of, items)}
+    # One config serves a whole project. Classes that it cannot hold travel in each task's data.
+    names = next(iter(classes.values()))
+    is_static = len(project.tasks) == 1 and not any(map(UNFIT_FOR_A_CONFIG.search, names))
+    tasks: list[dict[str, Any]] = []
+    for item in items:
+        data = _data(project, item, out.parent)
+        if not is_static and project.kind != "number":
+            data["classes"] = [{"value": name} for name in classes[project.task_of(item)]]
+        tasks.append(
+            {"data": data} | ({"predictions": [_prediction(project, guesses[item])]} if item in guesses else {})
+        )
+    write_atomically(config_path(out), _config(project, tasks[0]["data"], names if is_static else None))
+    write_atomically(out, json.dumps(tasks, indent=1).encode())
+
+
+def _data(project: Project, item: str, folder: Path) -> dict[str, Any]:
+    row, columns = project.row_of[item], project.data.inputs.columns
+    images = [image_file(column.values[row], folder) for column in columns.values() if column.type == "image"]
+    values = {name: shown(column, row) for name, column in columns.items() if column.type not in ("image", "vector")}
+    lines = [f"{name}: {'' if value is None else value}" for name, value in values.items()]
+    data = {ITEM: item} | ({} if project.task_of(item) is None else {"task": project.task_of(item)})
+    if values or not images:
+        data["text"] = (
+            next(iter(values.values()))
+            if list(project.data.inputs.schema.values()) == ["text"]
+            else "\n".join(lines) or item
+        )
+    for number, image in enumerate(images, 1):
+        data["image" if number == 1 else f"image{number}"] = f"/data/local-files/?d={IMAGES}/{image.name}"
+    return data
+
+
+def _prediction(project: Project, guess: "Guess") -> dict[str, Any]:
+    type, value = ("number", guess.label) if guess.confidence is None else ("choices", [guess.label])
+    result = {"from_name": LABEL, "to_name": "item", "type": type, "value": {type: value}}
+    score = {} if guess.confidence is None else {"score": round(guess.confidence, 4)}
+    return {"model_version": f"fewlabel-{len(project.state.labels)}-labels", **score, "result": [result]}
+
+
+def _config(project: Project, data: dict[str, Any], classes: list[str] | None) -> bytes:
+    view = Element("View")
+    if "task" in data:
+        SubElement(view, "Header", value="$task")
+    for place, key in enumerate(key for key in data if key.startswith(("text", "image"))):
+        SubElement(view, "Text" if key == "text" else "Image", name=key if place else "item", value=f"${key}")
+    if project.kind == "number":
+        SubElement(view, "Number", name=LABEL, toName="item", step="any")
+    elif classes is None:
+        SubElement(view, "Choices", name=LABEL, toName="item", choice="single", value="$classes")
+    elif classes:
+        choices = SubElement(view, "Choices", name=LABEL, toName="item", choice="single")
+        for name in classes:
+            SubElement(choices, "Choice", value=name)
+    if project.kind != "number" and not project.setup.classes:
+        prompt = "A new class, then Enter" if project.kind else "The label, then Enter"
+        SubElement(view, "TextArea", name=NEW_CLASS, toName="item", placeholder=prompt, maxSubmissions="1", rows="1")
+    indent(view)
+    return tostring(view, encoding="unicode").encode() + b"\n"
