@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint peers policy
+.PHONY: demo test browser lint peers policy
 
 demo: .venv/installed
 	$(BIN)/fewlabel demo
 
-test: .venv/installed
+test: browser
 	$(BIN)/pytest
+
+# For the page's tests, which skip if there is none. FEWLABEL_CHROMIUM names one that is not on PATH.
+browser: .venv/installed
+	@test -n "$(FEWLABEL_CHROMIUM)" || command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| $(BIN)/playwright install --only-shell chromium || echo "No Chromium could be installed."
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -93,12 +93,12 @@ def record(
     if done.new_classes:
         print(f"New classes: {listing(done.new_classes, 20)}.")
     if done.disagreements:
-        print(f"Annotators disagree on {len(done.disagreements)} items:")
+        print(f"Annotators disagree on {len(done.disagreements)} of the items:")
     for dispute in done.disagreements:
         votes = ", ".join(f"{count} for {label}" for label, count in dispute.votes.items())
         print(f"  {dispute.id}: {votes};", "a tie, not recorded" if dispute.label is None else f"took {dispute.label}")
     if done.missing:
-        print(f"{done.missing} items are not in this export, and stay pending. Only the JSON export tells of skips.")
+        print(f"Not in this export, and still pending: {done.missing}. Only the JSON export tells of skips.")
 
 
 @with_flag_groups

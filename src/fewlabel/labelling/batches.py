@@ -71,10 +71,7 @@ class Annotation:
     who: str
     at: str
     is_truth: bool
-
-    def key(self, item: str) -> str:
-        """The same in every later export, until the annotation is changed."""
-        return self.at and f"{item} {self.at}"
+    key: str  # the same in every later export, until the annotation is changed
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ def _answers(project: Project, batch: Batch) -> Iterator[Any]:
             if numbers is not None:
                 answer = SKIP if np.isnan(numbers[position]) else float(numbers[position])
             elif (names := spellings.get(project.task_of(item))) and (answer := names.match(text)) is None:
-                if batch.annotations and batch.annotations[position].key(item) in project.state.keys:
+                if batch.annotations and batch.annotations[position].key in project.state.keys:
                     answer = text  # recorded before its class was renamed
                 else:
                     hint = suggestion(text, names.listed)

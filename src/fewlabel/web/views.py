@@ -8,7 +8,7 @@ from fewlabel.labelling import campaign
 from fewlabel.labelling.batches import shown
 from fewlabel.labelling.class_lists import classes_of
 from fewlabel.labelling.live.advisor import SURE
-from fewlabel.labelling.live.dealer import Seat
+from fewlabel.labelling.live.dealer import Hand, Seat
 from fewlabel.labelling.live.desk import Desk
 from fewlabel.labelling.project import Project
 
@@ -40,7 +40,7 @@ def item_view(project: Project, item: str, guess: "Guess | None" = None) -> dict
     return {"id": item, "task": project.task_of(item), "fields": fields, "audit": is_audit, "guess": guess}
 
 
-def desk_view(desk: Desk, seat: Seat, hand: list[str]) -> dict[str, Any]:
+def desk_view(desk: Desk, seat: Seat, hand: Hand) -> dict[str, Any]:
     project, advisor = desk.project, desk.advisor
 
     def guess(item: str) -> "Guess | None":
@@ -52,9 +52,9 @@ def desk_view(desk: Desk, seat: Seat, hand: list[str]) -> dict[str, Any]:
     with desk.lock:
         return {
             "kind": project.kind,
-            "hand": [item_view(project, item, guess(item)) for item in hand],
-            "empty": None if hand else desk.dealer.why_empty(seat),
-            "tasks": [_task_view(desk, task) for task in {seat.task, *map(project.task_of, hand)}],
+            "hand": [item_view(project, item, guess(item)) for item in hand.items],
+            "empty": hand.empty,
+            "tasks": [_task_view(desk, task) for task in {seat.task, *map(project.task_of, hand.items)}],
             "money": campaign.standing(project) if project.setup.campaign else None,
             "problem": advisor.problem,
         }

@@ -21,14 +21,19 @@ from fewlabel.labelling.project import Project
 # The columns of a flat export that cannot be the answer.
 NOT_ANSWERS = {
     *("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "history"),
-    *(ITEM, "text", "image", "task", "classes"),
+    *(ITEM, "text", "image", "task", "choices", "classes"),
 }
 ANSWERS = {"choices": "choices", "number": "number", "textarea": "text"}  # by a result's type, where its value is
 
 
 def is_export(table: Table) -> bool:
     """Its `id` is Label Studio's own, and must not be taken for an item's."""
-    return bool(table.find("annotator") and (table.find("annotation_id") or table.find("lead_time")))
+    columns = set(map(_plain, table.frame))
+    return "annotator" in columns and bool(columns & {"annotation_id", "lead_time"})
+
+
+def _plain(column: str) -> str:
+    return column.casefold().replace(" ", "_")
 
 
 def read_json(path: Path) -> Table:
@@ -79,9 +84,11 @@ def _values(cell: Any) -> list[Any]:
 
 
 def as_batch(project: Project, table: Table, known: Collection[str]) -> Batch:
+    frame = table.frame.rename(columns=_plain)
+    table = replace(table, frame=frame.loc[:, ~frame.columns.duplicated(keep="last")])
+
     def column(name: str | None) -> list[Any]:
-        found = name and table.find(name)
-        return table.frame[found].tolist() if found else [None] * len(table.frame)
+        return table.frame[name].tolist() if name in table.frame else [None] * len(table.frame)
 
     answers, chosen = [], column(_answer_column(project, table))
     typed = column(NEW_CLASS if table.find(ITEM) else None)  # in another config, a text box is for remarks
@@ -91,11 +98,11 @@ def as_batch(project: Project, table: Table, known: Collection[str]) -> Batch:
         if len(given) > 1:
             raise table.fault(position, f"it has several labels ({listing(given)}), and an item takes one.")
         answers.append(given[0] if given else None)
-    annotations = [
-        Annotation(cells.as_text(who), cells.as_text(at), is_truth is True)
-        for who, at, is_truth in zip(*map(column, ("annotator", "updated_at", "ground_truth")), strict=True)
-    ]
     ids = column(ITEM) if table.find(ITEM) else _ids_by_content(project, table)
+    annotations = []
+    for *texts, is_truth in zip(ids, answers, *map(column, ("annotator", "updated_at", "ground_truth")), strict=True):
+        item, answer, who, at = map(cells.as_text, texts)
+        annotations.append(Annotation(who, at, is_truth is True, key=at and f"{item} {at} {answer}"))
     frame = pd.DataFrame({"id": ids, LABEL: answers}, table.frame.index, dtype=object)
     return Batch.of(replace(table, frame=frame), "id", LABEL, known, annotations)
 
@@ -104,10 +111,8 @@ def _answer_column(project: Project, table: Table) -> str | None:
     """A flat export names it after the config's control, and leaves it out if nothing was chosen."""
     if table.find(LABEL) or table.find(NEW_CLASS):
         return LABEL
-    inputs = {name.casefold() for name in project.data.inputs.columns}
-    others = [
-        name for name in table.frame if re.sub(r"^image\d+$", "image", name.casefold()) not in NOT_ANSWERS | inputs
-    ]
+    inputs = set(map(_plain, project.data.inputs.columns))
+    others = [name for name in table.frame if re.sub(r"^image\d+$", "image", name) not in NOT_ANSWERS | inputs]
     if len(others) > 1:
         raise FewlabelError(f"Any of {listing(others)} in {table.name} could be the label. Export as JSON instead.")
     return others[0] if others else None
@@ -116,7 +121,7 @@ def _answer_column(project: Project, table: Table) -> str | None:
 def _ids_by_content(project: Project, table: Table) -> list[str]:
     """For tasks that `select` did not write: the items with their images' paths, or with their texts."""
     name, column = next(iter(project.data.inputs.columns.items()))
-    source = table.find(name) or table.find(column.type)
+    source = table.find(_plain(name)) or table.find(column.type)
     if source is None or column.type not in ("text", "image"):
         raise FewlabelError(f"{table.name} has no {ITEM} to tell the items by. Import the tasks that `select` wrote.")
     is_text, items = column.type == "text", dict[str, list[tuple[str, Any]]]()

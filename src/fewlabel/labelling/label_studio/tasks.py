@@ -38,7 +38,7 @@ def write_tasks(project: Project, items: Sequence[str], guesses: "Mapping[str, G
     for item in items:
         data = _data(project, item, out.parent)
         if not is_static and project.kind != "number":
-            data["classes"] = [{"value": name} for name in classes[project.task_of(item)]]
+            data |= _choices(classes[project.task_of(item)])
         tasks.append(
             {"data": data} | ({"predictions": [_prediction(project, guesses[item])]} if item in guesses else {})
         )
@@ -63,8 +63,13 @@ def _data(project: Project, item: str, folder: Path) -> dict[str, Any]:
     return data
 
 
+def _choices(names: list[str]) -> dict[str, Any]:
+    """Even here $name is a variable. What a variable holds is left as it is, so the names go through one."""
+    return {"choices": [{"value": f"$classes[{place}]"} for place in range(len(names))], "classes": names}
+
+
 def _prediction(project: Project, guess: "Guess") -> dict[str, Any]:
-    type, value = ("number", guess.label) if guess.confidence is None else ("choices", [guess.label])
+    type, value = ("number", float(f"{guess.label:.6g}")) if guess.confidence is None else ("choices", [guess.label])
     result = {"from_name": LABEL, "to_name": "item", "type": type, "value": {type: value}}
     score = {} if guess.confidence is None else {"score": round(guess.confidence, 4)}
     return {"model_version": f"fewlabel-{len(project.state.labels)}-labels", **score, "result": [result]}
@@ -79,7 +84,7 @@ def _config(project: Project, data: dict[str, Any], classes: list[str] | None) -
     if project.kind == "number":
         SubElement(view, "Number", name=LABEL, toName="item", step="any")
     elif classes is None:
-        SubElement(view, "Choices", name=LABEL, toName="item", choice="single", value="$classes")
+        SubElement(view, "Choices", name=LABEL, toName="item", choice="single", value="$choices")
     elif classes:
         choices = SubElement(view, "Choices", name=LABEL, toName="item", choice="single")
         for name in classes:

@@ -46,4 +46,4 @@ def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Verdict:
     who = ", ".join(f"Label Studio user {name}" if name.isdigit() else name for name in names)
     newest = max((by for _, by in latest), key=lambda by: by.at)
     disagreement = Disagreement(item, dict(votes.most_common()), None if answer == "" else answer)
-    return Verdict(answer, who, newest.key(item), disagreement if len(votes) > 1 else None)
+    return Verdict(answer, who, newest.key, disagreement if len(votes) > 1 else None)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from fewlabel.labelling import campaign
 from fewlabel.labelling.live.advisor import Advisor
@@ -19,6 +19,8 @@ FEWEST = 2  # below which random items stand in for picks that are late
 PATIENCE_SECONDS = 5.0  # for a task's first picks
 REVIEW_SECONDS = 90  # for which a silent page keeps the predictions that it shows
 
+Empty: TypeAlias = Literal["preparing", "held", "spent", "done"]
+
 
 @dataclass(frozen=True)
 class Seat:
@@ -27,6 +29,12 @@ class Seat:
     id: str
     who: str
     task: str | None = None  # the one that it shows
+
+
+@dataclass(frozen=True)
+class Hand:
+    items: list[str]
+    empty: Empty | None  # why there are none
 
 
 class Dealer:
@@ -38,29 +46,32 @@ class Dealer:
         self._cursors: Counter[Any] = Counter()  # where each task's search for a random item resumes
         self._reviews: dict[str, tuple[float, set[str]]] = {}  # by seat, when it was heard and what it shows
 
-    def deal(self, seat: Seat, wait: float) -> list[str]:
-        """Fill the seat's hand, and give its items."""
-        project = self._project
+    def deal(self, seat: Seat, wait: float) -> Hand:
+        """Fill the seat's hand, and renew its hold on what it has."""
+        project, advisor = self._project, self._advisor
         with project.transaction(wait) as events:
-            hand = project.state.hand(seat.id)
-            kept = [item for item in hand if self._belongs(item, seat)]
-            events += [Event(item, "released", who=seat.who) for item in hand if item not in kept]
+            held = project.state.hand(seat.id)
+            kept = [item for item in held if self._belongs(item, seat)]
+            events += [Event(item, "released", who=seat.who) for item in held if item not in kept]
             asked = (project.state.asked[item] for item in kept)
             events += [replace(event, at=now()) for event in asked if age(event) > ON_A_PAGE / 2]
-            dealt = self._for_campaign(seat, len(kept)) if project.setup.campaign else self._for_task(seat, len(kept))
+            if project.setup.campaign:
+                dealt = self._take_owed(seat, len(kept))
+            else:
+                is_ready = self._is_ready(seat.task)
+                dealt = self._take(seat, seat.task, len(kept), HAND) if is_ready else []
             events += dealt
-        self._advisor.owed -= Counter(project.task_of(event.item) for event in dealt)
-        hand = kept + [event.item for event in dealt]
-        self._advisor.attend(*map(project.task_of, hand), *islice(self._advisor.owed, 2), seat.task)
-        return hand
+        if project.setup.campaign:
+            advisor.owed -= Counter(project.task_of(event.item) for event in dealt)
+            is_ready = advisor.has_planned and not advisor.owed
+        items = kept + [event.item for event in dealt]
+        advisor.attend(*map(project.task_of, items), *islice(advisor.owed, 2), seat.task)
+        return Hand(items, None if items else self._why_empty(seat) if is_ready else "preparing")
 
-    def why_empty(self, seat: Seat) -> Literal["preparing", "held", "spent", "done"]:
-        project, advisor = self._project, self._advisor
-        if (advisor.owed or not advisor.has_planned) if project.setup.campaign else self._is_warming_up(seat.task):
-            return "preparing"
-        if any(self._belongs(item, seat) for item in project.state.pending | self.under_review(seat)):
+    def _why_empty(self, seat: Seat) -> Empty:
+        if any(self._belongs(item, seat) for item in self._project.state.pending | self.under_review(seat)):
             return "held"
-        return "spent" if project.setup.campaign else "done"
+        return "spent" if self._project.setup.campaign else "done"
 
     def reserve(self, seat: Seat, items: Collection[str] | None = None) -> None:
         """Keep the predictions that a seat reviews from the others. Without `items`, those that it had."""
@@ -78,17 +89,17 @@ class Dealer:
         project = self._project
         return item in project.row_of and (bool(project.setup.campaign) or project.task_of(item) == seat.task)
 
-    def _for_task(self, seat: Seat, held: int) -> list[Event]:
-        return self._take(seat, seat.task, held, HAND)
-
-    def _for_campaign(self, seat: Seat, held: int) -> list[Event]:
+    def _take_owed(self, seat: Seat, held: int) -> list[Event]:
+        """A campaign's next items, task by task, as far as its money goes."""
         owed, events = self._advisor.owed, list[Event]()
-        for task in list(owed) if held < HAND else ():
+        for task in list(owed):
+            if held + len(events) >= HAND or not self._is_ready(task):
+                break
             events += (taken := self._take(seat, task, held + len(events), owed[task]))
             if len(taken) < owed[task]:
-                if held + len(events) >= FEWEST or self._is_warming_up(task):
+                if held + len(events) >= FEWEST:
                     break
-                owed[task] = len(taken)  # the task has run out of items
+                owed[task] = len(taken)  # even at random, the task has no more
         wanted = Counter(self._project.task_of(event.item) for event in events)
         granted = Counter(campaign.affordable(self._project, wanted) if wanted else {})
         for task in wanted - granted:  # the money went elsewhere since the round was planned
@@ -109,8 +120,7 @@ class Dealer:
         offer(iter(audit), HAND, "audit: drawn at random to estimate accuracy", audit)
         if picks := advisor.picks.get(task):
             offer(iter(picks.items), HAND, f"auto: {picks.reason}", {})
-        if not self._is_warming_up(task):
-            offer(self._at_random(task), FEWEST, "random: the model's choice was not ready", {})
+        offer(self._at_random(task), FEWEST, "random: the model's choice was not ready", {})
         return list(taken.values())
 
     def _at_random(self, task: Any) -> Iterator[str]:
@@ -120,7 +130,7 @@ class Dealer:
             if all(map(self._project.state.is_free, copies := shuffled[self._cursors[task] % len(shuffled)])):
                 yield copies[0]
 
-    def _is_warming_up(self, task: Any) -> bool:
+    def _is_ready(self, task: Any) -> bool:
+        """False while a task's first picks are still worth waiting for."""
         advisor, waited = self._advisor, time.monotonic() - self._first_wanted.setdefault(task, time.monotonic())
-        is_hopeful = waited < PATIENCE_SECONDS and not advisor.problem
-        return not advisor.shuffled or (task not in advisor.picks and is_hopeful)
+        return bool(advisor.shuffled and (task in advisor.picks or advisor.problem or waited >= PATIENCE_SECONDS))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.errors import FewlabelError
 from fewlabel.labelling.live.advisor import Advisor
 from fewlabel.labelling.live.answers import Answer, answer_events, rename_events
-from fewlabel.labelling.live.dealer import Dealer, Seat
+from fewlabel.labelling.live.dealer import Dealer, Hand, Seat
 from fewlabel.labelling.project import Project
 from fewlabel.labelling.store import Event
 
@@ -36,7 +36,7 @@ class Desk:
         with self._transaction() as events:
             events += answer_events(self.project, answer)
 
-    def deal(self, seat: Seat, is_reviewing: bool = False) -> list[str]:
+    def deal(self, seat: Seat, is_reviewing: bool = False) -> Hand:
         self.require_task(seat.task)
         with self.lock:
             self.dealer.reserve(seat, None if is_reviewing else ())
@@ -64,7 +64,7 @@ class Desk:
             is_audited = item in audit or (item in state.asked and state.asked[item].weight is not None)
             if state.is_free(item) and not is_audited:
                 by_class.setdefault(None if guess.confidence is None else guess.label, []).append(item)
-        label = label if label in by_class else next(iter(by_class), None)
+        label = label if label in by_class else min(by_class, default=None)
         with self.lock:
             withheld, shown = self.dealer.under_review(seat), dict[str, "Guess"]()
             for item in by_class.get(label, ()):

@@ -1,0 +1,277 @@
+"""The page in Chromium, as a person uses it."""
+
+import re
+import sqlite3
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import fewlabel
+from fewlabel.data.reading import Layout
+from fewlabel.labelling.live import desk
+
+SIZES = ["small", "large"]
+
+
+def shown(page):
+    return page.locator("article.item").get_attribute("data-id")
+
+
+def press(page, key):
+    """Answers the item on show, and gives its id."""
+    item = shown(page)
+    page.keyboard.press(key)
+    expect(page.locator(f'article.item[data-id="{item}"]')).to_have_count(0)
+    return item
+
+
+def enter(page, text):
+    shown(page)
+    page.keyboard.type(text)
+    return press(page, "Enter")
+
+
+def saved(page, server):
+    expect(page.locator("#saved")).to_have_text("Saved")
+    return server.labels()
+
+
+def size_of(item):
+    return SIZES[int(item) >= 1000]
+
+
+def test_texts_from_the_first_run_to_the_last_item(serve, visit, tiny_encoders):
+    markup = "<img src=x onerror=alert(1)> & <b>bold</b>"
+    pd.DataFrame({"text": [f"{markup} {n}" for n in range(5)]}).to_csv("texts.csv", index=False)
+    page = visit(server := serve("texts.csv", encoder=tiny_encoders.text))
+    expect(page.get_by_text("Give your first label")).to_be_visible()
+    expect(page.locator(".item .text")).to_contain_text(markup)
+    labels = {enter(page, "refund"): "refund", enter(page, "<i>late</i>"): "<i>late</i>", press(page, "1"): "refund"}
+    expect(page.locator(".counts li")).to_have_text(["refund2", "<i>late</i>1"])
+    expect(page.locator("main img, main b, i")).to_have_count(0)
+
+    skipped = press(page, "ArrowRight")
+    page.keyboard.press("ArrowLeft")
+    assert press(page, "2") == skipped
+    page.keyboard.press("Control+z")
+    assert enter(page, "REF") == skipped
+    last = press(page, "ArrowRight")
+    expect(page.get_by_text("Nothing is left to label")).to_be_visible()
+    assert saved(page, server) == labels | {skipped: "refund"}
+    assert server.desk.project.state.skipped == {last}
+
+
+def test_images(serve, visit, tiny_encoders, write_images):
+    write_images("photos", "a #1 & more.png", "b.tiff", "c.jpg")
+    page = visit(server := serve("photos", encoder=tiny_encoders.image, classes=["whole", "scratched"]))
+    labels = {}
+    for name in ("scratched", "whole", "whole"):
+        expect(page.locator(".item img")).to_have_js_property("naturalWidth", 8)
+        item = shown(page)
+        page.get_by_role("option", name=name).click()
+        labels[item] = name
+    assert saved(page, server) == labels and len(labels) == 3
+
+
+def test_numbers_for_the_rows_of_a_table(serve, visit, write_pool):
+    write_pool()
+    page = visit(server := serve())
+    expect(page.locator(".item dt")).to_have_text(["a", "b"])
+    page.get_by_role("button", name="Numbers").click()
+    for typed, complaint in (("many", "Type a number"), ("1,234", "thousands")):
+        page.locator("#field").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page.locator("#field-note")).to_contain_text(complaint)
+    page.keyboard.press("Escape")
+    labels = {enter(page, typed): number for typed, number in (("12", 12), ("0", 0), ("-1,5", -1.5))}
+    expect(page.locator("#field-note")).to_contain_text("The model expects")
+    page.keyboard.press("Enter")  # must not record the estimate
+    assert saved(page, server) == labels and server.desk.project.kind == "number"
+
+
+def test_type_ahead_among_many_listed_classes(serve, visit, write_pool):
+    write_pool()
+    page = visit(server := serve(classes=[*(f"topic {n}" for n in range(40)), "card_lost", "lost", "7"]))
+    labels = {enter(page, "lo ca"): "card_lost", enter(page, "Lost"): "lost", press(page, "7"): "7"}
+    shown(page)
+    page.keyboard.type("lost")
+    page.keyboard.press("ArrowDown")
+    labels[press(page, "Enter")] = "card_lost"
+    shown(page)
+    page.keyboard.type("unheard of\n")
+    expect(page.locator("#field-note")).to_contain_text("allows no others")
+    assert saved(page, server) == labels
+
+
+def test_a_key_held_down_answers_one_item(serve, visit, write_pool):
+    write_pool()
+    page = visit(server := serve(classes=SIZES))
+    for _ in range(3):
+        shown(page)
+        page.keyboard.down("1")
+    assert len(saved(page, server)) == 1
+
+
+def test_correcting_renaming_and_merging_by_keyboard(serve, visit, write_pool):
+    write_pool()
+    page = visit(server := serve())
+    first, second, third = (enter(page, name) for name in ("cat", "dog", "dgo"))
+    page.keyboard.press("[")
+    expect(page.locator(".row .tag")).to_have_text(["dgo", "dog", "cat"])
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("1")
+    assert saved(page, server) == {first: "cat", second: "cat", third: "dgo"}
+    page.keyboard.press("ArrowLeft")
+    assert saved(page, server)[second] == "dog"
+
+    for old, new, button in (("dgo", "Dog", "Merge"), ("cat", "kitten", "Rename")):
+        for _ in range(30):
+            page.keyboard.press("Tab")
+            if page.locator(".counts button:focus", has_text=old).count():
+                break
+        page.keyboard.press("Enter")
+        page.keyboard.type(new)
+        expect(page.locator("dialog[open] .primary")).to_have_text(button)
+        page.keyboard.press("Enter")
+        expect(page.locator(".counts button", has_text=old)).to_have_count(0)
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(["1kitten", "2dog"])
+    assert server.labels() == {first: "kitten", second: "dog", third: "dog"}
+
+
+def test_suggestions_the_audit_and_the_advice(serve, visit, write_pool):
+    write_pool(each=30, labelled=6)
+    page = visit(server := serve())
+    expect(page.locator(".option.suggested")).to_contain_text(size_of(shown(page)))
+    item = press(page, "Enter")
+    assert saved(page, server)[item] == size_of(item)
+    expect(page.locator("#model")).to_contain_text(re.compile(r"\d+% of the pool.*(Keep going|You can stop)"))
+
+    page.get_by_role("button", name="Check accuracy").click()
+    expect(page.locator("#model")).to_contain_text("30 items to go")
+    audited = 0
+    while audited < 4:
+        item = shown(page)
+        if page.get_by_text("Accuracy check").count():
+            expect(page.locator(".option.suggested")).to_have_count(0)
+            audited += 1
+        enter(page, size_of(item))
+    expect(page.locator("#model")).to_contain_text(re.compile(r"100% accurate.*from 4 random items"))
+
+
+def test_review_and_downloads(serve, visit, write_pool):
+    write_pool(each=12, labelled=3)
+    page = visit(server := serve())
+    expect(page.locator(".advice")).to_be_visible()
+    page.get_by_role("link", name="Review").click()
+    expect(page.locator("#toolbar select")).to_have_value(re.compile("large"))
+    first, second, *rest = (row.get_attribute("data-id") for row in page.locator(".row").all())
+    assert {size_of(item) for item in (first, second, *rest)} == {"large"}
+    page.keyboard.press("Enter")
+    page.keyboard.press("1")
+    expect(page.locator(".verdict:has(.given)")).to_have_text(["Confirmedlarge", "Fixedsmall"])
+    labels = saved(page, server)
+    assert (labels[first], labels[second]) == ("large", "small")
+    page.keyboard.press("PageDown")
+    expect(page.locator("#toolbar select")).to_have_value(re.compile("small"))
+
+    page.get_by_role("button", name="Download").click()
+    for name in ("Labels", "Predictions", "Predictor"):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=re.compile(f"^{name}")).click()
+        download.value.save_as(download.value.suggested_filename)
+    assert dict(pd.read_csv("labels.csv", dtype=str)[["id", "label"]].values) == labels
+    assert pd.read_csv("predictions.csv").source.value_counts().to_dict() == {"predicted": 16, "labelled": 8}
+    zipfile.ZipFile("predictor.zip").extractall()
+    assert fewlabel.load("predictor").predict([{"a": 2, "b": 0.3}]).tolist() == ["small"]
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_answers_outlast_a_server_that_is_away(serve, visit, write_pool, is_closed):
+    write_pool()
+    page = visit(server := serve(classes=SIZES))
+    labels = {press(page, "1"): "small"}
+    saved(page, server)
+    server.stop()
+    labels |= {press(page, "2"): "large", press(page, "1"): "small"}
+    expect(page.locator("#trouble")).to_contain_text(re.compile("not answering.*2 unsaved answers"))
+    assert len(server.labels()) == 1
+    if is_closed:
+        page.close()
+    server.start()
+    if is_closed:
+        (page := page.context.new_page()).goto(server.url)
+    assert saved(page, server) == labels and len(server.events("labelled")) == 3
+    expect(page.locator("#trouble")).to_be_empty()
+
+
+def test_a_locked_store_is_named_and_the_answer_follows(serve, visit, write_pool, monkeypatch):
+    monkeypatch.setattr(desk, "WAIT_SECONDS", 0.05)
+    write_pool()
+    page = visit(server := serve(classes=SIZES))
+    shown(page)
+    (other := sqlite3.connect(server.desk.project.store)).execute("BEGIN IMMEDIATE")
+    item = press(page, "2")
+    expect(page.locator("#trouble")).to_contain_text("Another program is using it")
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    other.close()
+    assert saved(page, server) == {item: "large"}
+
+
+def test_a_refused_answer_is_shown_and_its_item_comes_back(serve, visit, write_pool):
+    write_pool()
+    page = visit(server := serve(classes=SIZES))
+    item = shown(page)
+    server.stop()
+    press(page, "1")
+    page.route("**/sync", lambda route: route.abort())
+    server.start()
+    server.client().post("rename", old="small", new="tiny")
+    page.unroute("**/sync")
+    expect(page.locator("#refusals")).to_contain_text(f"“small” for item {item} was not saved")
+    assert enter(page, "tiny") == item and saved(page, server) == {item: "tiny"}
+
+
+def test_a_campaign_shows_its_task_and_money_until_it_is_spent(serve, visit, write_pool):
+    write_pool(shop=["north"] * 20 + ["south"] * 20)
+    terms = {"budget": 9, "task_cost": 2, "label_cost": 1, "new_task_labels": 2}
+    page = visit(server := serve(layout=Layout(task="shop"), classes=SIZES, campaign=terms))
+    expect(page.locator("#campaign")).to_contain_text("9 left of 9")
+    shops = []
+    while page.locator("article.item, .notice.done").evaluate("element => element.matches('article')"):
+        shops.append(page.locator(".item .tag").text_content())
+        expect(page.locator("#campaign")).to_contain_text(f"Current task {shops[-1]}")
+        press(page, "1")
+    left = 9 - len(shops) - 2 * len(set(shops))
+    expect(page.locator("#campaign")).to_contain_text(f"{left} left of 9")
+    assert len(saved(page, server)) == len(shops) and 0 <= left < 3
+
+
+def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
+    write_pool(shop=["north"] * 20 + ["south"] * 20)
+    server = serve(token="a-token-of-some-length", layout=Layout(task="shop"), classes=["a long name " * 9, "b"])
+    page = visit(server, f"?token={server.token}", viewport={"width": 340, "height": 640}, color_scheme="dark")
+    page.get_by_label("Your name").fill("second shift")
+    page.keyboard.press("Enter")
+    page.get_by_label("Task").select_option("south")
+    expect(page.locator(".item .tag")).to_have_text("south")
+    press(page, "1")
+    saved(page, server)
+    assert [event.who for event in server.events("labelled")] == ["second shift"] and page.url == server.url
+    for view, content in (("History", ".row"), ("Label", ".item")):
+        page.get_by_role("link", name=view).click()
+        expect(page.locator(content)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 340
+    background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert max(map(int, re.findall(r"\d+", background))) < 50
+
+
+def test_a_model_that_fails_is_named_and_labelling_goes_on(serve, visit, write_images, tiny_encoders):
+    write_images("photos", "a.png", "b.png")
+    Path("photos/c.png").write_bytes(b"not an image")
+    page = visit(server := serve("photos", encoder=tiny_encoders.image))
+    expect(page.locator("#model .error")).to_contain_text("c.png")
+    item = enter(page, "fine")
+    assert saved(page, server) == {item: "fine"}
