@@ -50,7 +50,11 @@ def equation_9(pilot, budget):
     if pilot.kind == "number":
         world = World.fit(prepared := Pilot.of(pilot, None, None, {}))
         features = np.column_stack([prepared.items.x, np.ones(len(pilot))])
-        inputs, noise, spread = features.shape[1], world.noise**0.5, np.square(features @ world.root).sum(1).mean() ** 0.5
+        inputs, noise, spread = (
+            features.shape[1],
+            world.noise**0.5,
+            np.square(features @ world.root).sum(1).mean() ** 0.5,
+        )
     return budget / max(fewlabel.LinearTheory(inputs, noise, spread).paper_tasks(budget / 2), 2)
 
 
@@ -86,7 +90,11 @@ def backtest(name):
         simulated = sum(plan.source == "simulation" for plan in plans)
         chosen = np.quantile([plan.labels_per_task for plan in plans], [0.1, 0.5, 0.9]).round()
         print(f"{name}, task cost {task_cost}, budget {budget}: {summary(row)}")
-        print(f"  planned depths {chosen}, {simulated} simulated; grid", dict(zip(depths.tolist(), (losses / losses.min()).round(3).tolist(), strict=True)), flush=True)
+        print(
+            f"  planned depths {chosen}, {simulated} simulated; grid",
+            dict(zip(depths.tolist(), (losses / losses.min()).round(3).tolist(), strict=True)),
+            flush=True,
+        )
         yield row
 
 

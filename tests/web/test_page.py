@@ -234,10 +234,11 @@ def test_a_refused_answer_is_shown_and_its_item_comes_back(serve, visit, write_p
     assert enter(page, "tiny") == item and saved(page, server) == {item: "tiny"}
 
 
-def test_a_campaign_shows_its_task_and_money_until_it_is_spent(serve, visit, write_pool):
+def test_a_campaign_shows_its_task_and_money_until_it_is_spent(serve, visit, write_pool, cli):
     write_pool(shop=["north"] * 20 + ["south"] * 20)
-    terms = {"budget": 9, "task_cost": 2, "label_cost": 1, "new_task_labels": 2}
-    page = visit(server := serve(layout=Layout(task="shop"), classes=SIZES, campaign=terms))
+    cli("campaign pool.csv --task shop --budget 9 --task-cost 2 --new-task-labels 2")
+    page = visit(server := serve(classes=SIZES))
+    page.get_by_role("button", name="Label them here instead").click()
     expect(page.locator("#campaign")).to_contain_text("9 left of 9")
     shops = []
     while page.locator("article.item, .notice.done").evaluate("element => element.matches('article')"):

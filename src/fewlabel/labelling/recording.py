@@ -40,7 +40,7 @@ def record(project: Project, path: Path, who: str) -> Recorded:
     project.kind = project.kind or _infer_kind(project, batch)
     with project.transaction() as events:
         verdicts = _verdicts(project, batch)
-        before, pending, known = project.labels(), project.state.pending, project.spellings()
+        before, pending, known = project.labels(), project.state.in_batches, project.spellings()
         news = _unrecorded(project, verdicts)
         for item, verdict in news.items():
             event = Event(item, "labelled", verdict.answer, verdict.who or who, path.name, key=verdict.key)
@@ -49,7 +49,7 @@ def record(project: Project, path: Path, who: str) -> Recorded:
                 events += [] if is_settled else [replace(event, action="skipped", label=None)]
             elif verdict.answer != "":
                 events.append(event)
-            elif item in pending and not project.state.asked[item].seat:  # else a page has it by now
+            elif item in pending:
                 events.append(Event(item, "released", who=who))
     told = [event for event in events if event.action == "labelled"]
     new = [e for e in told if project.kind == "classes" and not known[project.task_of(e.item)].knows(e.label)]
@@ -64,7 +64,7 @@ def record(project: Project, path: Path, who: str) -> Recorded:
         new_classes=sorted({event.label for event in new}),
         total=len(project.state.labels),
         disagreements=[verdict.disagreement for verdict in news.values() if verdict.disagreement],
-        missing=sum(not project.state.asked[i].seat for i in project.state.pending) if batch.annotations else 0,
+        missing=len(project.state.in_batches) if batch.annotations else 0,
     )
 
 

@@ -69,6 +69,11 @@ class State:
     def pending(self) -> set[str]:
         return set(filter(self.is_pending, self._waiting))
 
+    @property
+    def in_batches(self) -> set[str]:
+        """The pending items that are in a file rather than on a page."""
+        return {item for item in self.pending if not self.asked[item].seat}
+
     def is_pending(self, item: str) -> bool:
         return item in self._waiting and age(asked := self.asked[item]) < (ON_A_PAGE if asked.seat else IN_A_BATCH)
 

@@ -81,6 +81,10 @@ def _routes(desk: Desk) -> APIRouter:
     def leave(seat: OneSeat) -> None:
         desk.leave(seat)
 
+    @api.post("/release")
+    def release(seat: OneSeat) -> None:
+        desk.release_batches(seat)
+
     @api.post("/rename")
     def rename(seat: Seat, old: Name, new: Name) -> None:
         desk.rename(seat, old, new)

@@ -44,10 +44,11 @@ def desk_view(desk: Desk, seat: Seat, hand: Hand) -> dict[str, Any]:
     project, advisor = desk.project, desk.advisor
 
     def guess(item: str) -> "Guess | None":
-        picks = advisor.picks.get(project.task_of(item))
-        found = picks.guesses.get(item) if picks else None
-        is_gone = found and found.confidence and not project.spellings_of(project.task_of(item)).knows(found.label)
-        return None if is_gone and project.counts.get(project.task_of(item)) else found
+        picks = advisor.picks.get(task := project.task_of(item))
+        if (found := picks.guesses.get(item) if picks else None) is None or found.confidence is None:
+            return found
+        # The model may lag behind a rename. Only earlier predictors can suggest a class that the task lacks.
+        return found if project.setup.priors or project.spellings_of(task).knows(found.label) else None
 
     with desk.lock:
         return {

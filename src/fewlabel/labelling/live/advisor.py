@@ -174,11 +174,12 @@ class Advisor:
         return Insight(review, sure / len(guesses), None)
 
     def _plan(self, project: Project, owed: Counter[Any]) -> None:
-        stamp = _stamp(project)
+        # A round that went out as a file is not planned past, just as `fewlabel campaign` would not.
+        stamp, is_waiting = _stamp(project), any(item in project.row_of for item in project.state.in_batches)
         for task, count in owed.items():  # as good as pending, or they would be granted again
             free = (copies[0] for copies in self.shuffled[task] if project.state.is_free(copies[0]))
             project.state.apply([Event(item, "asked") for item in islice(free, count)])
-        quotas = campaign.next_quotas(project, self.device)
+        quotas = {} if is_waiting else campaign.next_quotas(project, self.device)
         with self._lock:
             self.owed += Counter(quotas)
             self._done["plan"] = stamp

@@ -19,7 +19,7 @@ FEWEST = 2  # below which random items stand in for picks that are late
 PATIENCE_SECONDS = 5.0  # for a task's first picks
 REVIEW_SECONDS = 90  # for which a silent page keeps the predictions that it shows
 
-Empty: TypeAlias = Literal["preparing", "held", "spent", "done"]
+Empty: TypeAlias = Literal["preparing", "batch", "held", "spent", "done"]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,13 @@ class Dealer:
         advisor.attend(*map(project.task_of, items), *islice(advisor.owed, 2), seat.task)
         return Hand(items, None if items else self._why_empty(seat) if is_ready else "preparing")
 
+    def in_batches(self, seat: Seat) -> list[str]:
+        """The items of unanswered batch files that the seat could have instead."""
+        return sorted(item for item in self._project.state.in_batches if self._belongs(item, seat))
+
     def _why_empty(self, seat: Seat) -> Empty:
+        if self.in_batches(seat):
+            return "batch"
         if any(self._belongs(item, seat) for item in self._project.state.pending | self.under_review(seat)):
             return "held"
         return "spent" if self._project.setup.campaign else "done"

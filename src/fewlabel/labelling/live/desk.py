@@ -47,6 +47,10 @@ class Desk:
             self.dealer.reserve(seat, ())
             events += [Event(item, "released", who=seat.who) for item in self.project.state.hand(seat.id)]
 
+    def release_batches(self, seat: Seat) -> None:
+        with self._transaction() as events:
+            events += [Event(item, "released", who=seat.who) for item in self.dealer.in_batches(seat)]
+
     def rename(self, seat: Seat, old: str, new: str) -> None:
         self.require_task(seat.task)
         with self._transaction() as events:

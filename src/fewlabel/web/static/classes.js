@@ -22,7 +22,9 @@ export function classesOf(task) {
   const names = [...classes.values()].map((entry) => entry.name);
   const keys = session.tasks.has(task) ? assignKeys(task, names) : [];
   const place = (entry) => (keys.includes(entry.name) ? keys.indexOf(entry.name) : KEYS.length);
-  return [...classes.values()].map((entry) => ({ ...entry, key: KEYS[place(entry)] })).sort((a, b) => place(a) - place(b));
+  return [...classes.values()]
+    .map((entry) => ({ ...entry, key: KEYS[place(entry)] }))
+    .sort((a, b) => place(a) - place(b));
 }
 
 /** The name on each key. A class keeps its key whatever happens to the others, since fingers learn them. */
@@ -44,7 +46,10 @@ export function noteRename(task, old, name) {
   const known = session.tasks.get(task);
   const joined = known.classes.some((entry) => entry.name !== old && nameKey(entry.name) === nameKey(name));
   if (!joined) {
-    keysByTask.set(task, keysByTask.get(task).map((keyed) => (keyed === old ? name : keyed)));
+    keysByTask.set(
+      task,
+      keysByTask.get(task).map((keyed) => (keyed === old ? name : keyed)),
+    );
     kept.set(`keys ${task}`, keysByTask.get(task));
     for (const entry of known.classes) if (entry.name === old) entry.name = name;
   }
@@ -53,7 +58,11 @@ export function noteRename(task, old, name) {
 
 /** Best first: the name itself, then names that start so, then names with words that do, then any that hold it. */
 export function matching(classes, typed) {
-  const plain = (text) => text.toLowerCase().replace(/[\s_-]+/g, " ").trim();
+  const plain = (text) =>
+    text
+      .toLowerCase()
+      .replace(/[\s_-]+/g, " ")
+      .trim();
   const words = plain(typed).split(" ");
   const rank = ({ name }) => {
     if (nameKey(name) === nameKey(typed)) return 0;

@@ -44,7 +44,8 @@ export function openRename(task, old, count) {
       ? `Its ${counted(count, "label")} will go to “${joined.name}”. A merge cannot be undone.`
       : "To merge it into another class, give it that class's name.";
     confirm.textContent = joined ? "Merge" : "Rename";
-    dialog.querySelector(".note").textContent = effect + (task.fixed ? " The stored class list changes too, but not your file." : "");
+    dialog.querySelector(".note").textContent =
+      effect + (task.fixed ? " The stored class list changes too, but not your file." : "");
   };
   name.oninput();
   dialog.onsubmit = async (event) => {

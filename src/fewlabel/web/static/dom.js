@@ -44,6 +44,6 @@ export function notice(mood, title, text, ...more) {
 }
 
 export const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
-export const rounded = (number, digits = 4) => String(Number(number.toPrecision(digits)));
+export const rounded = (number, digits) => String(Number(number.toPrecision(digits)));
 export const counted = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;

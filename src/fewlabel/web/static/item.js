@@ -14,17 +14,27 @@ export function itemContent(item) {
   const cells = ofType(item, "number", "date", "category");
   const text = ({ name, value }) => [
     texts.length > 1 && h("h3", {}, name),
-    value ? h(value.length > LONG ? "p.text.long" : "p.text", { dir: "auto" }, value) : h("p.text.muted", {}, "No text"),
+    value
+      ? h(value.length > LONG ? "p.text.long" : "p.text", { dir: "auto" }, value)
+      : h("p.text.muted", {}, "No text"),
   ];
   const cell = ({ name, value }) =>
-    h("div", {}, h("dt", {}, name), value === null || value === "" ? h("dd.muted", {}, "empty") : h("dd", { dir: "auto" }, String(value)));
+    h(
+      "div",
+      {},
+      h("dt", {}, name),
+      value === null || value === "" ? h("dd.muted", {}, "empty") : h("dd", { dir: "auto" }, String(value)),
+    );
   return h(
     "div.content",
     {},
     ofType(item, "image").map((field) => picture(item, field)),
     texts.map(text),
     cells.length > 0 && h("dl.cells", {}, cells.map(cell)),
-    !item.fields.length && [h("p.text", {}, item.id), h("p.muted", {}, "This item is a vector, so there is only its id to show.")],
+    !item.fields.length && [
+      h("p.text", {}, item.id),
+      h("p.muted", {}, "This item is a vector, so there is only its id to show."),
+    ],
   );
 }
 
@@ -43,9 +53,15 @@ export function preload(items) {
   for (const src of addresses) if (!preloaded.has(src)) preloaded.set(src, h("img", { src }));
 }
 
-/** A predicted number has more digits than it deserves. */
-export const guessedLabel = (guess) => (guess.spread === null ? guess.label : Number(rounded(guess.label, 6)));
+/** A class, or a number with no more digits than its spread justifies. */
+export function guessedLabel({ label, spread }) {
+  if (spread === null) return label;
+  const magnitude = (number) => Math.floor(Math.log10(Math.abs(number) || 1));
+  return Number(rounded(label, Math.max(1, Math.min(magnitude(label) - magnitude(spread) + 2, 7))));
+}
 
 export function guessText(guess) {
-  return guess.spread === null ? `${percent(guess.confidence)} sure` : `± ${rounded(guess.spread, 2)}`;
+  return guess.spread === null
+    ? `${percent(guess.confidence)} sure`
+    : `${guessedLabel(guess)} ± ${rounded(guess.spread, 2)}`;
 }

@@ -1,14 +1,39 @@
 // One item at a time.
 
+import { post } from "./api.js";
 import { byId, h, notice, redraw } from "./dom.js";
 import { itemContent, preload } from "./item.js";
-import { answer, session } from "./session.js";
+import { answer, refresh, session } from "./session.js";
 
+const DOWNLOAD = ["Download the results", () => byId("open-downloads").click()];
+// If the request fails, the banner says why and the button is still there.
+const RELEASE = ["Label them here instead", () => post("release", { seat: session.seat }).then(refresh, refresh)];
+
+// By the reason why the hand is empty: a mood, a title, a text and what can be done about it.
 const EMPTY = {
-  preparing: ["busy", "Choosing what to ask", "The model is looking through the items. This takes longest the first time."],
-  held: ["idle", "The rest are with others", "They are open on another page or in a batch file, and come back here if nobody answers them."],
-  done: ["done", "Nothing is left to label", "Every item is labelled or skipped, or is a copy of one that is."],
-  spent: ["done", "The campaign is complete", "The money left buys no more labels."],
+  batch: ["idle", "The next items are in a batch file", "Labelling goes on here once that file is recorded.", RELEASE],
+  preparing: [
+    "busy",
+    "Choosing what to ask",
+    "The model is looking through the items. This takes longest the first time.",
+  ],
+  held: [
+    "idle",
+    "The rest are with others",
+    "They are open on another page, and come back here if nobody answers them.",
+  ],
+  done: [
+    "done",
+    "Nothing is left to label",
+    "Every item is labelled or skipped, or is a copy of one that is.",
+    DOWNLOAD,
+  ],
+  spent: [
+    "done",
+    "The campaign is complete",
+    "It can buy no more labels. Run “fewlabel campaign” again to train its model.",
+    DOWNLOAD,
+  ],
 };
 
 function give(label) {
@@ -38,9 +63,10 @@ export const labelView = {
     preload(session.hand);
     redraw(byId("toolbar"), null, () => null);
     if (item) return redraw(byId("stage"), ["item", item.id], () => card(item));
-    const [mood, ...text] = emptyStage();
-    const download = h("button.primary", { onclick: () => byId("open-downloads").click() }, "Download the results");
-    redraw(byId("stage"), text, () => notice(mood, ...text, mood === "done" && download));
+    const [mood, title, text, action] = emptyStage();
+    redraw(byId("stage"), [title, text], () =>
+      notice(mood, title, text, action && h("button.primary", { onclick: action[1] }, action[0])),
+    );
   },
 };
 

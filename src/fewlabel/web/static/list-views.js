@@ -70,15 +70,27 @@ class ListView {
     const tools = reply && this.tools();
     redraw(byId("toolbar"), [this.name, tools], () => tools && this.toolbar(tools));
     if (!rows.length) {
-      const text = failure ? ["idle", "Not available yet", failure.message] : isLoading ? ["busy", "Loading", this.loading] : ["idle", ...this.nothing];
+      const text = failure
+        ? ["idle", "Not available yet", failure.message]
+        : isLoading
+          ? ["busy", "Loading", this.loading]
+          : ["idle", ...this.nothing];
       return redraw(byId("stage"), text, () => notice(...text));
     }
     const list = hasImage(rows[0]) ? "ol.rows.pictures" : "ol.rows";
-    redraw(byId("stage"), [this.name, this.loads], () => h(list, {}, rows.map((row, place) => this.row(row, place))));
-    byId("stage").querySelectorAll(".row").forEach((element, place) => {
-      element.ariaCurrent = place === this.place;
-      redraw(element.lastChild, [rows[place].label, rows[place].at], () => this.verdict(rows[place]));
-    });
+    redraw(byId("stage"), [this.name, this.loads], () =>
+      h(
+        list,
+        {},
+        rows.map((row, place) => this.row(row, place)),
+      ),
+    );
+    byId("stage")
+      .querySelectorAll(".row")
+      .forEach((element, place) => {
+        element.ariaCurrent = place === this.place;
+        redraw(element.lastChild, [rows[place].label, rows[place].at], () => this.verdict(rows[place]));
+      });
   }
 
   row(item, place) {
@@ -94,7 +106,7 @@ class ListView {
     return [
       choices.length > 0 && h("select", { "aria-label": "Class", "data-key": "class", onchange }, choices.map(option)),
       h("span.muted", {}, summary),
-      (earlier || later) && [turn("Previous", -1, earlier), turn("Next", 1, later)],
+      (earlier || later) && h("div", {}, turn("Previous", -1, earlier), turn("Next", 1, later)),
     ];
   }
 }
@@ -102,7 +114,10 @@ class ListView {
 class ReviewView extends ListView {
   name = "review";
   loading = "The model is predicting every item.";
-  nothing = ["No predictions to review", "Unlabelled items appear here once the model has labels of two classes, or two numbers."];
+  nothing = [
+    "No predictions to review",
+    "Unlabelled items appear here once the model has labels of two classes, or two numbers.",
+  ];
 
   target() {
     const target = super.target();
@@ -138,10 +153,13 @@ class ReviewView extends ListView {
   verdict(row) {
     const guessed = guessedLabel(row.guess);
     if (row.label !== undefined) {
-      return [h("span.muted", {}, row.label === guessed ? "Confirmed" : "Fixed"), h("span.tag.given", {}, String(row.label))];
+      return [
+        h("span.muted", {}, row.label === guessed ? "Confirmed" : "Fixed"),
+        h("span.tag.given", {}, String(row.label)),
+      ];
     }
     return [
-      h("span.muted", {}, row.guess.spread !== null && `${guessed} `, guessText(row.guess)),
+      h("span.muted", {}, guessText(row.guess)),
       h("button", { tabIndex: -1, onclick: () => this.give(row, guessed) }, "Confirm"),
     ];
   }
@@ -163,14 +181,21 @@ class HistoryView extends ListView {
     return {
       label: this.query.label,
       choices: classes.length ? [[null, "All classes"], ...classes] : [],
-      summary: total ? `${amount(start + 1)} to ${amount(Math.min(start + size, total))} of ${amount(total)}, newest first` : "",
+      summary: total
+        ? `${amount(start + 1)} to ${amount(Math.min(start + size, total))} of ${amount(total)}, newest first`
+        : "",
       earlier: start > 0,
       later: start + size < total,
     };
   }
 
   verdict({ label, who, at }) {
-    const when = new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+    const when = new Date(at).toLocaleString([], {
+      month: "short",
+      day: "numeric",
+      hour: "numeric",
+      minute: "2-digit",
+    });
     return [
       h("span.muted", {}, [who, when].filter(Boolean).join(" · ")),
       label === null ? h("span.tag.skipped", {}, "Skipped") : h("span.tag", {}, String(label)),

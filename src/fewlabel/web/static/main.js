@@ -19,7 +19,8 @@ function openView() {
   view = VIEWS[viewName()];
   session.reviewing = view === reviewView;
   document.body.dataset.view = viewName();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${viewName()}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === `#${viewName()}` ? "page" : null;
   if (document.activeElement.matches("nav a")) document.activeElement.blur(); // or it would take every Enter
   view.open();
   refresh();
@@ -43,21 +44,43 @@ function draw() {
 
 function drawSaving() {
   const { trouble, unsent, refusals } = session;
-  const state = trouble ? (unsent.length ? "Not saved" : "Offline") : unsent.length ? "Saving" : session.ready ? "Saved" : "";
+  const state = trouble
+    ? unsent.length
+      ? "Not saved"
+      : "Offline"
+    : unsent.length
+      ? "Saving"
+      : session.ready
+        ? "Saved"
+        : "";
   setText(byId("saved"), state);
   byId("saved").dataset.state = state;
-  const promise = unsent.length ? `This browser keeps ${counted(unsent.length, "unsaved answer")}, and goes on trying.` : "Trying again.";
-  redraw(byId("trouble"), trouble && [trouble.message, promise], () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)));
+  const promise = unsent.length
+    ? `This browser keeps ${counted(unsent.length, "unsaved answer")}, and goes on trying.`
+    : "Trying again.";
+  redraw(
+    byId("trouble"),
+    trouble && [trouble.message, promise],
+    () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)),
+  );
   redraw(byId("refusals"), refusals, () => refusals.map(refusalBanner));
 }
 
 function refusalBanner({ answer, message }, place) {
-  const what = answer.action === "label" ? `“${answer.label}” for item ${answer.item}` : `The ${answer.action} of item ${answer.item}`;
+  const what =
+    answer.action === "label"
+      ? `“${answer.label}” for item ${answer.item}`
+      : `The ${answer.action} of item ${answer.item}`;
   const dismiss = () => {
     session.refusals.splice(place, 1);
     refresh();
   };
-  return h("p.banner", {}, h("span", {}, h("b", {}, `${what} was not saved.`), " ", message), h("button", { onclick: dismiss }, "Dismiss"));
+  return h(
+    "p.banner",
+    {},
+    h("span", {}, h("b", {}, `${what} was not saved.`), " ", message),
+    h("button", { onclick: dismiss }, "Dismiss"),
+  );
 }
 
 function command(event) {
@@ -80,12 +103,23 @@ function command(event) {
 }
 
 function onKey(event) {
+  if (event.key === "Escape" && event.target.matches("a, button, select")) event.target.blur();
   const isControls = event.target.matches("select") || (event.target.matches("a, button") && event.key === "Enter");
   const isBrowsers = event.altKey && event.key.startsWith("Arrow");
   if (isControls || isBrowsers || event.isComposing || document.querySelector("dialog[open]")) return;
   const action = !isTyping() && command(event);
   if (action) action();
   if (action || (!event.ctrlKey && !event.metaKey && pickerKey(event))) event.preventDefault();
+}
+
+/** A control that kept the focus after a click would take the keys that are meant for the item. */
+function releaseFocusAfterPointer() {
+  let isPointer = false;
+  const release = (controls) => (event) => isPointer && event.target.closest(controls)?.blur();
+  addEventListener("pointerdown", () => (isPointer = true), true);
+  addEventListener("keydown", () => (isPointer = false), true);
+  addEventListener("click", release("a, button"), true);
+  addEventListener("change", release("select"), true);
 }
 
 async function begin() {
@@ -108,9 +142,7 @@ async function begin() {
   addEventListener("keydown", onKey);
   addEventListener("hashchange", openView);
   addEventListener("renamed", openView);
-  // A control that kept the focus after a click would take the keys that are meant for the item.
-  addEventListener("click", (event) => event.detail && event.target.closest("a, button")?.blur(), true);
-  addEventListener("change", (event) => event.target.matches("select:not(:focus-visible), select:hover") && document.activeElement.blur());
+  releaseFocusAfterPointer();
   start(draw);
   openView();
   if (!session.seat.who) openName();

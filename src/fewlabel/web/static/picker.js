@@ -1,11 +1,13 @@
 // Giving a label: a key or a click for a class, type-ahead, a new class, or a number.
 
 import { classesOf, matching, nameKey, tidy } from "./classes.js";
-import { byId, h, percent, redraw, rounded, setText } from "./dom.js";
+import { byId, h, percent, redraw, setText } from "./dom.js";
+import { guessText } from "./item.js";
 import { refresh, session } from "./session.js";
 
 const NUMBER = /^[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?$/i;
 const UNCLEAR_COMMA = /^[-+]?[1-9]\d{0,2},\d{3}$/;
+const IN_SIGHT = 6; // classes, on any screen
 
 const field = byId("field");
 let target = null; // {item, marked, pick}
@@ -76,55 +78,69 @@ function submit() {
   const isReadable = NUMBER.test(typed) && Number.isFinite(number);
   if (isNumber() || (!session.kind && isReadable && !Number.isInteger(number))) {
     if (isReadable && !UNCLEAR_COMMA.test(typed)) return pick(number);
-    complaint = isReadable ? "That comma could be a decimal or a thousands mark. Write it like 1234.5." : "Type a number, like 1234.5.";
+    complaint = isReadable
+      ? "That comma could be a decimal or a thousands mark. Write it like 1234.5."
+      : "Type a number, like 1234.5.";
   } else if (typed && options.length) return pick(options[highlighted].name);
   draw();
 }
 
 function draw() {
   const { item, marked } = target;
-  const task = session.tasks.get(item.task);
+  const isFixed = session.tasks.get(item.task)?.fixed;
   const classes = isNumber() ? [] : classesOf(item.task);
   const typed = tidy(field.value);
-  const isNew = typed && !isNumber() && !task?.fixed && !classes.some(({ name }) => nameKey(name) === nameKey(typed));
-  options = typed ? matching(classes, typed) : guessFirst(classes, item.guess);
+  const isNew = typed && !isNumber() && !isFixed && !classes.some(({ name }) => nameKey(name) === nameKey(typed));
+  options = typed ? matching(classes, typed) : classes;
   if (isNew) options.push({ name: typed, isNew });
   highlighted = Math.min(highlighted, Math.max(options.length - 1, 0));
 
-  const prompt = isNumber() ? "Type a number" : task?.fixed ? "Type to find a class" : classes.length ? "Type to find or add a class" : "Type the name of its class";
-  Object.assign(field, { placeholder: prompt, ariaLabel: prompt, role: isNumber() ? null : "combobox" });
-  Object.assign(field, { ariaInvalid: Boolean(complaint), ariaExpanded: isNumber() ? null : options.length > 0 });
-  field.setAttribute("aria-controls", "options");
+  const guess = typed || isNumber() ? null : item.guess;
+  const shown = options.map(({ name, key, hint, isNew }, place) =>
+    typed
+      ? { name, hint, isNew, isTyped: true, chosen: place === highlighted }
+      : { name, hint, key, guess: guess?.label === name && guess, chosen: name === marked },
+  );
+  redraw(byId("options"), shown, () => shown.map(optionButton));
+  // Enter takes the suggestion, so it must be in sight even if the list is too long or lacks it.
+  const isBeside = guess && (shown.length > IN_SIGHT || !shown.some((option) => option.guess));
+  redraw(byId("suggestion"), isBeside && guess, () => isBeside && optionButton({ name: guess.label, guess }));
+  redraw(byId("first-run"), [session.kind, firstKind], () => !session.kind && firstRun());
+  drawField(prompt(isFixed, classes), typed, item.guess);
+}
+
+function prompt(isFixed, classes) {
+  if (isNumber()) return "Type a number";
+  if (isFixed) return "Type to find a class";
+  return classes.length ? "Type to find or add a class" : "Type the name of its class";
+}
+
+function drawField(placeholder, typed, guess) {
+  Object.assign(field, { placeholder, ariaLabel: placeholder, ariaInvalid: Boolean(complaint) });
+  Object.assign(field, { role: isNumber() ? null : "combobox", ariaExpanded: isNumber() ? null : options.length > 0 });
   field.setAttribute("aria-activedescendant", typed && options.length ? `option-${highlighted}` : "");
   byId("submit").hidden = !isNumber();
-
-  const shown = options.map(({ name, key, hint, isNew }, place) => {
-    const guess = !typed && item.guess?.label === name ? item.guess : null;
-    return { name, hint, isNew, guess, key: typed ? null : key, chosen: typed ? place === highlighted : name === marked };
-  });
-  redraw(byId("options"), [shown, Boolean(typed)], () => shown.map((option, place) => optionButton(option, place, typed)));
-  redraw(byId("first-run"), [session.kind, firstKind], () => !session.kind && firstRun());
-  const estimate = isNumber() && item.guess && `The model expects ${rounded(item.guess.label)} ± ${rounded(item.guess.spread, 2)}.`;
-  const noMatch = typed && !isNumber() && !options.length && `No class matches “${typed}”, and the class list allows no others.`;
-  setText(byId("field-note"), complaint || noMatch || estimate || "");
-  byId("field-note").className = complaint || noMatch ? "error" : "muted";
+  const isUnknown = typed && !isNumber() && !options.length;
+  const error = isUnknown ? `No class matches “${typed}”, and the class list allows no others.` : complaint;
+  const estimate = isNumber() && guess ? `The model expects ${guessText(guess)}.` : "";
+  setText(byId("field-note"), error || estimate);
+  byId("field-note").className = error ? "error" : "muted";
 }
 
-/** A suggested class that has no key would be lost among the many, so it follows those that have one. */
-function guessFirst(classes, guess) {
-  const rank = (entry) => (entry.key ? 0 : entry.name === guess?.label ? 1 : 2);
-  return classes.sort((a, b) => rank(a) - rank(b));
-}
-
-function optionButton({ name, hint, isNew, guess, key, chosen }, place, typed) {
+function optionButton({ name, hint, isNew, guess, key, chosen, isTyped }, place) {
+  const inList = place === undefined ? {} : { id: `option-${place}`, role: "option", "aria-selected": chosen };
   return h(
     guess ? "button.option.suggested" : "button.option",
-    { id: `option-${place}`, role: "option", "aria-selected": chosen, tabIndex: -1, title: hint || name, onclick: () => pick(name) },
+    { ...inList, tabIndex: -1, title: hint || name, onclick: () => pick(name) },
     key && h("kbd", {}, key),
     isNew && h("span.muted", {}, "New class"),
-    h("span.name", { dir: "auto" }, name),
+    h(
+      "span.name",
+      { dir: "auto" },
+      name.split(/(?<=_)/).map((part) => [part, h("wbr")]),
+    ),
     guess && h("span.share", {}, percent(guess.confidence)),
-    (guess || (typed && chosen)) && h("kbd.enter", { "aria-label": "Enter" }, "↵"),
+    (guess || (isTyped && chosen)) && h("kbd.enter", { "aria-label": "Enter" }, "↵"),
   );
 }
 
@@ -140,7 +156,17 @@ function firstRun() {
   return h(
     "div.welcome",
     {},
-    h("div", {}, h("h2", {}, "Give your first label"), h("p", {}, "The model learns from each answer, and picks the items that teach it most.")),
-    h("div.switch", { role: "group", "aria-label": "The labels are" }, choice("classes", "Classes"), choice("number", "Numbers")),
+    h(
+      "div",
+      {},
+      h("h2", {}, "Give your first label"),
+      h("p", {}, "The model learns from each answer, and picks the items that teach it most."),
+    ),
+    h(
+      "div.switch",
+      { role: "group", "aria-label": "The labels are" },
+      choice("classes", "Classes"),
+      choice("number", "Numbers"),
+    ),
   );
 }

@@ -129,7 +129,9 @@ function acknowledge(answer, refused) {
 
 function accept({ hand, tasks, kind, empty, money, problem }) {
   const unsent = new Map(session.unsent.map((answer) => [answer.item, answer.action]));
-  const dealt = new Map(hand.filter((item) => (unsent.get(item.id) ?? "undo") === "undo").map((item) => [item.id, item]));
+  const dealt = new Map(
+    hand.filter((item) => (unsent.get(item.id) ?? "undo") === "undo").map((item) => [item.id, item]),
+  );
   const stay = session.hand.filter((item) => dealt.has(item.id) || unsent.get(item.id) === "undo");
   // The suggestion on show must not change under a finger that is about to accept it.
   const updated = stay.map((item, place) => (place === 0 && item.guess ? item : (dealt.get(item.id) ?? item)));

@@ -6,18 +6,21 @@ import { openRename } from "./dialogs.js";
 import { amount, bar, byId, counted, h, percent, redraw, rounded } from "./dom.js";
 import { refresh, session } from "./session.js";
 
+const MANY = 10; // classes, above which the commonest come first
+
 let audit = { isDrawing: false, failure: "" };
 
+const isOver = () => ["done", "spent"].includes(session.empty);
 const panel = (id, title, ...children) => h("section.card.panel", { id }, h("h2", {}, title), children);
 const figure = (value, caption) => h("p.figure", {}, h("b", {}, value), " ", h("span", {}, caption));
 
 export function drawSidebar() {
-  const { money, problem, kind } = session;
+  const { money, problem } = session;
   const task = session.tasks.get(session.seat.task);
   const classes = classesOf(session.seat.task);
   const sidebar = byId("sidebar");
   const scrolled = sidebar.querySelector(".counts")?.scrollTop;
-  redraw(sidebar, [task, classes, money, problem, kind, audit], () =>
+  redraw(sidebar, [task, classes, money, problem, isOver(), audit], () =>
     task ? [money && campaignPanel(task, money), modelPanel(task), labelsPanel(task, classes)] : h("div.card.skeleton"),
   );
   if (scrolled) sidebar.querySelector(".counts")?.scrollTo(0, scrolled);
@@ -35,6 +38,7 @@ function campaignPanel(task, { budget, spent, promised }) {
 }
 
 function labelsPanel(task, classes) {
+  if (classes.length > MANY) classes.sort((a, b) => b.count - a.count);
   const most = Math.max(1, ...classes.map(({ count }) => count));
   const row = ({ name, count }) =>
     h(
@@ -52,16 +56,29 @@ function labelsPanel(task, classes) {
     "labels",
     "Labels",
     figure(amount(task.labelled), `of ${counted(task.items, "item")}`),
-    classes.length > 0 && [h("ul.counts", {}, classes.map(row)), h("p.muted", {}, "Choose a class to rename or merge it.")],
+    classes.length > 0 && [
+      h("ul.counts", {}, classes.map(row)),
+      h("p.muted", {}, "Choose a class to rename or merge it."),
+    ],
   );
 }
 
 function modelPanel(task) {
   const { insight } = task;
   if (session.problem) {
-    return panel("model", "Model", h("p.error", {}, session.problem), h("p.muted", {}, "Labels are still saved, and items come in random order."));
+    return panel(
+      "model",
+      "Model",
+      h("p.error", {}, session.problem),
+      h("p.muted", {}, "Labels are still saved, and items come in random order."),
+    );
   }
-  if (!insight) return panel("model", "Model", h("p.muted.working", {}, "Reading the items. Until that is done, they come in random order."));
+  if (!insight)
+    return panel(
+      "model",
+      "Model",
+      h("p.muted.working", {}, "Reading the items. Until that is done, they come in random order."),
+    );
   const { sure, sureAbove, spread, accuracy, advice, enough } = insight;
   return panel(
     "model",
@@ -70,10 +87,14 @@ function modelPanel(task) {
     spread !== null && figure(`± ${rounded(spread, 2)}`, "for a typical prediction"),
     accuracy && [
       figure(percent(accuracy.value), "accurate"),
-      h("p.muted", {}, `90% interval: ${percent(accuracy.low)} to ${percent(accuracy.high)}, from ${counted(accuracy.items, "random item")}.`),
+      h(
+        "p.muted",
+        {},
+        `90% interval: ${percent(accuracy.low)} to ${percent(accuracy.high)}, from ${counted(accuracy.items, "random item")}.`,
+      ),
     ],
     sure !== null && !session.money && auditControl(task),
-    h(enough ? "p.advice.enough" : "p.advice", {}, advice),
+    !isOver() && h(enough ? "p.advice.enough" : "p.advice", {}, advice),
   );
 }
 
@@ -89,7 +110,10 @@ function auditControl(task) {
 async function drawAudit() {
   audit = { isDrawing: true, failure: "" };
   refresh();
-  const failure = await post("audit", { seat: session.seat }).then(() => "", ({ message }) => message);
+  const failure = await post("audit", { seat: session.seat }).then(
+    () => "",
+    ({ message }) => message,
+  );
   audit = { isDrawing: false, failure };
   location.hash = "label";
   refresh();
