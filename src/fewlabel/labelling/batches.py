@@ -1,11 +1,11 @@
 """The batch file: written for a person to fill in, and read back however their spreadsheet saved it."""
 
-import io
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ import numpy as np
 
 from fewlabel.data import cells
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.images import open_image
+from fewlabel.data.images import for_a_browser
 from fewlabel.data.inputs import Column
-from fewlabel.data.tables import Table, read_table
+from fewlabel.data.tables import Table
 from fewlabel.files import write_atomically
 
 SKIP = "?"
+IMAGES = "fewlabel-images"
 
 
 def item_table(
@@ -37,19 +38,18 @@ def item_table(
                 name.casefold() in ("id", "label", "confidence", "source", "low", "high", "probability")
                 or name in columns
             )
-            columns[f"{name} (input)" if clashes else name] = [_shown(column, row, folder) for row in rows]
+            columns[f"{name} (input)" if clashes else name] = [shown(column, row, folder) for row in rows]
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
-def _shown(column: Column, row: int, folder: Path | None) -> Any:
+def shown(column: Column, row: int, folder: Path | None = None) -> Any:
+    """A cell as a person would write it."""
     value = column.values[row]
     if column.type in ("text", "category"):
         return value
     if column.type == "image":
         assert folder is not None
-        return Path(
-            os.path.relpath(value if isinstance(value, Path) else _image_file(value, folder), folder)
-        ).as_posix()
+        return Path(os.path.relpath(value if isinstance(value, Path) else image_file(value, folder), folder)).as_posix()
     if np.isnan(value):
         return None
     if column.type == "date":
@@ -57,11 +57,21 @@ def _shown(column: Column, row: int, folder: Path | None) -> Any:
     return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
 
 
-def _image_file(image: Any, folder: Path) -> Path:
-    open_image(image).save(content := io.BytesIO(), "PNG")
-    path = folder / "fewlabel-images" / f"{sha256(content.getvalue()).hexdigest()[:16]}.png"
-    write_atomically(path, content.getvalue())
+def image_file(image: Any, folder: Path) -> Path:
+    content, format = for_a_browser(image)
+    path = folder / IMAGES / f"{sha256(content).hexdigest()[:16]}.{format}"
+    write_atomically(path, content)
     return path
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Where a row of a Label Studio export came from."""
+
+    who: str
+    at: str
+    is_truth: bool
+    key: str  # the same in every later export, until the annotation is changed
 
 
 @dataclass(frozen=True)
@@ -72,13 +82,13 @@ class Batch:
     column: str
     items: list[str]
     answers: list[str]
+    annotations: list[Annotation]  # empty unless the file is Label Studio's
 
     @classmethod
-    def read(cls, path: Path, known: Collection[str], id_column: str | None, label_column: str | None) -> "Batch":
-        table = read_table(path, ["id", "label"])
-        ids = cells.texts(table, table.find("id") or table.require(id_column or "id"))
-        column = table.find("label") or table.require(label_column or "label")
-        answers = cells.texts(table, column)
+    def of(
+        cls, table: Table, id_column: str, column: str, known: Collection[str], annotations: Sequence[Annotation] = ()
+    ) -> "Batch":
+        ids, answers = cells.texts(table, id_column), cells.texts(table, column)
         # A row with neither is a remark or a total.
         table = table.keep(used := (ids != "") | (answers != ""))
         respelled: dict[str, list[str]] = {}
@@ -91,7 +101,7 @@ class Batch:
                 problem = f"no item has the id {item!r}" if item else "the id is empty"
                 raise table.fault(position, f"{problem}. Restore the id that `select` wrote, or delete the row.")
             items += matches
-        return cls(table, column, items, answers[used].tolist())
+        return cls(table, column, items, answers[used].tolist(), list(compress(annotations, used)))
 
     def numbers(self) -> np.ndarray:
         return cells.numbers(self.table, self.column)

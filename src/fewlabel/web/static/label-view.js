@@ -1,0 +1,86 @@
+// One item at a time.
+
+import { post } from "./api.js";
+import { byId, h, notice, redraw } from "./dom.js";
+import { itemContent, preload } from "./item.js";
+import { answer, refresh, session } from "./session.js";
+
+const DOWNLOAD = ["Download the results", () => byId("open-downloads").click()];
+// If the request fails, the banner says why and the button is still there.
+const RELEASE = ["Label them here instead", () => post("release", { seat: session.seat }).then(refresh, refresh)];
+
+// By the reason why the hand is empty: a mood, a title, a text and what can be done about it.
+const EMPTY = {
+  batch: ["idle", "The next items are in a batch file", "Labelling goes on here once that file is recorded.", RELEASE],
+  preparing: [
+    "busy",
+    "Choosing what to ask",
+    "The model is looking through the items. This takes longest the first time.",
+  ],
+  held: [
+    "idle",
+    "The rest are with others",
+    "They are open on another page, and come back here if nobody answers them.",
+  ],
+  done: [
+    "done",
+    "Nothing is left to label",
+    "Every item is labelled or skipped, or is a copy of one that is.",
+    DOWNLOAD,
+  ],
+  spent: [
+    "done",
+    "The campaign is complete",
+    "It can buy no more labels. Run “fewlabel campaign” again to train its model.",
+    DOWNLOAD,
+  ],
+};
+
+function give(label) {
+  const item = session.hand.shift();
+  answer(item, label, "page", () => (session.hand = [item, ...session.hand.filter(({ id }) => id !== item.id)]));
+}
+
+function emptyStage() {
+  if (session.trouble) return ["failed", "Waiting for the server", "Labelling goes on here as soon as it is back."];
+  if (session.problem && session.empty === "preparing") return ["failed", "The model has stopped", session.problem];
+  return EMPTY[session.empty ?? "preparing"];
+}
+
+export const labelView = {
+  open() {},
+
+  target() {
+    const [item] = session.hand;
+    if (!item) return null;
+    // Enter ends a typed number, and a second one must not record the model's estimate.
+    const confirm = item.guess?.confidence ? () => give(item.guess.label) : null;
+    return { item, pick: give, confirm, skip: () => give(null) };
+  },
+
+  draw() {
+    const [item] = session.hand;
+    preload(session.hand);
+    redraw(byId("toolbar"), null, () => null);
+    if (item) return redraw(byId("stage"), ["item", item.id], () => card(item));
+    const [mood, title, text, action] = emptyStage();
+    redraw(byId("stage"), [title, text], () =>
+      notice(mood, title, text, action && h("button.primary", { onclick: action[1] }, action[0])),
+    );
+  },
+};
+
+function card(item) {
+  return h(
+    "article.item.card",
+    { "data-id": item.id, "aria-label": "The item to label" },
+    h(
+      "div.about",
+      {},
+      item.task !== null && h("span.tag", {}, item.task),
+      item.audit && h("span.tag", {}, "Accuracy check, so no suggestion"),
+      h("span.id", {}, item.id),
+    ),
+    itemContent(item),
+  );
+}
