@@ -43,7 +43,9 @@ def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random
     items = 1000 if rng.random() < (0.7 if shape == "rare" else 0.2) else 400
     most = min(8 if shape == "tiny" else rng.choice([100, 30, 8], p=[0.87, 0.1, 0.03]), 2 * items // count)
     sizes = rng.integers(1, most + 1, count) if rng.random() < 0.75 else np.full(count, most // 2 + 1)
-    ways = {"plain": count, "tiny": count, "merged": int(rng.integers(2, max(min(count // 2, 10), 2) + 1))}.get(shape, 2)
+    ways = {"plain": count, "tiny": count, "merged": int(rng.integers(2, max(min(count // 2, 10), 2) + 1))}.get(
+        shape, 2
+    )
     label = (np.arange(count) > 0).astype(int) if shape == "rare" else np.arange(count) % ways
     if shape == "rare":
         sizes[0] = rng.integers(4, 16)
