@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from fewlabel.data.dataset import Dataset as Dataset
     from fewlabel.data.generated import linear_tasks as linear_tasks
     from fewlabel.data.generated import sinusoid_tasks as sinusoid_tasks
+    from fewlabel.data.public import public_data as public_data
     from fewlabel.data.reading import read as read
     from fewlabel.errors import DataWarning as DataWarning
     from fewlabel.errors import FewlabelError as FewlabelError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from fewlabel.planning.theory import LinearTheory as LinearTheory
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
+    from fewlabel.studies import reproduce as reproduce
     from fewlabel.training.evaluation import evaluate as evaluate
     from fewlabel.training.policy.learning import train_policy as train_policy
     from fewlabel.training.trainer import train as train
@@ -48,7 +50,9 @@ _HOMES = {
     "linear_tasks": "data.generated",
     "load": "models.predictor",
     "plan": "planning.planner",
+    "public_data": "data.public",
     "read": "data.reading",
+    "reproduce": "studies",
     "report": "reports.page",
     "sinusoid_tasks": "data.generated",
     "train": "training.trainer",

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one or the new one, never a part."""
+"""Where files are kept, and writing them so that a crash leaves the old one or the new one, never a part."""
 
 import os
 import uuid
@@ -8,6 +8,12 @@ from typing import TypeAlias
 from fewlabel.errors import FewlabelError
 
 StrPath: TypeAlias = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("FEWLABEL_CACHE") or user_cache_path("fewlabel"))
 
 
 def write_atomically(path: StrPath, content: bytes) -> None:

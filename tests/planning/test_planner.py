@@ -72,7 +72,8 @@ def test_what_a_buyer_asks_next():
     assert future.cost == future.tasks * (20 + future.labels_per_task) + 50 * future.new_task_labels <= 1000
     assert future.new_task_labels >= 10
     owning = fewlabel.plan(pilot(1, 1), 1000, new_task_labels=2, owned="pilot", **terms)
-    assert owning.tasks - 24 == pytest.approx(plan.tasks, rel=0.2) and owning.cost <= 1000
+    depth = owning.labels_per_task
+    assert 950 < owning.cost == (owning.tasks - 24) * (20 + depth) + 24 * max(depth - 32, 0) <= 1000
 
 
 def test_a_small_pilot_of_unlike_tasks_says_what_to_collect():

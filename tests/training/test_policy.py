@@ -4,7 +4,7 @@ import torch
 
 import fewlabel
 from fewlabel.models.heads.pool import PoolHead
-from fewlabel.models.policy import SHIPPED, Policy
+from fewlabel.models.policy import CANDIDATE_FEATURES, SHIPPED, Policy
 from fewlabel.training.policy.learning import _fit_ranker
 from fewlabel.training.policy.pools import draw_problem
 from fewlabel.training.policy.practice import Trial, practise
@@ -28,7 +28,7 @@ def test_label_sets_tried_together_score_as_they_do_alone():
 
 def test_the_ranker_learns_what_gains():
     torch.manual_seed(0)
-    policy, features = Policy(), torch.randn(600, 24, 38)
+    policy, features = Policy(), torch.randn(600, 24, CANDIDATE_FEATURES)
     _fit_ranker(policy, [Trial(step, 0.05 * step[:, 7]) for step in features[100:]], 1, np.random.default_rng(0))
     picked = policy.ranker(features[:100])[..., 0].argmax(1)
     assert (picked == features[:100, :, 7].argmax(1)).float().mean() > 0.8

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from fewlabel.cli import browser, demo, labelling, learning, planning
+from fewlabel.cli import browser, demo, labelling, learning, planning, studies
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.models.storage import DESCRIPTION
 from fewlabel.progress import log
@@ -26,6 +26,8 @@ for command in (learning.train, learning.evaluate, learning.train_policy):
     app.command(rich_help_panel="Learn from labelled tasks")(command)
 for command in planning.COMMANDS:
     app.command(rich_help_panel="Spend a budget")(command)
+for command in (studies.reproduce, studies.fetch):
+    app.command(rich_help_panel="Papers and public data")(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

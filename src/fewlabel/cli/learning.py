@@ -49,7 +49,9 @@ class TrainFlags:
     standardize: Annotated[
         bool | None, _training("Scale inputs and numeric labels (default).", "--standardize/--no-standardize")
     ] = None
-    inner_steps: Annotated[int | None, _training("MAML's steps on each task's context (1).")] = None
+    inner_steps: Annotated[
+        int | None, _training("MAML's steps on each task's context (1; 5 for an mlp on classes).")
+    ] = None
     inner_lr: Annotated[float | None, _training("Their rate. By default the best of a grid.")] = None
     distance: Annotated[str | None, _training("ProtoNet's: squared (default) or euclidean.")] = None
     steps: Annotated[int | None, _training("At most this many optimiser steps (2000).")] = None

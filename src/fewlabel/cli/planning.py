@@ -15,6 +15,7 @@ from fewlabel.cli.labelling import Pool, Who
 from fewlabel.cli.learning import Data, LearnerName
 from fewlabel.cli.output import print_json, print_table, write_report
 from fewlabel.errors import FewlabelError, listing
+from fewlabel.files import cache_folder
 
 TASK_COST, LABEL_COST = "The cost of opening a task, before any label.", "The cost of one label."
 MostLabels = Annotated[int | None, Option(help="The most labels that a task can have.")]
@@ -39,8 +40,6 @@ class TrialFlags:
     device: Device = "cpu"
 
     def options(self) -> dict[str, Any]:
-        from fewlabel.encoders.cache import cache_folder
-
         return {name: value for name, value in vars(self).items() if value is not None} | {
             "cache": cache_folder() / "sweeps"
         }

@@ -1,23 +1,16 @@
 """Vectors on disk, keyed by the encoder and the item's content."""
 
-import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
 from fewlabel.errors import FewlabelError
+from fewlabel.files import cache_folder
 from fewlabel.progress import track
 
 FORMAT = 1
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("FEWLABEL_CACHE") or user_cache_path("fewlabel"))
 
 
 def cached_vectors(

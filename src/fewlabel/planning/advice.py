@@ -109,7 +109,9 @@ def _lever_notes(plan: Plan, choices: Choices) -> Iterator[str]:
         for factor in (0.5, 2)
     )
     others = [
-        f"{plan.shown(a.loss)} with {a.new_task_labels} labels" for a in (fewer, more) if a.new_task_labels != shots
+        f"{plan.shown(a.loss)} with {a.new_task_labels} label{'s' * (a.new_task_labels > 1)}"
+        for a in (fewer, more)
+        if a.new_task_labels != shots
     ]
     if others:
         stronger = " That is a stronger lever than twice the money." * (more.loss < plan.twice.loss)

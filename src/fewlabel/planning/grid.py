@@ -48,6 +48,7 @@ class Grid:
     unit: str
     metric: str
     repeats: int
+    losses: list[list[list[float]]]  # of each repeat, by budget and allocation
 
     def __str__(self) -> str:
         lines = [
@@ -106,10 +107,10 @@ def grid(
     bounds = np.column_stack([means[0], *np.quantile(means[1:], [0.05, 0.95], axis=0)]).tolist()
     places = [[cells.index(cell) for cell in part] for part in by_budget]
     found = [[Allocation(*cells[n], shots[n], float(costs.of(*cells[n])), *bounds[n]) for n in part] for part in places]
-    optima = [[_lowest(np.array(cells)[part, 0], row[part]) for part in places] for row in means]
+    optima = [[best_tasks(np.array(cells)[part, 0], row[part]) for part in places] for row in means]
     law = PowerLaw.fit(budgets, np.array(optima)) if len(budgets) > 1 else None
     best = [min(part, key=lambda a: a.loss) for part in found]
-    return Grid(budgets, found, best, law, pilot.unit, pilot.metric, repeats)
+    return Grid(budgets, found, best, law, pilot.unit, pilot.metric, repeats, [losses.T[p].tolist() for p in places])
 
 
 def _shots(cell: Cell, new_task_labels: int | Literal["same"]) -> int:
@@ -170,7 +171,7 @@ def _repeat(source: Callable[..., tuple[Pilot, np.ndarray]], cells: list[Cell], 
     return np.mean(list(by_unit.values()), 0)[np.arange(len(cells)), column].tolist()
 
 
-def _lowest(tasks: np.ndarray, losses: np.ndarray) -> float:
+def best_tasks(tasks: np.ndarray, losses: np.ndarray) -> float:
     """The tasks at the bottom of a parabola through the best cell and its neighbours, since the grid is coarse."""
     best = int(losses.argmin())
     x, y = np.log(tasks[max(best - 1, 0) : best + 2]), losses[max(best - 1, 0) : best + 2]

@@ -27,9 +27,13 @@ class Section:
 
 def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str = "fewlabel report") -> None:
     """Write a section for each plan, grid, evaluation or trained model."""
+    write_page(path, title, [*map(_section, results)])
+
+
+def write_page(path: StrPath, title: str, sections: list[Section]) -> None:
     environment = Environment(loader=PackageLoader("fewlabel.reports", "."), autoescape=True)
     environment.filters["data_uri"] = plots.data_uri
-    page = environment.get_template("page.html").render(title=title, sections=map(_section, results))
+    page = environment.get_template("page.html").render(title=title, sections=sections)
     write_atomically(path, page.encode())
 
 

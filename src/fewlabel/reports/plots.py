@@ -24,8 +24,12 @@ def data_uri(figure: Figure) -> str:
 
 def _axes(x: str, y: str, *, log_x: bool = True) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7.6, 3.9), layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel=x.capitalize(), ylabel=y.capitalize())
+    style(axes := figure.subplots(), x.capitalize(), y.capitalize(), log_x)
+    return figure, axes
+
+
+def style(axes: Axes, x: str, y: str, log_x: bool) -> None:
+    axes.set(xlabel=x, ylabel=y)
     axes.set_prop_cycle(color=COLOURS)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
@@ -34,7 +38,6 @@ def _axes(x: str, y: str, *, log_x: bool = True) -> tuple[Figure, Axes]:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    return figure, axes
 
 
 def learning_curves(evaluation: Evaluation) -> Figure:

@@ -113,6 +113,12 @@ class Candidates:
         )
 
 
+def untouched(features: Tensor) -> Tensor:
+    """[B, N], true amid a sizeable region that nothing taken covers, even under the broad kernel."""
+    gain, covered = (2 * features[..., 12] - 6).exp(), features[..., 18:20].sum(-1) / 3
+    return (gain > 0.02) & (covered < 0.1)
+
+
 def _describe(
     terrain: Terrain, outlook: Outlook, rows: Tensor, kernels: Tensor, labelled: Tensor
 ) -> tuple[Tensor, Tensor]:

@@ -55,6 +55,18 @@ def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Te
     return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
 
 
+def fitting_size(size: int, rows: np.ndarray, candidates: int) -> np.ndarray:
+    """[B] sizes that still leave a choice where a candidate set [B, M] is smaller than asked, as Omniglot's are."""
+    available = (rows != NO_ROW).sum(1)
+    return np.clip(np.maximum(available // 4, available * size // candidates), 1, size)
+
+
+def first_rows(rows: np.ndarray, counts: np.ndarray, skipped: np.ndarray | None = None) -> np.ndarray:
+    """The first `counts` [B] of rows [B, M], after those `skipped` [B]."""
+    position = np.arange(rows.shape[1]) - (0 if skipped is None else skipped[:, None])
+    return compact(np.where((position >= 0) & (position < counts[:, None]), rows, NO_ROW))
+
+
 class Curriculum:
     """Draws the episodes of some of a dataset's rows, as the settings ask."""
 
@@ -108,13 +120,12 @@ class Curriculum:
             drawn = self.sampler.draw(count, context_size, query_size, self.rng, balanced=balanced, avoid=avoid)
             return Episodes(drawn.tasks, self.rows[drawn.context], self.rows[drawn.query])
         pools = self._draw(count, self.candidates, 0, used)
-        sizes = self._sizes(pools.context, context_size, query_size)
-        position = np.arange(pools.context.shape[1])
-        in_context = position < sizes[:, None]
-        in_query = ~in_context & (position < sizes[:, None] + query_size)
-        return Episodes(
-            pools.tasks, *(compact(np.where(side, pools.context, NO_ROW)) for side in (in_context, in_query))
-        )
+        rows = pools.context
+        sizes = np.minimum(self._sizes(rows, context_size, query_size), self._most(context_size, rows))
+        return Episodes(pools.tasks, first_rows(rows, sizes), first_rows(rows, self._most(query_size, rows), sizes))
+
+    def _most(self, size: int, rows: np.ndarray) -> np.ndarray:
+        return fitting_size(size, rows, self.candidates) if self.settings.candidates else np.full(len(rows), size)
 
     @staticmethod
     def _sizes(candidates: np.ndarray, context_size: int, query_size: int) -> np.ndarray:
@@ -136,10 +147,12 @@ class Curriculum:
         early = np.arange(rows.shape[1]) < pools.context.shape[1]
         sizes = self._sizes(np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size)
         choice = Choice(rows, real, ledger, pipeline, gather_features(pipeline, encoded, rows), self.rng)
-        context = choice.context(settings.context_strategy, real & early, sizes)
+        context = choice.context(
+            settings.context_strategy, real & early, np.minimum(sizes, self._most(self.context_size, rows))
+        )
         later = real & ~early if separate else real
         query = choice.queries(settings.query_strategy, later, self.query_size, settings.query_sample)
-        return Episodes(pools.tasks, context, query)
+        return Episodes(pools.tasks, context, first_rows(query, self._most(self.query_size, rows)))
 
 
 def padded(rows: list[np.ndarray]) -> np.ndarray:

@@ -80,7 +80,7 @@ class Run:
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the run's course."""
-        options = {name: v for name, v in vars(self.settings).items() if name not in ("checkpoint", "oracle")}
+        options = {name: v for name, v in vars(self.settings).items() if name not in ("checkpoint", "oracle", "watch")}
         data = self.data
         columns = [column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None]
         described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()
@@ -127,6 +127,8 @@ class Run:
         history.training_loss.append(loss)
         history.validation_error.append(error)
         self._count_labels()
+        if self.settings.watch:
+            self.settings.watch(step, self.model)
 
     @property
     def stopped(self) -> bool:
@@ -182,6 +184,6 @@ class Run:
         for rate in INNER_RATES:
             learner.inner_lr.fill_(rate)
             losses.append(float(learner(context, query).nan_to_num(torch.inf)))
-        # A regression network grows sharper as it learns, and the best rate at the start would then overshoot.
-        margin = 1 if self.kind == "number" else 0
+        # A network grows sharper as it learns. The best rate at the start would then overshoot a number, or diverge.
+        margin = 1 if self.kind == "number" or learner.options.inner_steps > 1 else 0
         return INNER_RATES[max(int(np.argmin(losses)) - margin, 0)]

@@ -44,7 +44,7 @@ class Settings:
     fixed_split: bool = False
     oracle: Callable[[list[Any]], Sequence[Any]] | None = None
     # Adaptation
-    inner_steps: int = 1
+    inner_steps: int | None = None
     inner_lr: float | None = None
     distance: str = "squared"
     # Optimisation
@@ -56,6 +56,7 @@ class Settings:
     validate_every: int = 100
     patience: int = 10
     start: Model | None = None
+    watch: Callable[[int, Model], object] | None = None
     checkpoint: StrPath | None = None
     device: str = "cpu"
 
@@ -119,9 +120,12 @@ class Settings:
         heavy = pixels or self.unfreeze > 0
         # Weights that start from a pretrained geometry need small steps to keep it.
         gentle = self.unfreeze > 0 or (self.backbone == "linear" and kind == "classes")
+        # One step on a head that starts blank mostly learns which class is commonest.
+        blank_head = kind == "classes" and learner in ("maml", "fomaml") and self.backbone == "mlp"
         return replace(
             self,
             learner=learner,
+            inner_steps=self.inner_steps if self.inner_steps is not None else 5 if blank_head else 1,
             augment=tuple(["shift"] if self.augment is None and self.backbone == "conv4" else self.augment or ()),
             tasks_per_step=self.tasks_per_step or (2 if heavy else 4 if kind == "classes" else 25),
             lr=self.lr if self.lr is not None else 0.05 if self.optimizer == "sgd" else 1e-4 if gentle else 1e-3,

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from fewlabel.selection.candidates import Candidates, Terrain
+from fewlabel.selection.candidates import Candidates, Terrain, untouched
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import greedy, within
 from fewlabel.selection.strategies.base import Strategy
@@ -35,7 +36,15 @@ class Auto(Strategy):
         if outlook.kind == "number":
             return Variance().pick(state.mask, outlook, eligible, n, rng)
         candidates, ranker = Candidates.of(state.terrain, outlook, eligible, n, rng), outlook.policy().ranker
-        places = greedy(candidates, lambda c: ranker(c.features())[..., 0], Candidates.after, candidates.open, n, rng)
+
+        def score(candidates: Candidates) -> Tensor:
+            # Rounded, so that items which differ only by rounding error tie.
+            features = candidates.features().round(decimals=3)
+            # Practice has few pools of wholly separate clusters, so visiting each is not left to the network.
+            first = untouched(features) & candidates.open
+            return ranker(features)[..., 0].masked_fill(first.any(1, keepdim=True) & ~first, -torch.inf)
+
+        places = greedy(candidates, score, Candidates.after, candidates.open, n, rng)
         return within(candidates.rows, places)
 
     def explain(self, outlook: Outlook) -> str:

@@ -1,0 +1,199 @@
+"""The active-episodes paper's experiments."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewlabel.data.episodes import NO_ROW, EpisodeSampler
+from fewlabel.data.public import has_tiered_imagenet, public_data
+from fewlabel.reports.charts import Panel
+from fewlabel.studies.bench import Bench
+from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.episodes import CHECKPOINTS, RANDOM, Setting
+from fewlabel.studies.findings import Findings
+from fewlabel.studies.matrix import LEARNERS, Matrix
+
+BOTH = "TrCtx+TrQry"
+TIERED = "tiered_imagenet"
+PAPER_EPISODES = {"cifar100": (200, 100), "mix": (1000, 200), "mix_excluded": (1000, 200), TIERED: (2000, 1000)}
+
+
+def _setting(bench: Bench, data: str, ways: int, shots: int) -> Setting:
+    return bench.pick(
+        Setting(data, "small", ways, 2, 5, 2),
+        Setting(data, "small", ways, shots, 100, 200 // ways),
+        Setting(data, "conv4", ways, shots, *PAPER_EPISODES[data]),
+    )
+
+
+def _settings(bench: Bench, *sets: str) -> list[Setting]:
+    """Every N and T at the paper's scale. Below it, every N at 5 labels a class and every T at 5 classes."""
+    every = [(ways, shots) for ways in (2, 5, 20) for shots in (2, 5, 10, 20)]
+    shapes = bench.pick([(3, 2)], [(n, k) for n, k in every if n == 5 or k == 5], every)
+    return [_setting(bench, data, *shape) for data in sets for shape in shapes]
+
+
+def _main_sets(bench: Bench) -> list[str]:
+    return ["mix", *[TIERED] * (bench.scale == "paper" and has_tiered_imagenet(bench.data_dir))]
+
+
+def _matrix(bench: Bench, settings: list[Setting], *modes: str) -> Matrix:
+    return Matrix.run(bench, bench.seeds(5, 50), settings, list(modes))
+
+
+def _findings(matrix: Matrix, claims: list[Claim]) -> Findings:
+    return Findings(claims, matrix.panels(), matrix.method(), matrix.table())
+
+
+def _unless_run(matrix: Matrix) -> list[Claim]:
+    return [Claim.not_run("The same on tieredImageNet")] * all(s.data != TIERED for s in matrix.settings)
+
+
+def imbalance(bench: Bench) -> Findings:
+    data, seeds = public_data("cifar100", "train", bench.data_dir), bench.seeds(10, 50)
+    count, all_ways = bench.pick(10, 200, 1000), bench.pick([2, 5], [2, 5, 20], [2, 5, 20])
+    labels = np.unique(data.y, return_inverse=True)[1]
+
+    def extremes(sampler: EpisodeSampler, seed: int) -> np.ndarray:
+        pools = sampler.draw(count, 50 * sampler.ways, 0, np.random.default_rng(seed), balanced=False).context
+        sizes = np.array([np.unique(labels[rows[rows != NO_ROW]], return_counts=True)[1] for rows in pools])
+        return np.array([sizes.min(1).mean(), sizes.max(1).mean()])
+
+    samplers = [EpisodeSampler(data, np.random.default_rng(0), by_class=True, ways=ways) for ways in all_ways]
+    sizes = np.array([[extremes(sampler, seed) for sampler in samplers] for seed in seeds])
+    claims = [
+        Claim.within(
+            f"With N = {all_ways[-1]} the {name} class has about {size} items", found, size - 5, size + 5, ".1f"
+        )
+        for name, size, found in zip(("smallest", "largest"), (20, 80), map(Estimate.of, sizes[:, -1].T), strict=True)
+    ]
+    lines = [
+        Estimate.of(sizes[..., n]).line(name, [*map(str, all_ways)], marks="D")
+        for n, name in enumerate(("smallest", "largest"))
+    ]
+    method = (
+        "Each class offers ceil(100 · U(0, 1]) items, as the paper describes, scaled to 50 a class in all. "
+        f"{count} candidate sets of CIFAR-100 for each of {len(seeds)} seeds; any large classes would give the same."
+    )
+    return Findings(claims, [Panel("Classes in a candidate set", "N", "Items", lines)], method)
+
+
+def active_training(bench: Bench) -> Findings:
+    matrix = _matrix(bench, _settings(bench, *_main_sets(bench)), "TrQry", "TrCtx", BOTH, "TrQry by auto")
+    claims = [*matrix.helps_each_learner("TrQry"), *matrix.helps_each_learner("TrCtx")]
+    claims += [matrix.beats("TrQry", "TrCtx"), matrix.beats(BOTH, "TrQry"), matrix.beats("TrQry by auto")]
+    return _findings(matrix, claims + _unless_run(matrix))
+
+
+def saving(curves: np.ndarray) -> float:
+    """The share of episodes that the second curve saves in reaching the first one's end, or minus the reverse."""
+    random, active = np.maximum.accumulate(curves, 1)
+    ahead, behind, sign = (active, random, 1) if active[-1] >= random[-1] else (random, active, -1)
+    return sign * (1 - float(np.interp(behind[-1], ahead, np.linspace(0, 1, len(ahead)))))
+
+
+def convergence(bench: Bench) -> Findings:
+    settings = [_setting(bench, data, 5, 10) for data in _main_sets(bench)]
+    if bench.scale == "cpu":
+        settings = [replace(setting, episodes=400) for setting in settings]
+    matrix = _matrix(bench, settings, "RANDOMx2", BOTH, "TrQry by auto")
+    curves = {mode: matrix.of_training(mode, "curve") for mode in [RANDOM, *matrix.modes]}
+    pairs = np.stack([curves[RANDOM], curves[BOTH]], -2).mean(1)
+    claims = [
+        Claim.within(
+            f"Active episodes save half of {LEARNERS[name]}'s training",
+            Estimate.of(pairs[:, n], saving),
+            0.5,
+            np.inf,
+            ".0%",
+        )
+        for n, name in enumerate(matrix.learners)
+    ]
+    lead = (curves[BOTH] - curves["RANDOMx2"])[..., 1:].mean((1, 2, 3))
+    claims += [Claim.gain("They learn faster than RANDOMx2: mean points along the curve", Estimate.of(lead))]
+    panels = [
+        Panel(
+            f"{LEARNERS[name]} on {setting.data}",
+            "Training episodes",
+            "Accuracy, %",
+            [
+                Estimate.of(curve[:, s, n]).line(mode, np.linspace(0, setting.episodes, CHECKPOINTS + 1))
+                for mode, curve in curves.items()
+            ],
+        )
+        for s, setting in enumerate(settings)
+        for n, name in enumerate(matrix.learners)
+    ]
+    return replace(_findings(matrix, claims + _unless_run(matrix)), panels=panels)
+
+
+def active_testing(bench: Bench) -> Findings:
+    all_ways = bench.pick([3], [2, 5, 20], [2, 5, 20])
+    settings = [_setting(bench, data, n, bench.pick(2, 5, 10)) for data in ("mix", "mix_excluded") for n in all_ways]
+    matrix = _matrix(bench, settings, "TeCtx", "TeCtx by auto")
+    inside, outside = (part.mean((1, 2)) for part in np.split(matrix.gain("TeCtx"), 2, 1))
+    claims = [
+        *matrix.helps_each_learner("TeCtx"),
+        Claim.gain("It helps out of distribution: points", Estimate.of(outside)),
+        Claim.gain("And more there than in distribution: points", Estimate.of(outside - inside)),
+        matrix.beats("TeCtx by auto", "TeCtx"),
+    ]
+    return _findings(matrix, claims)
+
+
+def contexts(bench: Bench) -> Findings:
+    matrix = _matrix(bench, _settings(bench, "mix"), "TrCtx", "TeCtx", "TrCtx+TeCtx")
+    added = Estimate.of(matrix.gain("TrCtx+TeCtx", "TeCtx").mean((1, 2)))
+    same = Claim.within("TeCtx alone is comparable to TrCtx+TeCtx: points that TrCtx adds", added, -1, 1, "+.1f")
+    return _findings(matrix, [matrix.beats("TrCtx"), matrix.beats("TeCtx"), same])
+
+
+def combinations(bench: Bench) -> Findings:
+    matrix = _matrix(bench, _settings(bench, *_main_sets(bench)), "TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")
+    claims = [matrix.beats("TrQry+TeCtx", other) for other in (RANDOM, "TrQry", "TeCtx")]
+    return _findings(matrix, [*claims, matrix.beats("TeCtx by auto", "TrQry+TeCtx"), *_unless_run(matrix)])
+
+
+def balanced(bench: Bench) -> Findings:
+    uneven = [_setting(bench, "cifar100", 5, 5)]
+    matrix = _matrix(bench, [replace(uneven[0], balanced=True)], "TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")
+    easier = matrix.of_test(RANDOM) - _matrix(bench, uneven).of_test(RANDOM)
+    claims = [
+        Claim.gain("Accuracy is higher on balanced episodes: points", Estimate.of(easier.mean((1, 2)))),
+        matrix.beats("TrQry+TeCtx"),
+        matrix.beats("TeCtx by auto"),
+    ]
+    return _findings(matrix, claims)
+
+
+def pretrained(bench: Bench) -> Findings:
+    settings = [
+        replace(_setting(bench, "mix", 5, shots), network="linear") for shots in bench.pick([2], [2, 5], [2, 5, 10, 20])
+    ]
+    matrix = _matrix(bench, settings, "TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")
+    return _findings(matrix, [matrix.beats(mode) for mode in ("TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")])
+
+
+def conv4(bench: Bench) -> Findings:
+    """The one cell that is trained from pixels below the paper's scale. Distance and time are measured on it."""
+    setting = bench.pick(
+        Setting("cifar100", "conv4", 2, 2, 5, 2),
+        Setting("cifar100", "conv4", 5, 5, *PAPER_EPISODES["cifar100"]),
+        Setting("mix", "conv4", 5, 10, *PAPER_EPISODES["mix"]),
+    )
+    modes = ["RANDOMx2", "TrQry", "TrCtx", "TeCtx", "TrQry+TeCtx", "TeCtx by auto"]
+    matrix = Matrix.run(bench, bench.seeds(10, 50), [setting], modes, ["protonet"])
+    distances = np.stack([matrix.of_test(mode, "distance").ravel() for mode in ("TeCtx", RANDOM)], 1)
+    seconds = {m: (matrix.of_training(m, "seconds") + matrix.of_test(m, "seconds")).ravel() for m in [RANDOM, *modes]}
+    closer = Estimate.of(distances, lambda mean: 1 - mean[0] / mean[1])
+    slower = Estimate.of(np.stack([seconds["TrQry+TeCtx"], seconds[RANDOM]], 1), lambda mean: mean[0] / mean[1])
+    claims = [
+        *(matrix.beats(mode) for mode in modes[1:]),
+        Claim.gain("TeCtx brings prototypes closer to the queries (paper: by 16%)", closer, 0.02, "+.1%"),
+        Claim.within("TrQry+TeCtx takes little more time than RANDOM (paper: 1.28x)", slower, -np.inf, 1.5),
+    ]
+    times = Estimate.of(np.stack(list(seconds.values()), 1)).line(
+        "", [m.replace("+", "+\n").replace(" by", "\nby") for m in seconds], marks="D"
+    )
+    findings = _findings(matrix, claims)
+    return replace(findings, panels=[*findings.panels, Panel("Training and testing", "", "Processor seconds", [times])])

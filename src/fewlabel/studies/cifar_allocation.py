@@ -1,0 +1,142 @@
+"""The data-allocation paper's Figure 4 and its table. Here a budget counts every label."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from fewlabel.data.dataset import rows_by_code
+from fewlabel.data.episodes import EpisodeSampler
+from fewlabel.learners.conv4 import Conv4
+from fewlabel.planning.bandit import TwoArms
+from fewlabel.planning.costs import Costs
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.trials import Items, Sample, Tests, Trainee
+from fewlabel.reports.charts import Line, Panel
+from fewlabel.studies.bench import Bench, Form, Images, small_network
+from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.findings import Findings
+
+WAYS = 5
+
+
+@dataclass(frozen=True)
+class Problem:
+    """5-way tasks are drawn beforehand, and may share images. A new task adapts on `shots` labels."""
+
+    train: Images
+    val: Images
+    test: Images
+    shots: int
+    test_tasks: int
+    device: str
+
+    def draw(self, tasks: int, labels: int, seed: int) -> tuple[Pilot, Sample, Tests, Tests]:
+        """The training tasks, 10 validation tasks and the test tasks."""
+        shapes = [(self.test_tasks, 2 * self.shots), (10, 2 * self.shots), (tasks, labels)]
+        x, y, rng = [], [], np.random.default_rng(seed)
+        for images, (count, size) in zip((self.test, self.val, self.train), shapes, strict=True):
+            rows = EpisodeSampler(images.dataset(), rng, by_class=True, ways=WAYS).draw(count, size, 0, rng).context
+            x += list(images.x[rows])
+            y += list(images.y[rows])
+        vectors, unit_of = np.concatenate(x), np.repeat(np.arange(len(y)), [len(task) for task in y])
+        torch.manual_seed(seed)
+        backbone = small_network(vectors.shape[1])
+        if vectors.dtype == np.uint8:  # trials take vectors, so the network folds them back into images
+            size, vectors = vectors.shape[1], np.moveaxis(vectors, 3, 1).reshape(len(vectors), -1) / np.float32(255)
+            backbone = nn.Sequential(nn.Unflatten(1, (3, size, size)), Conv4(size, batch_norm=False, scalar=False))
+        options = {"backbone": backbone, "inner_steps": 5, "inner_lr": 0.1, "tasks_per_step": 4, "device": self.device}
+        options |= {"validation": 0, "standardize": False, "balanced": False, "fixed_split": True}
+        pilot = Pilot(Trainee("maml", "classes", False, options), Items(vectors, np.concatenate(y)), unit_of)
+        units, kept = rows_by_code(unit_of), self.test_tasks + 10
+        val, test = (
+            Tests(*np.split(np.stack(part), [self.shots], 1))
+            for part in (units[self.test_tasks : kept], units[: self.test_tasks])
+        )
+        return pilot, units[kept:], val, test
+
+    def accuracy(self, pilot: Pilot, model: Any, test: Tests) -> float:
+        return 100 - 100 * float(pilot.trainee.score([model], pilot.items, test, [self.shots]).mean())
+
+
+def _fixed(problem: Problem, steps: int, cell: tuple[int, int, int]) -> float:
+    pilot, sample, _, test = problem.draw(*cell)
+    [model] = pilot.trainee.train(pilot.items, [sample], cell[-1], steps=steps)
+    return problem.accuracy(pilot, model, test)
+
+
+def _online(problem: Problem, method: TwoArms, cell: tuple[int, int]) -> list[float]:
+    budget, seed = cell
+    pilot, supply, val, test = problem.draw(budget // method.labels_per_task + 50, 6 * method.labels_per_task, seed)
+    rng = np.random.default_rng(seed)
+    model, sample, _, decisions = method.run(pilot, supply, val, problem.shots, Costs(0, 1), budget, rng)
+    share = np.mean([decision.arm == "tasks" for decision in decisions])
+    return [len(sample), len(sample[0]), float(share), problem.accuracy(pilot, model, test)]
+
+
+def cifar_allocation(bench: Bench) -> Findings:
+    form: Form = bench.pick("embeddings", "embeddings", "pixels")
+    train, val, test = (bench.images("cifar100", split, form) for split in ("train", "val", "test"))
+    problem = Problem(train, val, test, bench.pick(10, 50, 100), bench.pick(4, 200, 500), bench.device)
+    total, steps, seeds = bench.pick(400, 60_000, 60_000), bench.pick(2, 1000, 30_000), bench.seeds(4, 5)
+    depths = bench.pick([10, 20], [10, 20, 50, 100, 300], [10, 20, 50, 100, 300, 1000, 2000])
+    cells = [(total // depth, depth, seed) for seed in seeds for depth in depths]
+    fixed = np.reshape(bench.sweep.map(partial(_fixed, problem, steps), cells, "Searching"), (len(seeds), -1))
+
+    budgets = bench.pick([150, 250], [10_000, 20_000, 30_000], [10_000, 15_000, 20_000, 30_000, 60_000])
+    start = TwoArms(tasks=50, labels_per_task=50, more_tasks=10, more_labels=10)
+    method = bench.pick(
+        TwoArms(tasks=5, labels_per_task=10, more_tasks=5, more_labels=10, steps=1, trials=1, trial_steps=1),
+        replace(start, steps=25, trials=2, trial_steps=10),
+        replace(start, steps=100, trials=3, trial_steps=50),
+    )
+    runs = bench.sweep.map(
+        partial(_online, problem, method), [(b, s) for s in seeds for b in budgets], "Allocating online"
+    )
+    tasks, labels, shares, accuracy = np.array(runs).T.reshape(4, len(seeds), -1)
+
+    widths = [total // depth for depth in depths]
+    claims = [
+        Claim.gain(
+            f"Tasks beat labels: {widths[0]:,} tasks against {widths[-1]}, points",
+            Estimate.of(fixed[:, 0] - fixed[:, -1]),
+        ),
+        Claim.within(
+            "The best allocation is near the most tasks: points that it loses to the best",
+            Estimate.of(fixed, lambda mean: mean.max() - mean[0]),
+            -np.inf,
+            1,
+            ".1f",
+        ),
+        Claim.within(
+            "The online algorithm adds tasks in 0.8 to 0.95 of its decisions", Estimate.of(shares.mean(1)), 0.8, 0.95
+        ),
+        Claim.gain("Its accuracy grows with the budget: points", Estimate.of(accuracy[:, -1] - accuracy[:, 0])),
+    ]
+    crosses = [
+        Line(f"{b:,} labels", tasks[:, n].tolist(), accuracy[:, n].tolist(), marks="x") for n, b in enumerate(budgets)
+    ]
+    panels = [
+        Panel("The grid", "Tasks", "Accuracy, %", [Estimate.of(fixed).line(f"{total:,} labels", widths)], "x"),
+        Panel("Online runs", "Tasks", "Accuracy, %", crosses),
+    ]
+    rows = [
+        [
+            f"{b:,}",
+            Estimate.of(accuracy[:, n]).text(".1f"),
+            f"{tasks[:, n].mean():.0f}, {labels[:, n].mean():.0f}",
+            f"{shares[:, n].min():.2f} to {shares[:, n].max():.2f}",
+        ]
+        for n, b in enumerate(budgets)
+    ]
+    words = (
+        f"MAML with 5 inner steps and {'Conv4' if form == 'pixels' else 'a small network on embeddings'}, on 5-way "
+        f"CIFAR-FS tasks; a new task has {problem.shots} labels. The grid trains for {steps:,} steps. The online "
+        f"algorithm starts from ({method.tasks}, {method.labels_per_task}), with Δm = {method.more_tasks}, "
+        f"Δn = {method.more_labels}, Δt = {method.steps}, K₀ = {method.trials} and K₁ = {method.trial_steps}. "
+        f"{len(seeds)} seeds."
+    )
+    return Findings(claims, panels, words, (["Budget", "Accuracy, %", "Tasks, labels each", "Add-a-task share"], rows))

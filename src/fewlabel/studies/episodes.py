@@ -1,0 +1,151 @@
+"""One cell of the active-episodes paper: train in one mode, then test with each way of choosing the context."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler
+from fewlabel.models.model import Model
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.studies.bench import Images, small_network
+from fewlabel.training.choice import Choice
+from fewlabel.training.ledger import Ledger
+from fewlabel.training.lessons import CANDIDATES_PER_CLASS, Lessons, first_rows, fitting_size, gather_features
+from fewlabel.training.trainer import train
+from fewlabel.training.validation import errors
+
+RANDOM = "RANDOM"
+TRAINING = {  # the strategies for the context and the queries
+    RANDOM: ("random", "random"),
+    "RANDOMx2": ("random", "random"),
+    "TrQry": ("random", "entropy"),
+    "TrCtx": ("entropy", "random"),
+    "TrCtx+TrQry": ("entropy", "entropy"),
+    "TrQry by auto": ("random", "auto"),
+}
+CHECKPOINTS = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    data: str
+    network: Literal["conv4", "small", "linear"]
+    ways: int
+    shots: int
+    episodes: int
+    test_episodes: int
+    balanced: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.ways * self.shots
+
+    @property
+    def candidates(self) -> int:
+        return self.ways * CANDIDATES_PER_CLASS
+
+
+@dataclass(frozen=True)
+class Cell:
+    setting: Setting
+    learner: str
+    training: str
+    seed: int
+
+
+class Exam:
+    """Test episodes that depend on the seed alone. Their queries are a random part of the candidate set."""
+
+    def __init__(self, images: Images, setting: Setting, seed: int, device: str) -> None:
+        self.data, self.seed, self.device = images.dataset(), seed, device
+        self.ledger, rng = Ledger(self.data, "classes"), np.random.default_rng([seed, 1])
+        sampler = EpisodeSampler(self.data, rng, by_class=True, ways=setting.ways)
+        rows = sampler.draw(setting.test_episodes, setting.candidates, 0, rng, balanced=setting.balanced).context
+        self.sizes = fitting_size(setting.size, rows, setting.candidates)
+        self.queries = first_rows(rows, self.sizes)
+        self.pools = first_rows(rows, np.full(len(rows), setting.candidates), self.sizes)
+        self.encoded: torch.Tensor | None = None
+
+    def sit(self, model: Model, strategy: str) -> dict[str, float]:
+        if self.encoded is None:
+            self.encoded = model.encoder(self.data.inputs).to(self.device)
+        pipeline, start = Pipeline(model.encoder, model, "model").on(self.device), time.process_time()
+        context = first_rows(self.pools, self.sizes) if strategy == "random" else self._choose(pipeline, strategy)
+        lessons = Lessons.of(Episodes(np.arange(len(context)), context, self.queries), self.ledger)
+        accuracy = 100 - 100 * float(errors(pipeline, "classes", self.encoded, lessons).mean())
+        found = {"accuracy": accuracy, "seconds": time.process_time() - start}
+        return found | (
+            {"distance": self._distance(pipeline, lessons)} if model.blueprint.learner == "protonet" else {}
+        )
+
+    def _choose(self, pipeline: Pipeline, strategy: str) -> np.ndarray:
+        assert self.encoded is not None
+        distinct, places = np.unique(self.pools, return_inverse=True)
+        features, places = gather_features(pipeline, self.encoded, distinct), places.reshape(self.pools.shape)
+        together = max(2_000_000 // self.pools.shape[1] ** 2, 1) if features.ndim == 2 else 1
+        context, rng = np.full_like(self.queries, NO_ROW), np.random.default_rng(self.seed)
+        for part in (slice(start, start + together) for start in range(0, len(context), together)):
+            real = self.pools[part] != NO_ROW
+            choice = Choice(
+                self.pools[part], real, self.ledger, pipeline, features[torch.from_numpy(places[part])], rng
+            )
+            rows = choice.context(strategy, real, self.sizes[part])
+            context[part, : rows.shape[1]] = rows
+        return context
+
+    def _distance(self, pipeline: Pipeline, lessons: Lessons) -> float:
+        """From a query to its nearest prototype, on average."""
+        assert self.encoded is not None
+        context, query = lessons.split(gather_features(pipeline, self.encoded, lessons.rows))
+        distances = torch.cdist(query.x, context.class_means(context.x))
+        return float(distances.masked_fill(~context.present()[:, None], torch.inf).amin(2)[query.mask].mean())
+
+
+def run_cell(training: Images, testing: Images, device: str, cell: Cell) -> dict[str, Any]:
+    """The results by test strategy, and the accuracy with a random context at each checkpoint."""
+    setting, exam = cell.setting, Exam(testing, cell.setting, cell.seed, device)
+    size = setting.size * (2 if cell.training == "RANDOMx2" else 1)
+    curve: list[dict[str, float]] = []
+    pauses: list[tuple[float, float]] = []
+
+    def watch(step: int, model: Model) -> None:
+        start = time.process_time()
+        curve.append(exam.sit(model, "random"))
+        pauses.append((start, time.process_time()))
+
+    torch.manual_seed(cell.seed)
+    model = train(
+        training.dataset(),
+        cell.learner,
+        backbone=small_network(training.x.shape[1]) if setting.network == "small" else setting.network,
+        augment=(),
+        ways=setting.ways,
+        context_size=size,
+        query_size=size,
+        candidates=setting.candidates,
+        context_strategy=TRAINING[cell.training][0],
+        query_strategy=TRAINING[cell.training][1],
+        balanced=setting.balanced,
+        disjoint=True,
+        steps=setting.episodes,
+        tasks_per_step=1,
+        optimizer="sgd",
+        inner_lr=0.1,
+        inner_steps=5 if cell.learner == "fomaml" else 1,
+        validation=0,
+        validate_every=setting.episodes // CHECKPOINTS,
+        watch=watch,
+        seed=cell.seed,
+        device=device,
+    )
+    strategies = ["entropy", "auto"] if cell.training == RANDOM else ["entropy"]
+    starts, ends = np.array(pauses).T
+    return {
+        "tests": {"random": curve[-1]} | {strategy: exam.sit(model, strategy) for strategy in strategies},
+        "curve": [point["accuracy"] for point in curve],
+        "seconds": float((starts[1:] - ends[:-1]).sum()),
+        "reused": model.history.reused_share,
+    }
