@@ -15,6 +15,7 @@ from fewlabel.studies.matrix import LEARNERS, Matrix
 
 BOTH = "TrCtx+TrQry"
 TIERED = "tiered_imagenet"
+CPU_SHAPES = [(2, 5), (5, 2), (5, 5), (5, 10), (20, 2)]  # classes, and labels for each
 PAPER_EPISODES = {"cifar100": (200, 100), "mix": (1000, 200), "mix_excluded": (1000, 200), TIERED: (2000, 1000)}
 
 
@@ -27,9 +28,8 @@ def _setting(bench: Bench, data: str, ways: int, shots: int) -> Setting:
 
 
 def _settings(bench: Bench, *sets: str) -> list[Setting]:
-    """Every N and T at the paper's scale. Below it, every N at 5 labels a class and every T at 5 classes."""
     every = [(ways, shots) for ways in (2, 5, 20) for shots in (2, 5, 10, 20)]
-    shapes = bench.pick([(3, 2)], [(n, k) for n, k in every if n == 5 or k == 5], every)
+    shapes = bench.pick([(3, 2)], CPU_SHAPES, every)
     return [_setting(bench, data, *shape) for data in sets for shape in shapes]
 
 
@@ -95,7 +95,7 @@ def saving(curves: np.ndarray) -> float:
 def convergence(bench: Bench) -> Findings:
     settings = [_setting(bench, data, 5, 10) for data in _main_sets(bench)]
     if bench.scale == "cpu":
-        settings = [replace(setting, episodes=400) for setting in settings]
+        settings = [replace(setting, shots=5, episodes=300) for setting in settings]
     matrix = _matrix(bench, settings, "RANDOMx2", BOTH, "TrQry by auto")
     curves = {mode: matrix.of_training(mode, "curve") for mode in [RANDOM, *matrix.modes]}
     pairs = np.stack([curves[RANDOM], curves[BOTH]], -2).mean(1)
@@ -128,8 +128,8 @@ def convergence(bench: Bench) -> Findings:
 
 
 def active_testing(bench: Bench) -> Findings:
-    all_ways = bench.pick([3], [2, 5, 20], [2, 5, 20])
-    settings = [_setting(bench, data, n, bench.pick(2, 5, 10)) for data in ("mix", "mix_excluded") for n in all_ways]
+    shapes = bench.pick([(3, 2)], CPU_SHAPES[::2], [(2, 10), (5, 10), (20, 10)])
+    settings = [_setting(bench, data, *shape) for data in ("mix", "mix_excluded") for shape in shapes]
     matrix = _matrix(bench, settings, "TeCtx", "TeCtx by auto")
     inside, outside = (part.mean((1, 2)) for part in np.split(matrix.gain("TeCtx"), 2, 1))
     claims = [

@@ -50,7 +50,7 @@ class Bench:
 
 def small_network(inputs: int) -> nn.Module:
     """Learned from scratch on embeddings, so that training has something to do and still takes seconds."""
-    return nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64))
+    return nn.Sequential(nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 64))
 
 
 @lru_cache(maxsize=8)

@@ -27,6 +27,12 @@ TRAINING = {  # the strategies for the context and the queries
     "TrQry by auto": ("random", "auto"),
 }
 CHECKPOINTS = 5
+# Outer and inner rates. Conv4 has the paper's 0.05; the rest were chosen under RANDOM, within the training classes.
+RATES = {
+    "conv4": {"protonet": (0.05, 0), "fomaml": (0.05, 0.01), "protomaml": (0.05, 0.01)},
+    "small": {"protonet": (0.01, 0), "fomaml": (0.05, 0.3), "protomaml": (0.01, 0.01)},
+    "linear": {"protonet": (0.01, 0), "fomaml": (0.05, 0.03), "protomaml": (0.01, 0.01)},
+}
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,7 @@ def run_cell(training: Images, testing: Images, device: str, cell: Cell) -> dict
         curve.append(exam.sit(model, "random"))
         pauses.append((start, time.process_time()))
 
+    lr, inner_lr = RATES[setting.network][cell.learner]
     torch.manual_seed(cell.seed)
     model = train(
         training.dataset(),
@@ -133,7 +140,8 @@ def run_cell(training: Images, testing: Images, device: str, cell: Cell) -> dict
         steps=setting.episodes,
         tasks_per_step=1,
         optimizer="sgd",
-        inner_lr=0.1,
+        lr=lr,
+        inner_lr=inner_lr,
         inner_steps=5 if cell.learner == "fomaml" else 1,
         validation=0,
         validate_every=setting.episodes // CHECKPOINTS,

@@ -74,7 +74,7 @@ class Matrix:
 
     def names(self) -> list[str]:
         several = len({setting.data for setting in self.settings}) > 1
-        return [f"{s.ways}, {s.size}" + f"\n{s.data}" * several for s in self.settings]
+        return [f"{s.ways}, {s.size}" + f"\n{s.data.split('_')[-1]}" * several for s in self.settings]
 
     def panels(self) -> list[Panel]:
         return [
@@ -107,7 +107,7 @@ class Matrix:
 
         data, reused = " and ".join(dict.fromkeys(s.data for s in self.settings)), self.of_training(RANDOM, "reused")
         return (
-            f"{NETWORKS[self.settings[0].network]}, on {data}. SGD at 0.05 for {span('episodes')} episodes, and "
+            f"{NETWORKS[self.settings[0].network]}, on {data}. SGD for {span('episodes')} episodes, and "
             f"{span('test_episodes')} test episodes; {len(self.seeds)} seeds. A candidate set has 50 items a class. "
             f"Episodes are disjoint until items run out: under RANDOM, {reused.mean():.0%} were reused. A claim about "
             "several settings or learners is judged on their mean."

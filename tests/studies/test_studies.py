@@ -1,0 +1,113 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy import stats
+
+import fewlabel
+from fewlabel.data.public.images import CIFAR_FS
+from fewlabel.studies import STUDIES, episodes
+from fewlabel.studies.active import saving
+from fewlabel.studies.bench import Images
+from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.matrix import parts_of
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, stripes):
+    """Small stand-ins for the image sets. The studies also write here, and so share their cells."""
+    folder, data = tmp_path_factory.mktemp("studies"), stripes(classes=15, each=64)
+
+    def encoded(pixels):
+        Image.fromarray(pixels).save(content := io.BytesIO(), "png")
+        return content.getvalue()
+
+    table, number = pd.DataFrame({"image": map(encoded, data.x), "label": data.y}), np.arange(len(data)) // 64
+    table.assign(fewshot_split=np.array(["train", "val", "test"])[number // 5]).to_parquet(
+        folder / "mini_imagenet.parquet"
+    )
+    table.assign(alphabet=(number // 5).astype(str), split=np.where(number < 5, "background", "evaluation")).to_parquet(
+        folder / "omniglot.parquet"
+    )
+    names = [*"abcde", *CIFAR_FS["val"].split()[:5], *CIFAR_FS["test"].split()[:5]]
+    table.assign(label=np.array(names)[number]).to_parquet(folder / "cifar100.parquet")
+    return folder
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_study_writes_its_figure_numbers_and_report(name, folder, cli):
+    printed = cli("reproduce", name, "--scale quick --data-dir", folder, "--out", folder).out
+    numbers, page = json.loads((folder / f"{name}.json").read_bytes()), (folder / f"{name}.html").read_text("utf-8")
+    assert Image.open(folder / f"{name}.png").width > 500 and "<img" in page
+    for claim in filter(lambda claim: claim["estimate"], numbers["claims"]):
+        assert claim["estimate"]["low"] <= claim["estimate"]["value"] <= claim["estimate"]["high"]
+        assert claim["result"] in page and claim["result"] in printed and claim["verdict"] == "too noisy to tell"
+
+
+def test_a_study_resumes_and_shares_its_cells(folder, monkeypatch):
+    first = fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder)
+    monkeypatch.setattr(episodes, "train", lambda *_, **__: pytest.fail("it trained again"))
+    assert fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder) == first
+    assert fewlabel.reproduce("contexts", "quick", data_dir=folder, out=folder).claims
+    assert first.claims[-1] == Claim("The same on tieredImageNet", "", "", "not run")
+
+
+def test_the_list_and_mistakes(cli):
+    assert [study["name"] for study in json.loads(cli("reproduce --list --json").out)] == list(STUDIES)
+    assert "Did you mean 'linear'" in cli("reproduce lineal", code=2).err
+    assert "no scale 'huge'" in cli("reproduce linear --scale huge", code=2).err
+    assert not Path("studies").exists()
+
+
+def test_the_interval_of_a_mean_is_students():
+    runs = [1.0, 2.5, 2.0, 4.0]
+    found = Estimate.of(runs)
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(runs, 0).confidence_interval()))
+
+
+def test_comparisons_are_paired():
+    ratio = Estimate.of([[2, 1], [20, 10], [200, 100]], lambda mean: mean[0] / mean[1])
+    assert (ratio.low, ratio.high) == pytest.approx((2, 2))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "within", "gain"),
+    [
+        (0.45, 0.55, "holds", "holds"),
+        (0.55, 0.7, "too noisy to tell", "holds"),
+        (-0.2, 0.3, "does not hold", "does not hold"),
+        (-0.2, 0.8, "too noisy to tell", "too noisy to tell"),
+    ],
+)
+def test_verdicts(low, high, within, gain):
+    found = Estimate((low + high) / 2, low, high)
+    assert (Claim.within("", found, 0.4, 0.6).verdict, Claim.gain("", found).verdict) == (within, gain)
+
+
+def test_the_saving_in_episodes():
+    slow, fast = [0, 1, 2, 3, 4], [0, 2, 4, 5, 6]
+    assert (saving(np.array([slow, fast])), saving(np.array([fast, slow]))) == (0.5, -0.5)
+
+
+def test_modes():
+    assert [*map(parts_of, ["TeCtx", "TrCtx+TrQry", "TrQry+TeCtx"])] == [
+        ("RANDOM", "entropy"),
+        ("TrCtx+TrQry", "random"),
+        ("TrQry", "entropy"),
+    ]
+
+
+def test_modes_start_alike_and_small_classes_get_a_quarter_of_their_items(blobs):
+    data = blobs(classes=8, each=20, spread=3)
+    images = Images(data.x, np.arange(160) // 20, np.zeros(160, dtype=int))
+    setting = episodes.Setting("blobs", "small", ways=4, shots=10, episodes=5, test_episodes=6, balanced=True)
+    exam = episodes.Exam(images, setting, 0, "cpu")
+    assert (exam.queries.shape, exam.pools.shape) == ((6, 20), (6, 60))
+    assert not any(set(pool) & set(queries) for pool, queries in zip(exam.pools, exam.queries, strict=True))
+    cells = (episodes.Cell(setting, "protonet", mode, 0) for mode in ("RANDOM", "TrQry"))
+    random, active = (episodes.run_cell(images, images, "cpu", cell)["curve"] for cell in cells)
+    assert random[0] == active[0] and random != active
