@@ -8,18 +8,15 @@ allocation, and the better of two step sizes for the paper's algorithm, are chos
 """
 
 import contextlib
-import io
-import json
 import sys
 import tempfile
 import warnings
 
 import numpy as np
 import pandas as pd
-from shared import data_file, with_interval
+from shared import command, data_file, with_interval
 
 import fewlabel
-from fewlabel.cli import main
 from fewlabel.planning.online import hold_out
 from fewlabel.planning.pilot import Pilot, first
 
@@ -28,15 +25,6 @@ SETS = {  # task, label, other columns to drop, kind, budget, task cost, new-tas
     "computers": ("person", "rating", ["profile"], "number", 600, 0, 5, 10),
     "clinc150": ("domain", "label", ["split", "fewshot_split"], "classes", 1000, 20, 30, 2),
 }
-
-
-def command(line):
-    with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as log:
-        try:
-            main([*line.split(), "--json"])
-        except SystemExit as stop:
-            assert not stop.code, log.getvalue()
-    return json.loads(out.getvalue())
 
 
 def campaign(pool, label, terms):

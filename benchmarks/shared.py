@@ -1,5 +1,8 @@
 """What the benchmarks have in common."""
 
+import contextlib
+import io
+import json
 import os
 import sys
 import time
@@ -7,11 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
+from fewlabel.cli import main
+
 
 def data_file(name):
     if "FEWLABEL_DATA" not in os.environ:
         sys.exit("Set FEWLABEL_DATA to the folder that holds the data sets; see docs/figures.md.")
     return Path(os.environ["FEWLABEL_DATA"]) / name
+
+
+def command(line):
+    with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as log:
+        try:
+            main([*line.split(), "--json"])
+        except SystemExit as stop:
+            assert not stop.code, log.getvalue()
+    return json.loads(out.getvalue())
 
 
 def with_interval(values, spec=".3f"):

@@ -92,7 +92,7 @@ def tiny_encoders(tmp_path_factory):
 
 @pytest.fixture
 def cli(capsys):
-    """Runs a command line, checks its exit code, and gives what it printed."""
+    """Runs a command line, checks its exit code unless that is None, and gives what it printed."""
 
     def run(*arguments, code=0):
         capsys.readouterr()
@@ -100,8 +100,8 @@ def cli(capsys):
         with pytest.raises(SystemExit) as stop:
             main(words)
         printed = capsys.readouterr()
-        assert stop.value.code == code, printed.err
-        return printed
+        assert code in (None, stop.value.code), printed.err
+        return SimpleNamespace(out=printed.out, err=printed.err, code=stop.value.code)
 
     yield run
     fewlabel.progress.log.handlers.clear()

@@ -189,3 +189,28 @@ def test_written_text_comes_back_unchanged(tmp_path_factory, texts):
     for suffix in ("csv", "tsv", "xlsx", "jsonl"):
         write_table(folder / f"t.{suffix}", ["id", "text"], list(enumerate(texts)))
         assert read_table(folder / f"t.{suffix}", ["id"]).frame["text"].tolist() == texts, json.dumps(texts)
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(-99_999, 99_999), st.sampled_from(["NA", "a;b", 'x "y"', "é,z"])), min_size=2),
+    separator=st.sampled_from(";\t|,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    title=st.sampled_from(["", "Export\n\n"]),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    decimal=st.sampled_from(".,"),
+)
+def test_any_dialect_gives_the_values_that_were_written(rows, separator, encoding, title, newline, decimal):
+    frame = pd.DataFrame([(cents / 100, label) for cents, label in rows], columns=["Price", "LABEL"])
+    text = frame.to_csv(sep=separator, decimal=decimal, index=False, lineterminator=newline)
+    Path("any.csv").write_bytes((title + text).encode(encoding))
+    data = read("any.csv")
+    assert (data.x.tolist(), data.y.tolist()) == (frame.Price.tolist(), frame.LABEL.tolist())
+
+
+@given(st.text('ab1,;."\n -é', max_size=40), st.sampled_from([".csv", ".jsonl", ".xlsx", ".parquet", ".npz"]))
+def test_any_file_is_read_or_refused_and_never_crashes(text, suffix):
+    (path := Path(f"any{suffix}")).write_text(text, encoding="utf-8")
+    try:
+        assert 0 < len(read(path)) <= text.count("\n")
+    except FewlabelError as error:
+        assert path.name in str(error)

@@ -2,6 +2,8 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fewlabel import FewlabelError
 from fewlabel.labelling import store
@@ -59,3 +61,25 @@ def test_a_locked_store_says_so(monkeypatch):
 def test_an_abandoned_batch_comes_back_in_time():
     state = State().apply([Event("old", "asked", at="2020-01-01T00:00:00+00:00"), Event("new", "asked")])
     assert state.pending == {"new"}
+
+
+ITEMS, NAMES = st.sampled_from("abc"), st.text(max_size=5) | st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(st.lists(st.lists(st.tuples(ITEMS, st.none() | NAMES), max_size=4), max_size=5))
+def test_labels_and_undoing_replay_as_a_stack_for_each_item(batches):
+    PATH.unlink(missing_ok=True)
+    stacks = {item: [] for item in "abc"}
+    for batch in batches:
+        write(*(Event(item, "undone" if label is None else "labelled", label) for item, label in batch))
+        for item, label in batch:
+            stacks[item] = stacks[item][:-1] if label is None else [*stacks[item], label]
+    labels = {item: event.label for item, event in State().apply(stored()).labels.items()}
+    assert labels == {item: stack[-1] for item, stack in stacks.items() if stack}
+
+
+@given(st.lists(st.builds(Event, st.text(), st.just("asked"), NAMES, st.text(), weight=st.none() | st.floats(0.1, 99))))
+def test_any_events_come_back_as_written(events):
+    PATH.unlink(missing_ok=True)
+    write(*events)
+    assert stored() == events

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset, codes, rows_by_code
 from fewlabel.errors import DataWarning, FewlabelError, listing
+from fewlabel.limits import require_within
 
 DEFAULT_WAYS = 5
 NO_ROW = -1
@@ -88,6 +89,7 @@ class EpisodeSampler:
         if by_class and ways is not None and ways > most:
             raise FewlabelError(f"Episodes of {ways} classes need that many; there are {most}. Lower --ways.")
         self.ways = (ways or (most if data.task is not None else min(most, DEFAULT_WAYS))) if by_class else 1
+        require_within("An episode", self.ways, "classes")
 
     def draw(
         self,

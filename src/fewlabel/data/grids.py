@@ -13,6 +13,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from fewlabel.errors import FewlabelError
+from fewlabel.limits import require_within
 from fewlabel.progress import log
 
 SEPARATORS = ",;\t|"
@@ -110,5 +111,6 @@ def below_header(rows: list[Sequence[Any]], expected: Collection[str]) -> pd.Dat
         if isinstance(row, list) and _filled(row[len(header) :]):
             raise FewlabelError(f"row {number} has more cells than the header. Put its text in quotes.")
     named = [position for position, name in enumerate(header) if _filled([name])]
+    require_within("the header", len(named), "columns")
     cells = [[row[p] if p < len(row) else None for p in named] for _, row in body]
     return pd.DataFrame(cells, [number for number, _ in body], [header[p] for p in named], dtype=object)

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from fewlabel.errors import FewlabelError
+from fewlabel.limits import require_within
 
 ColumnType: TypeAlias = Literal["number", "date", "category", "text", "image", "vector"]
 Schema: TypeAlias = Mapping[str, ColumnType]
@@ -66,7 +67,9 @@ class Inputs:
             return read(x, inputs=[str(name) for name in x.columns], label="", id="").inputs
         first = next(iter(x))
         if isinstance(first, str):
-            return cls({"text": Column("text", objects(t if isinstance(t, str) else "" for t in x))})
+            texts = objects(t if isinstance(t, str) else "" for t in x)
+            require_within("A text", max(map(len, texts)), "characters")
+            return cls({"text": Column("text", texts)})
         if isinstance(first, Path | bytes) or np.ndim(first) > 1:
             images = (image if isinstance(image, Path | bytes) else np.asarray(image) for image in x)
             return cls({"image": Column("image", objects(images))})
@@ -99,6 +102,7 @@ def vector_column(rows: Any) -> Column:
         raise FewlabelError("Vectors must be rows of numbers, all of one length.") from error
     if vectors.ndim != 2 or vectors.shape[1] == 0:
         raise FewlabelError(f"Vectors must be 2-D, a row for each item; these have shape {vectors.shape}.")
+    require_within("Each vector", vectors.shape[1], "columns")
     if (infinite := np.isinf(vectors).any(1)).any():
         raise FewlabelError(f"Vector {infinite.argmax()} holds an infinite value. Use NaN for a missing one.")
     return Column("vector", vectors)

@@ -13,6 +13,7 @@ import pandas as pd
 from fewlabel.data.folders import list_images
 from fewlabel.data.grids import below_header, read_csv, read_text, read_xlsx
 from fewlabel.errors import FewlabelError, listing, suggestion
+from fewlabel.limits import require_within
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ def _table(frame: pd.DataFrame, name: str, folder: Path) -> Table:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise FewlabelError(f"{name} has two columns named {repeated!r}. Rename one.")
+    require_within(name, frame.shape[1], "columns")
+    for column, cells in frame.select_dtypes(exclude="number").items():
+        lengths = [len(cell) if isinstance(cell, str) else 0 for cell in cells.tolist()]
+        require_within(f"{name}, row {frame.index[np.argmax(lengths)]}: {column}", max(lengths), "characters")
     return Table(frame, name, folder)
 
 
@@ -80,8 +85,9 @@ def _read_json_lines(path: Path) -> pd.DataFrame:
         try:
             if line.strip():
                 records[number] = {**json.loads(line)}
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise FewlabelError(f"line {number} is not a JSON object.") from error
+    require_within("it", len({key for record in records.values() for key in record}), "columns")
     return pd.DataFrame(list(records.values()), list(records), dtype=object)
 
 

@@ -40,6 +40,8 @@ def cached_vectors(
                 with db:
                     db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
                 found |= fresh
+        if len({len(vector) if isinstance(vector, bytes) else 0 for vector in found.values()}) > 1:
+            raise sqlite3.DatabaseError("it is damaged")
     except (sqlite3.Error, OSError) as error:
         raise FewlabelError(
             f"Cannot use the vector cache {path}: {error}. Delete it, or set FEWLABEL_CACHE to another folder."

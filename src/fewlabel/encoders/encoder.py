@@ -174,7 +174,7 @@ def _image_size(images: Column, pretrained: bool) -> int:
     from fewlabel.data.images import open_image
 
     sample = images.values[:: len(images.values) // 16 + 1]
-    side = int(np.median([max(open_image(image).size) for image in sample]))
+    side = int(np.median([max(open_image(image, 224).size) for image in sample]))
     if pretrained:
         return 112 if side <= 112 else 224
     return min(max(side, 16), 84)

@@ -8,6 +8,7 @@ from fewlabel.data import cells
 from fewlabel.data.grids import read_text
 from fewlabel.data.tables import read_table
 from fewlabel.errors import FewlabelError
+from fewlabel.limits import require_within
 
 EVERY_TASK = ""
 NAME_COLUMNS = ("class", "label", "name")
@@ -29,6 +30,7 @@ def read_class_lists(path: Path, task_column: str | None) -> ClassLists:
             lists.setdefault(cells.name_key(task), {}).setdefault(name, []).extend(filter(None, known))
     if not lists:
         raise FewlabelError(f"The class list {path} is empty.")
+    require_within(f"The class list {path}", max(map(len, lists.values())), "classes")
     return lists
 
 

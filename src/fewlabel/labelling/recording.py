@@ -1,6 +1,7 @@
 """Taking a filled-in batch into the store."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import ndiff
@@ -19,6 +20,7 @@ from fewlabel.labelling.label_studio.tasks import is_tasks_file
 from fewlabel.labelling.label_studio.votes import Disagreement, Verdict, settle
 from fewlabel.labelling.project import Project
 from fewlabel.labelling.store import Event
+from fewlabel.limits import require_within
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,10 @@ def record(project: Project, path: Path, who: str) -> Recorded:
                 events.append(event)
             elif item in pending:
                 events.append(Event(item, "released", who=who))
-    told = [event for event in events if event.action == "labelled"]
-    new = [e for e in told if project.kind == "classes" and not known[project.task_of(e.item)].knows(e.label)]
+        told = [event for event in events if event.action == "labelled"]
+        new = [e for e in told if project.kind == "classes" and not known[project.task_of(e.item)].knows(e.label)]
+        for task, count in Counter(task for task, _ in {(project.task_of(e.item), e.label) for e in new}).items():
+            require_within(f"With {path}, a task", len(project.counts.get(task, ())) + count, "classes")
     _warn_of_typos(project, new)
     corrected = sum(event.item in before for event in told)
     return Recorded(
@@ -128,16 +132,15 @@ def _answers(project: Project, batch: Batch) -> Iterator[Any]:
 
 
 def _warn_of_typos(project: Project, new: list[Event]) -> None:
-    labels = project.labels() if new else {}
     for task, label in dict.fromkeys((project.task_of(event.item), event.label) for event in new):
-        others = {name for item, name in labels.items() if name != label and project.task_of(item) == task}
+        others = project.counts[task].keys() - {label}
         if close := sorted(name for name in others if _one_slip_apart(label, name)):
             message = f"The new class {label!r} is close to {close[0]!r}. If it is a typo, mend it and record again."
             warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def _one_slip_apart(a: str, b: str) -> bool:
-    if min(len(a), len(b)) < 4 or abs(len(a) - len(b)) > 1:
+    if min(len(a), len(b)) < 4 or max(len(a), len(b)) > 100 or abs(len(a) - len(b)) > 1 or len({*a} ^ {*b}) > 2:
         return False
     changed = [line[2:] for line in ndiff(a, b) if line[0] in "+-"]
     return len(changed) <= 2 and not any(map(str.isdigit, changed))

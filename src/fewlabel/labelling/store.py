@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -18,14 +19,15 @@ SCHEMA = (
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
         who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL, weight REAL,
-        seat TEXT NOT NULL, key TEXT NOT NULL)""",
+        seat TEXT NOT NULL, key TEXT NOT NULL, checksum INTEGER NOT NULL)""",
     "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
-    "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL)",
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+EVENT_COLUMNS = "item, action, label, who, detail, at, weight, seat, key, checksum"
 
 Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported", "undone", "renamed"]
 CURES = {
@@ -33,7 +35,7 @@ CURES = {
     "SQLITE_FULL": "Free some disk space and try again.",
     "SQLITE_IOERR": "The disk may be full or failing.",
     "SQLITE_NOTADB": "It is not a label store; name another with --store.",
-    "SQLITE_CORRUPT": "Restore it from a backup.",
+    **dict.fromkeys(["SQLITE_CANTOPEN", "SQLITE_READONLY"], "Name one in a folder you can write to with --store."),
 }
 
 
@@ -76,28 +78,54 @@ class Store:
 
     def events(self, after: int = 0) -> list[Event]:
         """In order, but for the first `after`."""
-        rows = self._db.execute("SELECT * FROM events WHERE number > ? ORDER BY number", (after,))
-        return [Event(item, action, json.loads(label), *rest) for _, item, action, label, *rest in rows]
+        rows = self._read(f"SELECT {EVENT_COLUMNS} FROM events WHERE number > ? ORDER BY number", after)
+        return [Event(item, action, json.loads(label), *rest) for item, action, label, *rest in rows]
 
     def append(self, events: Iterable[Event]) -> None:
-        rows = ((item, action, json.dumps(label), *rest) for item, action, label, *rest in map(astuple, events))
-        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        rows = (
+            (
+                e.item,
+                e.action,
+                json.dumps(e.label),
+                e.who,
+                e.detail,
+                e.at,
+                None if e.weight is None else float(e.weight),
+                e.seat,
+                e.key,
+            )
+            for e in events
+        )
+        self._write(f"INSERT INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def items(self) -> dict[str, Item]:
-        return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._db.execute("SELECT * FROM items")}
+        return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._read("SELECT * FROM items")}
 
     def keep(self, items: dict[str, Item]) -> None:
         rows = ((key, item.task, json.dumps(item.inputs)) for key, item in items.items())
-        self._db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?)", rows)
+        self._write("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", rows)
 
     def settings(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self._db.execute("SELECT * FROM settings")}
+        return {name: json.loads(value) for name, value in self._read("SELECT * FROM settings")}
 
     def remember(self, settings: dict[str, Any]) -> None:
         """Settings that are as they were cost no write."""
         rows = {(name, json.dumps(value)) for name, value in settings.items()}
-        rows -= set(self._db.execute("SELECT * FROM settings"))
-        self._db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+        rows -= set(self._read("SELECT * FROM settings"))
+        self._write("INSERT OR REPLACE INTO settings VALUES (?, ?, ?)", rows)
+
+    def _write(self, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        self._db.executemany(statement, ((*row, _checksum(row)) for row in rows))
+
+    def _read(self, query: str, *values: Any) -> Iterator[tuple[Any, ...]]:
+        for *row, checksum in self._db.execute(query, values):
+            if checksum != _checksum(row):  # SQLite itself does not notice a changed byte
+                raise sqlite3.DatabaseError("it is damaged")
+            yield tuple(row)
+
+
+def _checksum(row: Iterable[Any]) -> int:
+    return zlib.crc32("\0".join(map(str, row)).encode())
 
 
 @contextmanager
@@ -118,11 +146,9 @@ def open_store(path: Path, *, write: bool = False, wait: float | None = None) ->
             db.execute("COMMIT" if write else "ROLLBACK")
         finally:
             db.close()
-    except sqlite3.Error as error:
-        cure = next(
-            (cure for code, cure in CURES.items() if getattr(error, "sqlite_errorname", "").startswith(code)),
-            "Name one in a folder you can write to with --store.",
-        )
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's complaint can quote damaged bytes
+        name = getattr(error, "sqlite_errorname", "")
+        cure = next((cure for code, cure in CURES.items() if name.startswith(code)), "Restore it from a backup.")
         raise StoreError(f"Cannot use the label store {path}: {error}. Nothing was changed. {cure}") from error
 
 

@@ -29,7 +29,8 @@ def write_folder(folder: StrPath, description: dict[str, Any], tensors: dict[str
     folder, content = Path(folder), tensor_bytes(tensors)
     weights = _weights_name(content)
     write_atomically(folder / weights, content)
-    text = json.dumps({"format": FORMAT, "weights": weights, **description}, indent=1)
+    description = {"format": FORMAT, "weights": weights, **description}
+    text = json.dumps(description | {"checksum": _checksum(description)}, indent=1)
     write_atomically(folder / DESCRIPTION, text.encode())
     for old in folder.glob("fewlabel-*.safetensors"):
         if old.name != weights:
@@ -47,6 +48,8 @@ def read_description(folder: StrPath) -> dict[str, Any]:
         raise damaged(folder, error) from error
     if is_newer:
         raise FewlabelError(f"The model in {folder} was saved by a newer fewlabel. Upgrade to open it.")
+    if description.pop("checksum", None) != _checksum(description):
+        raise damaged(folder, f"{DESCRIPTION} was changed")
     return description
 
 
@@ -61,6 +64,10 @@ def read_tensors(folder: StrPath, description: dict[str, Any]) -> dict[str, Tens
 
 def damaged(folder: StrPath, cause: object) -> FewlabelError:
     return FewlabelError(f"The model in {folder} is damaged ({cause}). Restore it or train again.")
+
+
+def _checksum(description: dict[str, Any]) -> str:
+    return sha256(json.dumps(description).encode()).hexdigest()[:16]
 
 
 def _weights_name(content: bytes) -> str:

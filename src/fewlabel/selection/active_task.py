@@ -14,6 +14,7 @@ from fewlabel.data.episodes import NO_ROW
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError, listing, require_at_least, suggestion
 from fewlabel.files import StrPath
+from fewlabel.limits import require_within
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.models.policy import Policy
@@ -61,6 +62,7 @@ class ActiveTask:
         model = as_model(model, encoder)
         self._classes = class_examples(classes)
         self._priors = [as_predictor(prior, encoder) for prior in priors]
+        require_within("The class list", len(self._classes), "classes")
         kind = kind or (model.kind if model else "classes" if self._classes or self._priors else None)
         self._pool = as_dataset(pool, model.encoder.schema if model else None, kind=kind)
         if self._pool.task is not None and len(tasks := self._pool.rows_by_task()) > 1:
@@ -214,6 +216,8 @@ class ActiveTask:
                 raise FewlabelError(f"{label!r} is not in the class list. {suggestion(label, self._classes)}")
         if self._fixed_kind == "number":
             return dict(zip(labels, as_labels(labels.values(), "number").tolist(), strict=True))
+        if resolve_kind(self._fixed_kind, (merged := self._labels | labels).values(), has_tasks=False) == "classes":
+            require_within("The task", len(set(merged.values())), "classes")
         return labels
 
     @cached_property

@@ -36,7 +36,7 @@ class Sweep:
     def map(self, function: Callable[[Any], Any], cells: Sequence[Any], description: str) -> list[Any]:
         """`function(cell)` for each cell. It must depend on nothing else, and give what JSON can hold."""
         files = self._files(function, cells)
-        results = {n: kept["result"] for n, file in enumerate(files) if (kept := _read(file))}
+        results = {n: kept[0] for n, file in enumerate(files) if (kept := _read(file))}
         missing = [(n, cell) for n, cell in enumerate(cells) if n not in results]
         with closing(self._run(partial(_run_cell, function), missing)) as finished:
             for _ in track(missing, description):
@@ -77,8 +77,8 @@ def fingerprint(value: Any) -> str:
 
 
 def _read(file: Path) -> Any:
-    with suppress(OSError, ValueError):  # a damaged cell is worked out again
-        return json.loads(file.read_bytes())
+    with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged cell is worked out again
+        return [json.loads(file.read_bytes())["result"]]
 
 
 def _run_cell(function: Callable[[Any], Any], numbered: tuple[int, Any]) -> tuple[int, str]:
@@ -98,7 +98,7 @@ def _on_dask(address: str, function: Callable[[Any], Any], cells: list[Any]) -> 
     try:
         from distributed import Client, as_completed
     except ImportError as error:
-        raise FewlabelError('--scheduler needs Dask. In a clone of fewlabel, run pip install ".[dask]".') from error
+        raise FewlabelError('--scheduler needs Dask. Run pip install "fewlabel[dask]".') from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

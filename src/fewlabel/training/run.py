@@ -80,7 +80,9 @@ class Run:
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the run's course."""
-        options = {name: v for name, v in vars(self.settings).items() if name not in ("checkpoint", "oracle", "watch")}
+        # Without the defaults, so that a later release's new options leave it the same.
+        given = {name: value for name, value in vars(self.settings).items() if value != getattr(Settings, name)}
+        options = {name: value for name, value in given.items() if name not in ("checkpoint", "oracle", "watch")}
         data = self.data
         columns = [column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None]
         described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()

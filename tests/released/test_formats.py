@@ -1,0 +1,54 @@
+"""Files of each format version must keep opening, whole. Add a folder for a new version, and never edit one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import fewlabel
+from fewlabel.labelling import store
+from fewlabel.models import storage
+from fewlabel.training import checkpoint
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=sorted(folder.name for folder in HERE.glob("v*")))
+def expected(request):
+    """Copies a version's files here, and gives what they predicted when they were written."""
+    shutil.copytree(HERE / request.param, ".", dirs_exist_ok=True)
+    return json.loads(Path("expected.json").read_bytes())
+
+
+def test_the_current_versions_have_fixtures():
+    assert all((HERE / f"v{module.FORMAT}").is_dir() for module in (store, storage, checkpoint))
+
+
+def test_a_store_gives_its_whole_history_and_takes_more(expected, cli):
+    cli("export pool.csv --history --out now.csv")
+    assert Path("now.csv").read_bytes() == Path("history.csv").read_bytes()
+    Path("more.csv").write_text("id,label\n011,large\n")
+    assert json.loads(cli("record pool.csv more.csv --json").out)["total"] == 5
+
+
+def test_a_predictor_predicts_as_it_did(expected):
+    predictor = fewlabel.load("predictor")
+    assert predictor.classes_.tolist() == ["=größer", "large", "small"]
+    np.testing.assert_allclose(predictor.predict_proba("pool.csv"), expected["predictor"], atol=1e-3)
+
+
+@pytest.mark.parametrize("learner", ["ridge", "maml"])
+def test_a_model_adapts_as_it_did(expected, learner):
+    task = fewlabel.ActiveTask(fewlabel.Dataset([[0, 1], [1, 0]], [1.5, 0.5]), fewlabel.load(learner))
+    np.testing.assert_allclose(task.predictor().predict([[1, 1], [2, 0]]), expected[learner], atol=1e-3)
+
+
+def test_a_checkpoint_resumes(expected, caplog):
+    data = fewlabel.read("tasks.csv", task="task", kind="number")
+    with caplog.at_level("INFO", "fewlabel"):
+        model = fewlabel.train(data, "maml", backbone="mlp", steps=20, checkpoint="checkpoint")
+    assert "Resuming from step 20" in caplog.text
+    torch.testing.assert_close(model.tensors(), fewlabel.load("maml").tensors())
