@@ -1,16 +1,110 @@
+"""The docs' examples run, and their flags and links exist."""
+
 import re
+import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import typer
+import uvicorn
+
+import fewlabel
+from fewlabel.cli import app
+from fewlabel.data.tables import read_table
+from fewlabel.data.writing import write_table
+from fewlabel.encoders.encoder import DEFAULT_ENCODERS
+from fewlabel.learners import LEARNERS
+from fewlabel.selection.strategies import STRATEGIES
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {
-    page.name: code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-}
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
-def test_the_example_runs_and_prints(page, capsys):
-    exec(EXAMPLES[page], {})
-    assert capsys.readouterr().out
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text("utf-8"), re.S)
+
+
+def commands(page):
+    lines = "\n".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fewlabel ")]
+
+
+@pytest.fixture
+def files(tiny_encoders, write_images, blobs, monkeypatch):
+    """The files that the examples speak of, with small encoders and a server that returns at once."""
+    for modality in DEFAULT_ENCODERS:
+        monkeypatch.setitem(DEFAULT_ENCODERS, modality, getattr(tiny_encoders, modality))
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
+    monkeypatch.setattr("webbrowser.open", lambda _: None)
+    for name in ("tickets.csv", "tickets.xlsx", "next_week.xlsx"):
+        write_table(name, ["message"], [[f"my card number {n} is lost again"] for n in range(90)])
+    for name in ("photos", "new_photos"):
+        write_images(name, *(f"{n}.png" for n in range(30)))
+    for seed, name in enumerate(("pilot.csv", "later.csv")):
+        data = fewlabel.linear_tasks(8, 12, inputs=2, mean=0.5, seed=seed)
+        table = pd.DataFrame(data.x, columns=["a", "b"]).assign(patient=data.task + 8 * seed, score=data.y)
+        table.to_csv(name, index=False)
+    for name in ("earlier.csv", "labelled.csv"):
+        data = blobs(classes=10, seed=len(name))
+        pd.DataFrame(data.x).add_prefix("x").assign(label=data.y + name[0]).to_csv(name, index=False)
+
+
+def fill(batch):
+    ids = read_table(batch).frame["id"]
+    write_table(batch, ["id", "label"], [(item, ("scratch", "fraud")[n % 2]) for n, item in enumerate(ids)])
+
+
+def run(page, cli):
+    """Plays the person too, who fills in batches and answers on the page."""
+    for words in commands(page):
+        if words[0] == "record":
+            fill(words[2])
+        assert cli(*map(Path, words)).out
+        if words[0] == "label":
+            cli("select", words[1], "--out page.csv")
+            fill("page.csv")
+            cli("record", words[1], "page.csv")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "extending.md"])
+def test_python_examples(page, files, capsys):
+    for code in blocks(page, "python"):
+        exec(code, {})
+        assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md"])
+def test_command_examples(page, files, cli):
+    run(page, cli)
+
+
+def test_the_learner_and_the_strategy_of_the_guide_need_only_their_registry_lines(files, cli, monkeypatch):
+    exec("\n".join(blocks("extending.md", "python")), defined := {})
+    monkeypatch.setitem(LEARNERS, "matching", defined["Matching"])
+    monkeypatch.setitem(STRATEGIES, "least-confident", defined["LeastConfident"])
+    run("extending.md", cli)
+    assert (
+        fewlabel.evaluate("labelled.csv", "model", labels=[20], strategies=["least-confident"], episodes=5)
+        .scores[0]
+        .value
+        > 0.7
+    )
+    assert "least-confident" in Path("both.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_flags_and_links_exist(page):
+    known, text = typer.main.get_command(app).commands, PAGES[page].read_text("utf-8")
+    for name, *words in commands(page):
+        assert {word for word in words if word.startswith("--")} <= {f for p in known[name].params for f in p.opts}
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.exists()
+        if anchor:
+            assert anchor in [h.lower().replace(" ", "-") for h in re.findall(r"#+ (.*)", target.read_text("utf-8"))]
+
+
+def test_the_reference_names_everything():
+    text = PAGES["reference.md"].read_text("utf-8")
+    assert not [name for name in [*fewlabel.__all__, *typer.main.get_command(app).commands] if f"`{name}" not in text]
