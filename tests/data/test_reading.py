@@ -214,3 +214,32 @@ def test_any_file_is_read_or_refused_and_never_crashes(text, suffix):
         assert 0 < len(read(path)) <= text.count("\n")
     except FewlabelError as error:
         assert path.name in str(error)
+
+
+def test_a_cover_sheet_is_not_the_data():
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"Exported today": ["by the help desk"]}).to_excel(book, sheet_name="Cover", index=False)
+        pd.DataFrame({"a": range(5), "b": range(5)}).to_excel(book, sheet_name="Data", index=False)
+        pd.DataFrame({"c": [7], "score": [0.5]}).to_excel(book, sheet_name="Scores", index=False)
+    assert read("book.xlsx").x[:, 0].tolist() == [0, 1, 2, 3, 4]
+    assert read("book.xlsx", label="score").y.tolist() == [0.5]
+
+
+def test_ids_saved_as_floats_and_labels_as_typed():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "refund")
+    Path("t.csv").write_text(f"id,a,label\n1.0,1,refund\n2.0,2,Refund.\n3.0,3,{wide}\n4.0,4,refund\0\n", "utf-8")
+    assert (read("t.csv").ids.tolist(), set(read("t.csv").y)) == (["1", "2", "3", "4"], {"refund"})
+
+
+def test_a_stray_word_among_fractions_is_a_fault_and_not_a_class(cli):
+    Path("pool.csv").write_text("id,a\n1,1\n2,2\n3,3\n4,5\n")
+    Path("t.csv").write_text("id,a,label\n1,1,1.5\n2,2,#DIV/0!\n3,3,2.25\n4,5,7\n")
+    with pytest.raises(FewlabelError, match="row 3: '#DIV/0!'"):
+        read("t.csv")
+    assert "row 3: '#DIV/0!'" in cli("record pool.csv t.csv", code=2).err
+
+
+@given(st.text("\N{MINUS SIGN}€é²ß→", min_size=1, max_size=3))
+def test_utf8_is_never_taken_for_another_encoding(odd):
+    Path("t.csv").write_text(f"id,dose,label\n1,\N{MINUS SIGN}1.5,{odd}\n2,3.0,{odd}\n", "utf-8")
+    assert (read("t.csv").x.tolist(), read("t.csv").y[0]) == ([-1.5, 3.0], odd)

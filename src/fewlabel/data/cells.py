@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ NUMBER = re.compile(r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([
 POINT_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?")
 COMMA_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
 DATE = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})([ t]\d.*)?")
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 TYPE_SAMPLE = 2000
 
 
@@ -29,7 +31,7 @@ def as_text(cell: Any) -> str:
     cell = cell if isinstance(cell, str) else plain(cell)
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").strip()
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").rstrip("\0").strip()
 
 
 def texts(table: Table, column: str) -> np.ndarray:
@@ -38,8 +40,8 @@ def texts(table: Table, column: str) -> np.ndarray:
 
 def name_key(name: Any) -> str:
     """What spellings of one name share. A lone letter keeps its case, for tasks about letters."""
-    text = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(as_text(name).split()))
-    return text if len(text) == 1 else text.casefold()
+    text = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(as_text(name).translate(FULL_WIDTH).split()))
+    return text if len(text) == 1 else re.sub(r"(?<=\w\w)\.$", "", text.casefold())
 
 
 def names(table: Table, column: str) -> np.ndarray:
@@ -59,6 +61,14 @@ def is_plain_number(text: str) -> bool:
     """True for 7 and 1,5; false for codes and names such as 007 and 2 star."""
     match = _match_number(text)
     return match is not None and not re.match(r"0\d", text) and not (match[4] or "").strip().isalpha()
+
+
+def are_numbers(labels: Iterable[str]) -> bool:
+    """Mostly numbers with fractions make a number column too, whose stray words are faults and not classes."""
+    given = {label for label in labels if label.casefold() not in MISSING}
+    plain = list(filter(is_plain_number, given))
+    has_fractions = any(re.search(r"[.,]\d*[1-9]", label) for label in plain)
+    return bool(plain) and (len(plain) == len(given) or (has_fractions and len(plain) > 0.6 * len(given)))
 
 
 def numbers(table: Table, column: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -17,14 +18,16 @@ from fewlabel.limits import require_within
 from fewlabel.progress import log
 
 SEPARATORS = ",;\t|"
+ENCODINGS = ((["utf_8"], math.inf), (["utf_16", "cp1252"], 0.2))  # and how garbled each may look
 HEADER_SEARCH_ROWS = 50
 # A spreadsheet runs a cell that starts like this. A leading apostrophe keeps it text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def read_text(path: Path) -> str:
-    # Among all encodings, a short file is easily taken for the wrong one.
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Valid UTF-8 is UTF-8, however odd it looks. Among all other encodings, a short file is easily misjudged.
+    readings = (from_bytes(path.read_bytes(), cp_isolation=names, threshold=limit).best() for names, limit in ENCODINGS)
+    decoded = next((reading for reading in readings if reading is not None), None)
     if decoded is None:
         raise FewlabelError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
     return str(decoded)
@@ -59,12 +62,21 @@ def _unescape(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def read_xlsx(path: Path) -> list[Sequence[Any]]:
+def read_xlsx(path: Path, expected: Collection[str]) -> list[Sequence[Any]]:
+    """The visible sheet that names the most `expected` columns, or else the first that is more than a cover."""
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    sheet = book.worksheets[0]
-    sheet.reset_dimensions()  # some writers state a wrong size
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    tops = []
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some writers state a wrong size
+        rows = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+        tops.append([cell.casefold() for row in rows for cell in _filled(row)])
+    known, fullest = {name.casefold() for name in expected}, max(map(len, tops))
+    sheet, _ = max(zip(sheets, tops, strict=True), key=lambda s: (len(known & {*s[1]}), 2 * len(s[1]) > fullest))
+    if sum(map(bool, tops)) > 1:
+        log.info("%s: reading the sheet %r. For another, save that one as a file of its own.", path.name, sheet.title)
     return list(sheet.iter_rows(values_only=True))
 
 

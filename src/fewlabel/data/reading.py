@@ -1,6 +1,7 @@
 """From a table's columns to a Dataset: which is the label, which are inputs, and what the ids are."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -178,12 +179,8 @@ def _labels(table: Table, column: str | None, kind: Kind | None, has_tasks: bool
     if column is None:
         return None, kind
     names = cells.names(table, column)
-    if kind is None:
-        given = {name for name in names if name is not None and name.casefold() not in cells.MISSING}
-        numeric = sum(map(cells.is_plain_number, given))
-        # Many distinct numbers with a stray word among them are a faulty number column.
-        if given and (numeric == len(given) or (numeric > max(20, 0.9 * len(given)) and "." in "".join(given))):
-            kind = resolve_kind(None, map(plain, cells.numbers(table, column)), has_tasks)
+    if kind is None and cells.are_numbers(filter(None, names)):
+        kind = resolve_kind(None, map(plain, cells.numbers(table, column)), has_tasks)
     if kind == "number":
         return cells.numbers(table, column), kind
     if table.frame[column].dtype.kind in "iufb":
@@ -194,6 +191,8 @@ def _labels(table: Table, column: str | None, kind: Kind | None, has_tasks: bool
 def _given_ids(table: Table, column: str) -> Any:
     parse = (lambda t, c: objects(t.frame[c])) if table.frame[column].dtype.kind in "iu" else cells.texts
     ids = _required(table, column, parse)
+    if ids is not None and all(re.fullmatch(r"\d+\.0+", str(item)) for item in ids):  # they were saved as floats
+        ids = objects(item.partition(".")[0] for item in ids)
     first: dict[Any, int] = {}
     for position, item in enumerate(() if ids is None else ids):
         if first.setdefault(item, position) != position:

@@ -57,7 +57,7 @@ def read_table(source: Any, expected: Collection[str] = ()) -> Table:
         raise FewlabelError(f"Cannot read {path}. Give a folder of images, or a file ending in {formats}.")
     try:
         if suffix in _GRID_READERS:
-            frame = below_header(_GRID_READERS[suffix](path), expected)
+            frame = below_header(_GRID_READERS[suffix](path, expected), expected)
         else:
             frame = _FRAME_READERS[suffix](path)
     except Exception as error:  # each format's library has its own errors for a damaged file
@@ -104,10 +104,8 @@ def _read_npz(path: Path) -> pd.DataFrame:
     return pd.DataFrame({name: list(a) if a.ndim > 1 else a for name, a in columns.items() if a.ndim})
 
 
-_GRID_READERS: dict[str, Callable[[Path], list[Sequence[Any]]]] = {
-    ".csv": read_csv,
-    ".tsv": read_csv,
-    ".txt": read_csv,
+_GRID_READERS: dict[str, Callable[[Path, Collection[str]], list[Sequence[Any]]]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], lambda path, _: read_csv(path)),
     ".xlsx": read_xlsx,
 }
 _FRAME_READERS: dict[str, Callable[[Path], pd.DataFrame]] = {

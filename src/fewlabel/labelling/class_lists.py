@@ -35,7 +35,9 @@ def read_class_lists(path: Path, task_column: str | None) -> ClassLists:
 
 
 def _lines(path: Path) -> Iterable[Iterable[str]]:
-    return ([EVERY_TASK, *map(cells.as_text, line.split(": ", 1))] for line in read_text(path).splitlines())
+    return (
+        [EVERY_TASK, *map(cells.as_text, cells.as_text(line).split(": ", 1))] for line in read_text(path).splitlines()
+    )
 
 
 def _rows(path: Path, task_column: str | None) -> Iterable[Iterable[str]]:

@@ -90,7 +90,7 @@ def _unrecorded(project: Project, verdicts: dict[str, Verdict]) -> dict[str, Ver
 
 def _infer_kind(project: Project, batch: Batch) -> Kind | None:
     given = [answer for answer in batch.answers if answer not in ("", SKIP)]
-    if project.setup.classes or not all(map(cells.is_plain_number, given)):
+    if project.setup.classes or (given and not cells.are_numbers(given)):
         return "classes"
     numbers = batch.numbers()
     return resolve_kind(None, numbers[~np.isnan(numbers)].tolist(), has_tasks=project.data.task is not None)
