@@ -19,6 +19,8 @@ FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
 MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
 SIMULATED_CHECKS = 4  # draws of the pilot's own cells
 SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
+# Resampling understates a small pilot's variance: its folds share their training tasks, and it lacks the rare bad ones.
+UNSEEN = 12  # tasks, at which the variance is doubled
 UNCERTAIN_SHARE = 0.3  # of a change in log loss that is extrapolated, as one standard error
 
 
@@ -45,7 +47,7 @@ class Forecast:
         losses, count = self.surface(tasks, labels, shots) + 1e-12, self.scored_on
         largest = self(self.cells[-1:, 0], self.cells[-1:, 1], shots) + 1e-12
         beyond = UNCERTAIN_SHARE * np.log(largest / losses.mean(0))
-        half = stats.t.ppf(0.95, count - 1) * np.sqrt(np.log(losses).var(0) * count / (count - 1) + beyond**2)
+        half = stats.t.ppf(0.95, count - 1) * np.sqrt(np.log(losses).var(0) * (1 + UNSEEN / count) + beyond**2)
         return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.trainee.kind == "classes" else None)
 
 
