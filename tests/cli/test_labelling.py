@@ -244,3 +244,30 @@ def test_from_earlier_predictors_and_descriptions(cli, tiny_encoders):
     Path("classes.txt").write_text("A: aaa aaa aaa\nZ: zzz zzz zzz\n")
     cli("predict texts.csv --classes classes.txt --encoder", tiny_encoders.text)
     assert table("predictions.csv").label.tolist() == ["A", "Z"]
+
+
+def test_only_what_a_person_changed_in_the_predictions_is_recorded(cli, pool):
+    pool.assign(ticket=range(500, 520), secret="x").to_csv("pool.csv", index=False)
+    cli("select pool.csv -n 4 --inputs a,b --exclude secret")
+    fill()
+    cli("record pool.csv batch.csv")
+    cli("predict pool.csv")
+    predictions = table("predictions.csv")
+    assert predictions.ticket.tolist() == [str(n) for n in range(500, 520)] and "secret" not in predictions
+    predictions.loc[row := predictions.source.eq("predicted").idxmax(), "label"] = "medium"
+    predictions.to_csv("predictions.csv", index=False)
+    assert "not recorded yet" in cli("predict pool.csv", code=2).err
+    assert "Recorded 1 new labels. There are 5" in cli("record pool.csv predictions.csv").out
+    assert exported(cli)[predictions.id[row]] == "medium"
+    cli("predict pool.csv")
+
+
+def test_an_old_batch_leaves_later_corrections_alone(cli):
+    cli("select pool.csv -n 3")
+    batch = fill(["small", "Smlal", "??"])
+    assert "1 skipped" in (printed := cli("record pool.csv batch.csv")).out and "close to 'small'" in printed.err
+    batch[1:2].assign(label="small").to_csv("fix.csv", index=False)
+    cli("record pool.csv fix.csv")
+    assert "Changed since batch.csv was recorded" in cli("record pool.csv batch.csv").err
+    assert set(exported(cli).values()) == {"small"}
+    cli("select pool.csv")

@@ -25,3 +25,9 @@ def test_parkinsons_has_a_giveaway_and_a_time_order(real_data):
     source, layout = real_data / "parkinsons.csv", {"task": "subject", "label": "total_UPDRS"}
     assert "--exclude motor_UPDRS" in concerns(source, **layout) and "--time" in concerns(source, **layout)
     assert concerns(source, **layout, time="test_time", exclude="motor_UPDRS") == ""
+
+
+def test_an_input_named_as_a_time():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"test_time": rng.random(60), "label": rng.random(60), "task": np.arange(60) // 10})
+    assert "pass --time test_time" in str(concerns(frame, task="task"))

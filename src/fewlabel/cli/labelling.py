@@ -91,7 +91,7 @@ def record(
     others = "".join(f", {count} {what}" for what, count in counts.items() if count)
     print(f"Recorded {done.labelled} new labels{others}. There are {done.total:,} in all.")
     if done.new_classes:
-        print(f"New classes: {listing(done.new_classes, 20)}.")
+        print(f"New classes: {listing((repr(name) if ',' in name else name for name in done.new_classes), 20)}.")
     if done.disagreements:
         print(f"Annotators disagree on {len(done.disagreements)} of the items:")
     for dispute in done.disagreements:
@@ -121,7 +121,7 @@ def predict(
     from fewlabel.labelling.recording import refuse_to_lose_labels
 
     project = flags.open(pool)
-    refuse_to_lose_labels(project, out, ours="confidence")
+    refuse_to_lose_labels(project, out, ours="")
     if items and out.exists() and items.exists() and out.samefile(items):
         raise FewlabelError(f"Writing {out} would overwrite the items. Name another file with --out.")
     from fewlabel.labelling.predicting import Decision, prediction_table
@@ -131,9 +131,11 @@ def predict(
     predicted = sum(row[header.index("source")] == "predicted" for row in rows)
     if json:
         return print_json({"out": out, "items": len(rows), "predicted": predicted})
-    print(
+    empty = sum(row[header.index("label")] is None for row in rows)
+    said = (
         f"Wrote {len(rows):,} items to {out}, with {predicted:,} predictions from {len(project.state.labels):,} labels."
     )
+    print(said + f" {empty:,} are left empty." * bool(empty))
 
 
 @with_flag_groups

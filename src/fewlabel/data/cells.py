@@ -24,6 +24,7 @@ POINT_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?")
 COMMA_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
 DATE = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})([ t]\d.*)?")
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+PROSE_COLUMNS = ("subject", "title", "body", "message", "summary", "description")
 TYPE_SAMPLE = 2000
 
 
@@ -172,7 +173,8 @@ def column_type(table: Table, column: str) -> ColumnType | None:
     # Scripts without spaces have about two characters to a word.
     words = np.mean([len(t.split()) + sum(c >= "\u2e80" for c in t) / 2 for t in sample])
     is_prose = words >= 5 or (words >= 2.5 and len(set(sample)) > len(sample) / 2)
-    return "text" if is_prose or column.casefold() == "text" else "category"
+    is_named_so = column.casefold() == "text" or (column.casefold() in PROSE_COLUMNS and words >= 1.5)
+    return "text" if is_prose or is_named_so else "category"
 
 
 def typed_column(table: Table, column: str, type: ColumnType) -> Column:

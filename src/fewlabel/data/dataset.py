@@ -50,6 +50,7 @@ class Dataset:
             raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
         self.y = as_labels(labels, self.kind)
+        self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -72,6 +73,7 @@ class Dataset:
         """The items at these row numbers, or where this mask is true."""
         subset = copy.copy(self)
         subset.inputs = self.inputs.take(rows)
+        subset.others = {name: values[rows] for name, values in self.others.items()}
         for name in ("y", "ids", "task", "time", "group"):
             if (values := getattr(self, name)) is not None:
                 setattr(subset, name, values[rows])

@@ -1,5 +1,6 @@
 """Warnings about data that would make a model look better than it is."""
 
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -34,6 +35,14 @@ def _concerns(data: Dataset) -> Iterator[str]:
             "Neighbouring rows have similar labels, as in time order, so random splits look too good. "
             "Name the time column with --time."
         )
+    elif data.task is not None and data.time is None and (time := next(_time_columns(data), None)):
+        yield f"The input {time} looks like a time. If a task's first labels are its earliest, pass --time {time}."
+
+
+def _time_columns(data: Dataset) -> Iterator[str]:
+    for name, type in data.inputs.schema.items():
+        if type == "date" or (type == "number" and re.search(r"(^|[ _])(time|day|week|visit)$", name.casefold())):
+            yield name
 
 
 def _looks_like_id(column: Column) -> bool:

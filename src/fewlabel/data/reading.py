@@ -85,6 +85,8 @@ def read_layout(source: Any, layout: Layout) -> tuple[Dataset, Layout]:
         ids = _derived_ids(table, hashed, inputs)
     time, group = _required(table, roles["time"], _times), _required(table, roles["group"], cells.names)
     data = Dataset(inputs, labels, tasks, ids, kind, time=time, group=group)
+    used = {*roles.values(), *map(table.require, schema), *map(table.find, layout.exclude)}
+    data.others = {name: table.frame[name].to_numpy(object) for name in table.frame if name not in used}
     log.info("%s: %s", table.name, _describe(data, roles))
     return data, replace(layout, inputs=schema, kind=kind, hashed=hashed, id=roles["id"] or "", task=roles["task"])
 

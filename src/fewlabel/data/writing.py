@@ -33,9 +33,10 @@ def table_bytes(suffix: str, columns: Sequence[str], rows: Iterable[Sequence[Any
     raise FewlabelError(f"Cannot write a {suffix or 'nameless'} file. Use .csv, .tsv, .xlsx or .jsonl.")
 
 
-def _xlsx_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
+def _xlsx_bytes(rows: Sequence[Sequence[Any]]) -> bytes:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -45,6 +46,10 @@ def _xlsx_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
         cell.data_type = "s"
         return cell
 
+    sheet.freeze_panes = "A2"
+    for number, cells in enumerate(zip(*rows[:50], strict=True), 1):
+        width = max(len(str(cell or "")) for cell in cells)
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(width + 2, 18), 90)
     for row in rows:
         sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
     book.save(content := io.BytesIO())

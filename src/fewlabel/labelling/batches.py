@@ -20,6 +20,7 @@ from fewlabel.files import write_atomically
 
 SKIP = "?"
 IMAGES = "fewlabel-images"
+WRITTEN = "label_as_written"  # in a predictions file, which tells what a person has changed
 
 
 def item_table(
@@ -101,7 +102,13 @@ class Batch:
                 problem = f"no item has the id {item!r}" if item else "the id is empty"
                 raise table.fault(position, f"{problem}. Restore the id that `select` wrote, or delete the row.")
             items += matches
-        return cls(table, column, items, answers[used].tolist(), list(compress(annotations, used)))
+        return cls(
+            table,
+            column,
+            items,
+            [SKIP if set(a) == {SKIP} else a for a in answers[used]],
+            list(compress(annotations, used)),
+        )
 
     def numbers(self) -> np.ndarray:
         return cells.numbers(self.table, self.column)

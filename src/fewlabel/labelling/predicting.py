@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.cells import name_key
-from fewlabel.data.dataset import Dataset
+from fewlabel.data.cells import as_text, name_key
+from fewlabel.data.dataset import Dataset, plain
 from fewlabel.data.inputs import objects
 from fewlabel.data.reading import Layout, read_layout
 from fewlabel.errors import FewlabelError, listing, suggestion
-from fewlabel.labelling.batches import item_table
+from fewlabel.labelling.batches import WRITTEN, item_table
 from fewlabel.labelling.modelling import Tasks
 from fewlabel.labelling.project import Project
 from fewlabel.models.predictor import Predictor
@@ -56,10 +56,20 @@ def prediction_table(
             for name, column in columns.items():
                 column[row] = known.get(name, "labelled")
     header, shown = item_table(data, list(range(len(data))), project.layout.task, None)
-    table = [[item, *cells, *rest] for (item, *rest), *cells in zip(shown, *columns.values(), strict=True)]
+    taken = {name.casefold() for name in (*header, *columns, WRITTEN)}
+    last = {n: [*map(_cell, cells)] for n, cells in data.others.items() if n.casefold() not in taken}
+    last[WRITTEN] = columns["label"].tolist()
+    parts = zip(shown, zip(*columns.values(), strict=True), zip(*last.values(), strict=True), strict=True)
+    table = [[item, *cells, *inputs, *rest] for (item, *inputs), cells, rest in parts]
     if decision.rank:
         table.sort(key=lambda row: -(row[3] or 0))
-    return ["id", *columns, *header[1:]], table
+    return ["id", *columns, *header[1:], *last], table
+
+
+def _cell(raw: Any) -> Any:
+    if isinstance(raw, bytes | dict | list | np.ndarray):
+        return None
+    return plain(raw) if isinstance(raw, int | float) else as_text(raw)
 
 
 def _check(decision: Decision, is_number: bool, predictors: dict[Any, Predictor]) -> None:
@@ -109,7 +119,7 @@ def _rounded(values: np.ndarray) -> list[float]:
 
 def _other_items(project: Project, path: Path) -> Dataset:
     own = project.layout
-    layout = Layout(label="", task=own.task, inputs=own.inputs)
+    layout = Layout(label="", task=own.task, inputs=own.inputs, exclude=own.exclude)
     try:
         data = read_layout(path, replace(layout, id=own.id or None))[0]
     except FewlabelError:

@@ -13,8 +13,8 @@ import numpy as np
 from fewlabel.data import cells
 from fewlabel.data.dataset import Kind, resolve_kind
 from fewlabel.data.tables import read_table
-from fewlabel.errors import DataWarning, FewlabelError, suggestion
-from fewlabel.labelling.batches import SKIP, Annotation, Batch
+from fewlabel.errors import DataWarning, FewlabelError, listing, suggestion
+from fewlabel.labelling.batches import SKIP, WRITTEN, Annotation, Batch
 from fewlabel.labelling.label_studio import exports
 from fewlabel.labelling.label_studio.tasks import is_tasks_file
 from fewlabel.labelling.label_studio.votes import Disagreement, Verdict, settle
@@ -43,7 +43,7 @@ def record(project: Project, path: Path, who: str) -> Recorded:
     with project.transaction() as events:
         verdicts = _verdicts(project, batch)
         before, pending, known = project.labels(), project.state.in_batches, project.spellings()
-        news = _unrecorded(project, verdicts)
+        news = _unrecorded(project, verdicts, path)
         for item, verdict in news.items():
             event = Event(item, "labelled", verdict.answer, verdict.who or who, path.name, key=verdict.key)
             if verdict.answer == SKIP:
@@ -58,6 +58,11 @@ def record(project: Project, path: Path, who: str) -> Recorded:
         for task, count in Counter(task for task, _ in {(project.task_of(e.item), e.label) for e in new}).items():
             require_within(f"With {path}, a task", len(project.counts.get(task, ())) + count, "classes")
     _warn_of_typos(project, new)
+    if stale := [
+        item for item, v in verdicts.items() if item not in news and not v.key and v.answer != before.get(item)
+    ]:
+        message = f"Changed since {path.name} was recorded, and left so: {listing(stale)}."
+        warnings.warn(f"{message} To go back, record the file under another name.", DataWarning, stacklevel=2)
     corrected = sum(event.item in before for event in told)
     return Recorded(
         labelled=len(told) - corrected,
@@ -79,13 +84,21 @@ def read_batch(project: Project, path: Path) -> Batch:
     if exports.is_export(table := read_table(path, ["id", "label"])):
         return exports.as_batch(project, table, known)
     id_column = table.find("id") or table.require(layout.id or "id")
-    return Batch.of(table, id_column, table.find("label") or table.require(layout.label or "label"), known)
+    column = table.find("label") or table.require(layout.label or "label")
+    if table.find(WRITTEN):  # the model's guesses are not labels
+        table = table.keep(cells.texts(table, column) != cells.texts(table, table.require(WRITTEN)))
+    return Batch.of(table, id_column, column, known)
 
 
-def _unrecorded(project: Project, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-    """Label Studio exports every earlier round again, which must not overrule what was corrected since."""
-    labels, keys = project.labels(), project.state.keys
-    return {item: v for item, v in verdicts.items() if v.answer != labels.get(item) and v.key not in keys}
+def _unrecorded(project: Project, verdicts: dict[str, Verdict], path: Path) -> dict[str, Verdict]:
+    """An old batch, or an export that repeats earlier rounds, must not overrule what was corrected since."""
+    labels, state = project.labels(), project.state
+    return {
+        item: verdict
+        for item, verdict in verdicts.items()
+        if verdict.answer != labels.get(item)
+        and (verdict.key not in state.keys if verdict.key else verdict.answer != state.said.get((path.name, item)))
+    }
 
 
 def _infer_kind(project: Project, batch: Batch) -> Kind | None:
@@ -134,7 +147,7 @@ def _answers(project: Project, batch: Batch) -> Iterator[Any]:
 def _warn_of_typos(project: Project, new: list[Event]) -> None:
     for task, label in dict.fromkeys((project.task_of(event.item), event.label) for event in new):
         others = project.counts[task].keys() - {label}
-        if close := sorted(name for name in others if _one_slip_apart(label, name)):
+        if close := sorted(name for name in others if _one_slip_apart(label.casefold(), name.casefold())):
             message = f"The new class {label!r} is close to {close[0]!r}. If it is a typo, mend it and record again."
             warnings.warn(message, DataWarning, stacklevel=3)
 
@@ -162,7 +175,7 @@ def refuse_to_lose_labels(project: Project, out: Path, ours: str) -> None:
     if not (table.find("label") or exports.is_export(table)) or (ours and table.find(ours)):
         return
     try:
-        news = _unrecorded(project, _verdicts(project, read_batch(project, out)))
+        news = _unrecorded(project, _verdicts(project, read_batch(project, out)), out)
         safe = all(verdict.answer in ("", SKIP) and not verdict.disagreement for verdict in news.values())
     except FewlabelError:
         safe = False

@@ -49,7 +49,7 @@ def select(project: Project, request: Request, out: Path, device: str = "cpu") -
         quotas = campaign.affordable(project, quotas, request.release) if project.setup.campaign else quotas
         asked = _ask(tasks.catch_up(hold_pending=not request.release), quotas, request)
         if not asked:
-            cure = " Record the open batch, or pass --release to offer it again." if pending else ""
+            cure = " Answer those in the open batch or page, or pass --release." if pending else ""
             cause = "every item is labelled, skipped or pending" if quotas else "the campaign can buy no more"
             raise FewlabelError(f"Nothing is left to select: {cause}.{cure}")
         events += asked

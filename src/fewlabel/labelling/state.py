@@ -20,6 +20,7 @@ class State:
     answers: dict[str, Event] = field(default_factory=dict)  # the labels and skips that stand, newest last
     replaced: dict[str, tuple[Event, ...]] = field(default_factory=dict)  # labels that undoing would restore
     keys: set[str] = field(default_factory=set)  # of the answers that have arrived
+    said: dict[tuple[str, str], Any] = field(default_factory=dict)  # by source and item, the last label it gave
     _waiting: dict[str, None] = field(default_factory=dict)  # in the order asked
 
     def apply(self, events: Iterable[Event]) -> "State":
@@ -39,6 +40,7 @@ class State:
                     self.skipped.add(item)
                     self._answer(event)
                 case "labelled":
+                    self.said[event.detail, item] = event.label
                     if label:
                         self.replaced[item] = (*self.replaced.get(item, ()), label)
                     self.labels[item] = self._answer(event)

@@ -68,7 +68,7 @@ def _split_notes(plan: Plan) -> Iterator[str]:
     is_flat = high >= FLAT_RANGE * low or all(low <= a.labels_per_task <= high for a in plan.allocations)
     if low < high:
         opening = "The split hardly matters: anything" if is_flat else "Anything"
-        yield f"{opening} from {low:,} to {high:,} labels each is within {AS_GOOD:.0%} of that."
+        yield f"{opening} from {low:,} to {high:,} labels each is within {AS_GOOD:.0%} of the plan's loss."
     if (same := plan.pilot_shape) and same.loss <= plan.loss * 1.001:
         yield f"The pilot's own shape, {same.labels_per_task:,} labels each, does just as well."
     elif same:
@@ -82,10 +82,11 @@ def _money_notes(plan: Plan, choices: Choices, target: float | None) -> Iterator
     def outcome(a: Allocation) -> str:
         return f"{plan.shown(a.loss)} ({a.tasks:,} {plan.unit} of {a.labels_per_task:,})"
 
+    if owned := choices.costs.owned:
+        new = f"so {plan.tasks - len(owned):,} {plan.unit} are new"
+        yield f"The plan includes the {len(owned):,} {plan.unit} and {sum(owned):,} labels that you own, {new}."
     half = outcome(plan.half) if plan.half else "no allocation"
     yield f"Half the money gives {half}, and twice {outcome(plan.twice)}."
-    if owned := choices.costs.owned:
-        yield f"That includes the {len(owned):,} {plan.unit} and {sum(owned):,} labels that you own."
     if target is not None and plan.target_budget is not None:
         doubt = ", but that lies inside the interval" * (plan.loss_interval[0] < target < plan.loss_interval[1])
         yield f"A loss of {plan.shown(target)} needs a budget of about {plan.target_budget:,.10g}{doubt}."
@@ -115,7 +116,9 @@ def _lever_notes(plan: Plan, choices: Choices) -> Iterator[str]:
     ]
     if others:
         stronger = " That is a stronger lever than twice the money." * (more.loss < plan.twice.loss)
-        yield f"A new task would have {', and '.join(others)}.{stronger}"
+        if more.loss > 1.01 * plan.loss:
+            stronger = " More labels do not help this learner on the pilot, which may be chance."
+        yield f"A new task's {plan.metric} would be {', and '.join(others)}.{stronger}"
 
 
 def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast) -> Plan:

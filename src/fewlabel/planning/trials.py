@@ -77,7 +77,10 @@ class Trainee:
 
     def train(self, items: Items, samples: list[Sample], seed: int, **options: Any) -> list[Model | Adapt]:
         if callable(self.learner):
-            return [self.learner([_pair(items, rows) for rows in self._as_tasks(sample)]) for sample in samples]
+            adapts: list[Any] = [self.learner([_pair(items, rows) for rows in self._as_tasks(s)]) for s in samples]
+            if not all(map(callable, adapts)):
+                raise FewlabelError("Your learner must return a function adapt(context_x, context_y, query_x).")
+            return adapts
         shift, scale = self._target_scale(items)
         options = self.options | options | {"standardize": False}  # the inputs already are
         if self.by_class and "ways" in options:

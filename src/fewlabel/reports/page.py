@@ -47,8 +47,8 @@ def _section(result: Plan | Grid | Evaluation | Model) -> Section:
             }
             if result.measured:
                 figures["Subsamples of the pilot (dots), and the forecast for them (lines)."] = plots.pilot_fit(result)
-            heading, notes = f"More {result.unit}, or more labels for each?", result.cautions + result.notes
-            return Section(heading, " ".join(result.answer()), notes, figures, method=result.method)
+            heading, notes = f"More {result.unit}, or more labels for each?", result.notes
+            return Section(heading, " ".join(result.answer() + result.cautions), notes, figures, method=result.method)
         case Grid():
             figures = {"Each allocation of each budget, with 90% intervals.": plots.grid_curves(result)}
             method = (

@@ -70,7 +70,10 @@ def _forecast(plan: Plan, allocations: list[Allocation], along: str, x_name: str
     axes.plot(getattr(plan, along), plan.loss, "o", color=COLOURS[1], markersize=9, label=label)
     if plan.metric == "error rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
+    # A wide interval may run off the chart, rather than flatten the curve.
+    room, (bottom, top) = max(np.ptp(loss), 0.1 * plan.loss, 1e-9), axes.get_ylim()
+    axes.set_ylim(max(bottom, loss.min() - room), min(top, loss.max() + room))
+    figure.legend(frameon=False, loc="outside upper center", ncols=4, fontsize="small")
     return figure
 
 

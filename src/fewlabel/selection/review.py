@@ -56,7 +56,9 @@ def review_classes(loop: Loop, rows: list[int], audited: dict[int, float], names
     suspects = [
         Suspect(ids[rows[n]], names[truth[n]], names[predicted[n]], float(p[n].max()))
         for n in wrong
-        if p[n].max() > 0.8 and p[n, truth[n]] < 0.05 and counts[truth[n]] >= FEWEST_PER_CLASS
+        if p[n].max() > 0.8
+        and p[n, truth[n]] < 0.05
+        and min(counts[truth[n]], counts[predicted[n]]) >= FEWEST_PER_CLASS
     ]
     audit = None
     if audited:

@@ -13,7 +13,7 @@ from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.errors import DataWarning
 from fewlabel.models.history import Verdict
 from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.training.intervals import interval, resampled_means
+from fewlabel.training.intervals import FEWEST_TASKS, interval, resampled_means
 from fewlabel.training.ledger import Ledger
 from fewlabel.training.lessons import Curriculum, Lessons, gather_features
 from fewlabel.training.settings import Settings
@@ -52,6 +52,8 @@ class Validation:
     ) -> None:
         count = len(set((data.y if data.task is None else data.task)[rows]))
         self.held_out = f"{count} held-out {_unit(data) if count > 1 else 'task'}"
+        if data.task is not None and count < FEWEST_TASKS:
+            self.held_out += " (too few to speak for others)"
         self.kind, self.settings = kind, settings
         if settings.ways and kind == "classes":
             most = max(len(set(data.y[rows][task])) for task in data.take(rows).rows_by_task().values())

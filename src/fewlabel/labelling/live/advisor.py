@@ -119,7 +119,9 @@ class Advisor:
                 self._work()
                 self.problem = ""
             except Exception as error:  # labelling goes on without a model, and the page says why
-                self.problem = str(error) if isinstance(error, FewlabelError) else repr(error)
+                self.problem = (
+                    f"{error} Then start the server again." if isinstance(error, FewlabelError) else repr(error)
+                )
                 log.error("The model has stopped: %s", error, exc_info=not isinstance(error, FewlabelError))
                 self._stop.wait(RETRY_SECONDS)
 

@@ -20,7 +20,7 @@ const EMPTY = {
   held: [
     "idle",
     "The rest are with others",
-    "They are open on another page, and come back here if nobody answers them.",
+    "They are open on another page, and come back here within ten minutes of its closing.",
   ],
   done: [
     "done",

@@ -83,7 +83,7 @@ function modelPanel(task) {
   return panel(
     "model",
     "Model",
-    sure !== null && [figure(percent(sure), `of the pool is at least ${percent(sureAbove)} sure`), bar(sure)],
+    sure !== null && [figure(percent(sure), `of items are ${percent(sureAbove)} sure or more`), bar(sure)],
     spread !== null && figure(`± ${rounded(spread, 2)}`, "for a typical prediction"),
     accuracy && [
       figure(percent(accuracy.value), "accurate"),
