@@ -147,7 +147,7 @@ def test_suggestions_the_audit_and_the_advice(serve, visit, write_pool):
     expect(page.locator(".option.suggested")).to_contain_text(size_of(shown(page)))
     item = press(page, "Enter")
     assert saved(page, server)[item] == size_of(item)
-    expect(page.locator("#model")).to_contain_text(re.compile(r"\d+% of the pool.*(Keep going|You can stop)"))
+    expect(page.locator("#model")).to_contain_text(re.compile(r"\d+% of items.*(Keep going|You can stop)"))
 
     page.get_by_role("button", name="Check accuracy").click()
     expect(page.locator("#model")).to_contain_text("30 items to go")
