@@ -38,7 +38,7 @@ def encode(texts):
 
 def select(rows):
     write_pool(rows)
-    return lambda: command(f"select pool.csv --store {rows}.db")
+    return lambda: command(f"select pool.csv --out batch{rows}.csv")
 
 
 def predict(rows):

@@ -4,10 +4,12 @@ import sys
 
 import numpy as np
 from scipy.stats import binomtest
-from shared import embeddings, label
+from shared import data_file, embeddings, label
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 import fewlabel
+from fewlabel.encoders.encoder import Encoder
 
 SETS = ("banking77", "clinc150", "cifar100", "mini_imagenet")
 
@@ -42,6 +44,8 @@ def calibration(name, split):
 
 def out_of_scope():
     (x, y), rng = embeddings("clinc150"), np.random.default_rng(0)
+    texts = fewlabel.read(data_file("clinc150.csv"), where="label=oos").inputs
+    x, y = normalize(np.vstack([x, Encoder.fit(texts)(texts).numpy()])), np.append(y, ["oos"] * len(texts))
     pool, held = np.split(rng.permutation(np.flatnonzero(y != "oos")), [10_000])
     items = np.concatenate([held, np.flatnonzero(y == "oos")])
     for strategy in ("auto", "random"):

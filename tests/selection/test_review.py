@@ -7,9 +7,13 @@ from fewlabel import ActiveTask
 from fewlabel.selection.audit import Estimates, Share, draw_audit
 
 
-def test_equal_weights_give_wilsons_interval():
-    share, expected = Share.of(np.arange(30) < 24, np.ones(30)), binomtest(24, 30).proportion_ci(0.9, "wilson")
-    assert (share.value, share.low, share.high) == pytest.approx((0.8, *expected), abs=1e-4)
+@pytest.mark.parametrize(
+    ("hits", "ends"), [(24, ("wilson", "exact")), (30, ("wilson", "exact")), (1, ("exact", "wilson"))]
+)
+def test_equal_weights_give_wilsons_interval_with_an_exact_outer_end(hits, ends):
+    share = Share.of(np.arange(30) < hits, np.ones(30))
+    expected = [binomtest(hits, 30).proportion_ci(0.9, method)[end] for end, method in enumerate(ends)]
+    assert (share.value, share.low, share.high) == pytest.approx((hits / 30, *expected), abs=1e-4)
 
 
 def test_weighted_precision_and_recall():

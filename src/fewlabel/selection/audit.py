@@ -45,12 +45,20 @@ class Share:
 
     @classmethod
     def of(cls, hits: np.ndarray, weights: np.ndarray) -> "Share | None":
-        """Wilson's interval, at Kish's effective sample size."""
+        """Wilson's interval, at Kish's effective sample size.
+
+        Its end near 0 or 1 falls short after a few misses, so that end is Clopper and Pearson's.
+        """
+        from scipy.special import betaincinv
+
         if not len(hits):
             return None
         p, n = float(np.average(hits, weights=weights)), float(weights.sum() ** 2 / (weights**2).sum())
         centre, half = p + Z**2 / (2 * n), Z * (max(p * (1 - p), 0) / n + Z**2 / (4 * n**2)) ** 0.5
         low, high = ((centre + side) / (1 + Z**2 / n) for side in (-half, half))
+        rarer = n * min(p, 1 - p)
+        edge = float(betaincinv(rarer, n - rarer + 1, 0.05)) if rarer > 1e-9 else 0.0
+        low, high = (low, max(high, 1 - edge)) if p >= 0.5 else (min(low, edge), high)
         return cls(p, max(low, 0.0), min(high, 1.0), len(hits))
 
     def __str__(self) -> str:
