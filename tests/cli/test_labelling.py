@@ -271,3 +271,10 @@ def test_an_old_batch_leaves_later_corrections_alone(cli):
     assert "Changed since batch.csv was recorded" in cli("record pool.csv batch.csv").err
     assert set(exported(cli).values()) == {"small"}
     cli("select pool.csv")
+
+
+def test_another_pools_empty_batch_holds_no_labels(cli, pool):
+    (pool + 1000).to_csv("other.csv", index=False)
+    cli("select other.csv")
+    cli("select pool.csv")
+    assert table("batch.csv").a.astype(int).max() < 1000

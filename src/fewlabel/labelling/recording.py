@@ -172,7 +172,8 @@ def refuse_to_lose_labels(project: Project, out: Path, ours: str) -> None:
         table = exports.read_json(out) if is_tasks_file(out) else read_table(out, ["id", "label"])
     except FewlabelError:
         return
-    if not (table.find("label") or exports.is_export(table)) or (ours and table.find(ours)):
+    column = table.find("label")
+    if not (exports.is_export(table) or (column and any(cells.texts(table, column)))) or (ours and table.find(ours)):
         return
     try:
         news = _unrecorded(project, _verdicts(project, read_batch(project, out)), out)
