@@ -52,6 +52,7 @@ def png(figure: Figure) -> bytes:
 def _draw(axes: Axes, panel: Panel) -> None:
     style(axes, panel.x, panel.y, log_x=bool(panel.log))
     axes.set_title(panel.title, fontsize="medium", loc="left")
+    axes.tick_params(labelsize="small")
     if panel.log == "xy":
         axes.set_yscale("log")
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())

@@ -33,14 +33,18 @@ def exponent(budgets: Any, tasks: Any) -> float:
 
 
 class Landscape:
-    """A grid's losses [repeats, cells], with the cells of all budgets in a row."""
+    """A grid's losses [seeds, cells], with the cells of all budgets in a row."""
 
-    def __init__(self, found: Grid) -> None:
-        self.budgets = np.array(found.budgets) / 2
-        self.losses = np.concatenate(found.losses).T
-        self.tasks = np.array([a.tasks for part in found.allocations for a in part])
-        self.budget_of = np.repeat(self.budgets, list(map(len, found.allocations)))
+    def __init__(self, cells: list[tuple[float, int]], losses: np.ndarray) -> None:
+        """A cell is a budget and its number of tasks."""
+        (self.budget_of, self.tasks), self.losses = np.array(cells).T, losses
+        self.budgets = np.unique(self.budget_of)
         self.parts = [self.budget_of == budget for budget in self.budgets]
+
+    @classmethod
+    def of(cls, found: Grid) -> "Landscape":
+        cells = [(b / 2, a.tasks) for b, part in zip(found.budgets, found.allocations, strict=True) for a in part]
+        return cls(cells, np.concatenate(found.losses).T)
 
     def optima(self, losses: np.ndarray) -> np.ndarray:
         return np.array([best_tasks(self.tasks[part], losses[part]) for part in self.parts])
@@ -53,27 +57,32 @@ class Landscape:
     def exponent(self) -> Estimate:
         return Estimate.of(self.losses, lambda losses: exponent(self.budgets, self.optima(losses)))
 
-    def curves(self, scale: float = 1, marks: str = "o-") -> list[Line]:
+    def curves(self, marks: str = "o-") -> list[Line]:
         return [
-            Estimate.of(scale * self.losses[:, part]).line(f"b = {b:g}", self.tasks[part], marks=marks, colour=n)
+            Estimate.of(self.losses[:, part]).line(f"b = {b:g}", self.tasks[part], marks=marks, colour=n)
             for n, (b, part) in enumerate(zip(self.budgets, self.parts, strict=True))
         ]
 
 
-def _landscapes(bench: Bench, tasks: Any, budgets: list[int], **options: Any) -> list[Landscape]:
-    """Under the paper's convention, and with a fixed number of labels for a new task."""
-    search = partial(grid, tasks, [2 * b for b in budgets], seed=bench.seed, **asdict(bench.sweep), **options)
-    return [Landscape(search(new_task_labels="same")), Landscape(search(new_task_labels=SHOTS))]
+def _exact_losses(cells: list[tuple[float, int]], seed: int) -> list[list[float]]:
+    """[cells, 2], under the paper's convention and with SHOTS. Given the start weights, the test loss is known."""
+    losses = []
+    for budget, tasks in cells:
+        n = int(budget // tasks)
+        data = linear_tasks(tasks, 2 * n, inputs=THEORY.inputs, noise=THEORY.noise, spread=THEORY.spread, seed=seed)
+        start = LinearMAML().start(list(zip(np.split(data.x, tasks), np.split(data.y, tasks), strict=True)))
+        losses.append([float(THEORY.loss_from(start @ start, shots, THEORY.rate)) for shots in (n, SHOTS)])
+    return losses
 
 
 def linear(bench: Bench) -> Findings:
-    budgets, repeats = bench.pick([64, 128], [256, 512, 1024, 2048], [256, 512, 1024, 2048]), bench.pick(2, 100, 400)
-    tasks = partial(linear_tasks, inputs=THEORY.inputs, noise=THEORY.noise, spread=THEORY.spread)
-    depths = (2 ** np.arange(3, 12)).tolist()
-    same, fixed = _landscapes(bench, tasks, budgets, learner=LinearMAML(), labels_per_task=depths, repeats=repeats)
+    budgets, seeds = bench.pick([64, 128], [256, 512, 1024, 2048], [256, 512, 1024, 2048]), bench.seeds(400, 2000)
+    cells: list[tuple[float, int]] = [(b, 2**k) for b in budgets for k in range(1, 11) if 2**k < b]
+    losses = np.array(bench.sweep.map(partial(_exact_losses, cells), seeds, "Simulating"))
+    same, fixed = Landscape(cells, losses[..., 0]), Landscape(cells, losses[..., 1])
     predicted, law = THEORY.paper_loss(same.budget_of, same.tasks), THEORY.paper_tasks(same.budgets)
     drawn = same.budget_of / same.tasks >= 8
-    error = Estimate.of(same.losses, lambda losses: np.abs(2 * predicted / losses - 1)[drawn].mean())
+    error = Estimate.of(same.losses, lambda losses: np.abs(predicted / losses - 1)[drawn].mean())
     ratio = Estimate.of(same.losses, lambda losses: np.exp(np.log(same.optima(losses) / law).mean()))
     claims = [
         Claim.within(
@@ -94,13 +103,13 @@ def linear(bench: Bench) -> Findings:
     ]
     loss = "Half the squared error"
     panels = [
-        Panel("Simulation (dots) and equation 8", "Tasks", loss, same.curves(0.5, "o") + theory, "xy"),
-        Panel(f"With {SHOTS} labels for a new task", "Tasks", loss, fixed.curves(0.5), "xy"),
+        Panel("Simulation (dots) and equation 8", "Tasks", loss, same.curves("o") + theory, "x"),
+        Panel(f"With {SHOTS} labels for a new task", "Tasks", loss, fixed.curves(), "x"),
         Panel("The best allocation", "Budget b", "Tasks", optima, "xy"),
     ]
     method = (
-        f"Exact MAML on linear tasks with 32 inputs, noise and spread 0.2 and inner rate 0.3; {repeats} seeds. A task "
-        "has n context and n query points, with n at least 4. In the paper's convention a new task adapts on n too."
+        f"Exact MAML with 32 inputs, noise and spread 0.2 and inner rate 0.3; {len(seeds)} seeds. A task "
+        "has n context and n query points, with n at least 2. In the paper's convention a new task adapts on n too."
     )
     return Findings(claims, panels, method)
 
@@ -146,9 +155,16 @@ def _sinusoid_budgets(bench: Bench) -> list[int]:
 
 def sinusoid(bench: Bench) -> Findings:
     budgets, steps, repeats = _sinusoid_budgets(bench), bench.pick(5, 1500, 25_000), bench.pick(2, 4, 10)
-    options = MAML | {"inner_lr": INNER_RATE, "steps": steps, "repeats": repeats, "device": bench.device}
+    options: dict[str, Any] = MAML | {
+        "inner_lr": INNER_RATE,
+        "steps": steps,
+        "repeats": repeats,
+        "device": bench.device,
+    }
     depths = bench.pick([4, 8], [4, 10, 20, 40, 80], [4, 10, 20, 40, 100, 200, 400])
-    same, fixed = _landscapes(bench, sinusoid_tasks, budgets, labels_per_task=depths, **options)
+    options |= {"labels_per_task": depths, "seed": bench.seed, **asdict(bench.sweep)}
+    search = partial(grid, sinusoid_tasks, [2 * budget for budget in budgets], **options)
+    same, fixed = Landscape.of(search(new_task_labels="same")), Landscape.of(search(new_task_labels=SHOTS))
     runs, words = _online_runs(bench, budgets, [INNER_RATE])
     tasks, losses, shares = runs[..., 0]
     optima = fixed.optima(fixed.losses.mean(0))
