@@ -168,7 +168,7 @@ def balanced(bench: Bench) -> Findings:
 
 def pretrained(bench: Bench) -> Findings:
     settings = [
-        replace(_setting(bench, "mix", 5, shots), network="linear") for shots in bench.pick([2], [2, 5], [2, 5, 10, 20])
+        replace(_setting(bench, "mix", 5, shots), network="linear") for shots in bench.pick([2], [5], [2, 5, 10, 20])
     ]
     matrix = _matrix(bench, settings, "TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")
     return _findings(matrix, [matrix.beats(mode) for mode in ("TrQry", "TeCtx", "TrQry+TeCtx", "TeCtx by auto")])

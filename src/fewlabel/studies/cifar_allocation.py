@@ -81,12 +81,12 @@ def cifar_allocation(bench: Bench) -> Findings:
     form: Form = bench.pick("embeddings", "embeddings", "pixels")
     train, val, test = (bench.images("cifar100", split, form) for split in ("train", "val", "test"))
     problem = Problem(train, val, test, bench.pick(10, 50, 100), bench.pick(4, 200, 500), bench.device)
-    total, steps, seeds = bench.pick(400, 60_000, 60_000), bench.pick(2, 1000, 30_000), bench.seeds(4, 5)
+    total, steps, seeds = bench.pick(400, 60_000, 60_000), bench.pick(2, 600, 30_000), bench.seeds(4, 5)
     depths = bench.pick([10, 20], [10, 20, 50, 100, 300], [10, 20, 50, 100, 300, 1000, 2000])
     cells = [(total // depth, depth, seed) for seed in seeds for depth in depths]
     fixed = np.reshape(bench.sweep.map(partial(_fixed, problem, steps), cells, "Searching"), (len(seeds), -1))
 
-    budgets = bench.pick([150, 250], [10_000, 20_000, 30_000], [10_000, 15_000, 20_000, 30_000, 60_000])
+    budgets = bench.pick([150, 250], [10_000, 20_000], [10_000, 15_000, 20_000, 30_000, 60_000])
     start = TwoArms(tasks=50, labels_per_task=50, more_tasks=10, more_labels=10)
     method = bench.pick(
         TwoArms(tasks=5, labels_per_task=10, more_tasks=5, more_labels=10, steps=1, trials=1, trial_steps=1),

@@ -127,7 +127,7 @@ def _online(method: TwoArms, device: str, cell: tuple[int, float, int]) -> list[
 def _online_runs(bench: Bench, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
     """Tasks, loss and the share of add-a-task decisions, [3, seeds, budgets, rates]; and the method in words."""
     method = TwoArms(steps=bench.pick(2, 50, 100), trials=bench.pick(1, 2, 3), trial_steps=bench.pick(1, 10, 50))
-    seeds = bench.seeds(8, 10)
+    seeds = bench.seeds(6, 10)
     cells = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
     runs = np.array(bench.sweep.map(partial(_online, method, bench.device), cells, "Allocating online"))
     words = (
@@ -154,7 +154,7 @@ def _sinusoid_budgets(bench: Bench) -> list[int]:
 
 
 def sinusoid(bench: Bench) -> Findings:
-    budgets, steps, repeats = _sinusoid_budgets(bench), bench.pick(5, 1500, 25_000), bench.pick(2, 4, 10)
+    budgets, steps, repeats = _sinusoid_budgets(bench), bench.pick(5, 1000, 25_000), bench.pick(2, 4, 10)
     options: dict[str, Any] = MAML | {
         "inner_lr": INNER_RATE,
         "steps": steps,
