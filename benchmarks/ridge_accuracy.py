@@ -24,7 +24,7 @@ def mixed_model(x, y, tasks, slopes, structure):
         if structure == "independent slopes"
         else None
     )
-    fit = MixedLM(y, x, tasks, z).fit(free=free, method="lbfgs", maxiter=60)
+    fit = MixedLM(y, x, tasks, z).fit(free=free, method="bfgs", maxiter=60)
     columns = [0] if structure == "intercepts" else slopes
 
     def predict(context_x, context_y, query_x):

@@ -40,7 +40,13 @@ def chart(panels: list[Panel]) -> Figure:
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(max(4.2 * columns, 7), 3.7 * rows), layout="constrained")
     for number, panel in enumerate(panels, 1):
-        _draw(figure.add_subplot(rows, columns, number), panel)
+        _draw(axes := figure.add_subplot(rows, columns, number), panel)
+        if not panel.zero and any(line.name for line in panel.lines):
+            axes.legend(frameon=False, fontsize="small")
+        elif panel.zero and not figure.legends:  # such panels have the same lines, and no room
+            figure.legend(
+                *axes.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False, fontsize="small"
+            )
     return figure
 
 
@@ -62,11 +68,10 @@ def _draw(axes: Axes, panel: Panel) -> None:
     for number, line in enumerate(panel.lines):
         x = np.array(line.x)
         if x.dtype.kind == "U":
-            axes.set_xticks(range(len(x)), line.x, fontsize="small")
+            axes.set_xticks(range(len(x)), line.x, fontsize="small", rotation=30 * (len(x) > 6))
+            axes.set_xlim(-0.5, len(x) - 0.5)
             x = np.arange(len(x)) + 0.6 * (number + 0.5) / len(panel.lines) - 0.3
         spread = None if line.low is None else np.abs(np.subtract([line.low, line.high], line.y))  # type: ignore[arg-type]
         colour = COLOURS[(number if line.colour is None else line.colour) % len(COLOURS)]
         size = 7 if line.marks in ("D", "x") else 4
         axes.errorbar(x, line.y, spread, fmt=line.marks, color=colour, markersize=size, elinewidth=1, label=line.name)
-    if any(line.name for line in panel.lines):
-        axes.legend(frameon=False, fontsize="small")
