@@ -15,6 +15,7 @@ from fewlabel.studies.active import saving
 from fewlabel.studies.bench import Images
 from fewlabel.studies.claims import Claim, Estimate
 from fewlabel.studies.matrix import parts_of
+from fewlabel.studies.regression import Landscape
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +92,18 @@ def test_verdicts(low, high, within, gain):
 def test_the_saving_in_episodes():
     slow, fast = [0, 1, 2, 3, 4], [0, 2, 4, 5, 6]
     assert (saving(np.array([slow, fast])), saving(np.array([fast, slow]))) == (0.5, -0.5)
+
+
+def test_a_noisy_grid_widens_the_interval_of_a_ratio_to_its_optimum():
+    tasks = np.array([5, 20, 80])
+
+    def ratio(*optima):
+        losses = np.log(tasks / np.array(optima)[:, None]) ** 2
+        return Landscape([(100, n) for n in tasks], losses).over_optima(np.full((len(optima), 1), 10))
+
+    steady, noisy = ratio(20, 20, 20), ratio(16, 20, 25)
+    assert (steady.low, steady.high, noisy.value) == pytest.approx((0.5, 0.5, 0.5))
+    assert noisy.low < 0.4 and noisy.high > 0.6
 
 
 def test_modes():

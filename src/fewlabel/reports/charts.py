@@ -42,7 +42,7 @@ def chart(panels: list[Panel]) -> Figure:
     for number, panel in enumerate(panels, 1):
         _draw(axes := figure.add_subplot(rows, columns, number), panel)
         if not panel.zero and any(line.name for line in panel.lines):
-            axes.legend(frameon=False, fontsize="small")
+            axes.legend(fontsize="small")  # framed, or its marks would pass for points
         elif panel.zero and not figure.legends:  # such panels have the same lines, and no room
             figure.legend(
                 *axes.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False, fontsize="small"

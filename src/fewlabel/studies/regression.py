@@ -26,6 +26,7 @@ MAML: dict[str, Any] = {
     "tasks_per_step": 10,
 }
 INNER_RATE = 0.01
+SINUSOID_SEEDS = 10
 
 
 def exponent(budgets: Any, tasks: Any) -> float:
@@ -56,6 +57,15 @@ class Landscape:
 
     def exponent(self) -> Estimate:
         return Estimate.of(self.losses, lambda losses: exponent(self.budgets, self.optima(losses)))
+
+    def over_optima(self, tasks: np.ndarray) -> Estimate:
+        """Tasks [seeds, budgets] over the grid's best, as a geometric mean. The interval has the noise of both."""
+
+        def ratio(mean: np.ndarray) -> float:
+            found, losses = np.split(mean, [len(self.budgets)])
+            return float(np.exp(np.log(found / self.optima(losses)).mean()))
+
+        return Estimate.of(np.hstack([tasks, self.losses]), ratio)
 
     def curves(self, marks: str = "o-") -> list[Line]:
         return [
@@ -127,7 +137,7 @@ def _online(method: TwoArms, device: str, cell: tuple[int, float, int]) -> list[
 def _online_runs(bench: Bench, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
     """Tasks, loss and the share of add-a-task decisions, [3, seeds, budgets, rates]; and the method in words."""
     method = TwoArms(steps=bench.pick(2, 50, 100), trials=bench.pick(1, 2, 3), trial_steps=bench.pick(1, 10, 50))
-    seeds = bench.seeds(6, 10)
+    seeds = bench.seeds(SINUSOID_SEEDS, SINUSOID_SEEDS)
     cells = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
     runs = np.array(bench.sweep.map(partial(_online, method, bench.device), cells, "Allocating online"))
     words = (
@@ -154,21 +164,21 @@ def _sinusoid_budgets(bench: Bench) -> list[int]:
 
 
 def sinusoid(bench: Bench) -> Findings:
-    budgets, steps, repeats = _sinusoid_budgets(bench), bench.pick(5, 1000, 25_000), bench.pick(2, 4, 10)
+    budgets, steps = _sinusoid_budgets(bench), bench.pick(5, 1000, 25_000)
+    runs, words = _online_runs(bench, budgets, [INNER_RATE])
+    tasks, losses, shares = runs[..., 0]
+    repeats = len(tasks)
     options: dict[str, Any] = MAML | {
         "inner_lr": INNER_RATE,
         "steps": steps,
         "repeats": repeats,
         "device": bench.device,
     }
-    depths = bench.pick([4, 8], [4, 10, 20, 40, 80], [4, 10, 20, 40, 100, 200, 400])
+    depths = bench.pick([4, 8], [4, 10, 20, 40, 80, 160, 320], [4, 10, 20, 40, 100, 200, 400])
     options |= {"labels_per_task": depths, "seed": bench.seed, **asdict(bench.sweep)}
     search = partial(grid, sinusoid_tasks, [2 * budget for budget in budgets], **options)
     same, fixed = Landscape.of(search(new_task_labels="same")), Landscape.of(search(new_task_labels=SHOTS))
-    runs, words = _online_runs(bench, budgets, [INNER_RATE])
-    tasks, losses, shares = runs[..., 0]
-    optima = fixed.optima(fixed.losses.mean(0))
-    ratio = Estimate.of(tasks, lambda mean: np.exp(np.log(mean / optima).mean()))
+    ratio = fixed.over_optima(tasks)
     growth = Estimate.of(tasks, partial(exponent, budgets))
     claims = [
         Claim.gain(
@@ -182,7 +192,7 @@ def sinusoid(bench: Bench) -> Findings:
     best = [
         Estimate.of(tasks).line("the online algorithm", budgets),
         Line("grid, the paper's convention", budgets, same.best().value),
-        Line(f"grid, {SHOTS} labels for a new task", budgets, optima.tolist()),
+        Line(f"grid, {SHOTS} labels for a new task", budgets, fixed.best().value),
     ]
     online = fixed.curves() + _clusters(tasks, losses, [""] * len(budgets))
     panels = [
