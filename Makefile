@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/fewlabel demo
 
 test: browser
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # For the page's tests, which skip if there is none. FEWLABEL_CHROMIUM names one that is not on PATH.
 browser: .venv/installed
