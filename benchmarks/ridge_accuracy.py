@@ -18,20 +18,22 @@ SETS = {"computers.csv": ("person", "rating", ["profile"]), "exam.csv": ("school
 
 def mixed_model(x, y, tasks, slopes, structure):
     """A function that predicts from a new task's context by the best linear unbiased predictor."""
+    # A category that these tasks lack would make the fixed effects singular.
+    fixed = [0, *np.flatnonzero(np.ptp(x, axis=0))]
     z = x[:, :1] if structure == "intercepts" else x[:, slopes]
     free = (
-        MixedLMParams.from_components(np.ones(x.shape[1]), np.eye(z.shape[1]))
+        MixedLMParams.from_components(np.ones(len(fixed)), np.eye(z.shape[1]))
         if structure == "independent slopes"
         else None
     )
-    fit = MixedLM(y, x, tasks, z).fit(free=free, method="bfgs", maxiter=60)
+    fit = MixedLM(y, x[:, fixed], tasks, z).fit(free=free, method="bfgs", maxiter=60)
     columns = [0] if structure == "intercepts" else slopes
 
     def predict(context_x, context_y, query_x):
         z = context_x[:, columns]
         kernel = z @ fit.cov_re @ z.T + fit.scale * np.eye(len(z))
-        effects = fit.cov_re @ z.T @ np.linalg.solve(kernel, context_y - context_x @ fit.fe_params)
-        return query_x @ fit.fe_params + query_x[:, columns] @ effects
+        effects = fit.cov_re @ z.T @ np.linalg.solve(kernel, context_y - context_x[:, fixed] @ fit.fe_params)
+        return query_x[:, fixed] @ fit.fe_params + query_x[:, columns] @ effects
 
     return predict
 
