@@ -94,7 +94,7 @@ class Matrix:
             [
                 f"{LEARNERS[name]}, {_name(setting)}",
                 f"{baseline[:, s, n].mean():.1f}%",
-                *(Estimate.of(gain[:, s, n]).text("+.1f") for gain in gains),
+                *(_with_margin(Estimate.of(gain[:, s, n])) for gain in gains),
             ]
             for n, name in enumerate(self.learners)
             for s, setting in enumerate(self.settings)
@@ -112,6 +112,10 @@ class Matrix:
             f"Episodes are disjoint until items run out: under RANDOM, {reused.mean():.0%} were reused. A claim about "
             "several settings or learners is judged on their mean."
         )
+
+
+def _with_margin(gain: Estimate) -> str:
+    return f"{gain.value:+.1f} ± {gain.high - gain.value:.1f}"
 
 
 def _name(setting: Setting) -> str:
