@@ -102,7 +102,8 @@ def test_flags_and_links_exist(page):
         target = PAGES[page].parent / file if file else PAGES[page]
         assert target.exists()
         if anchor:
-            assert anchor in [h.lower().replace(" ", "-") for h in re.findall(r"#+ (.*)", target.read_text("utf-8"))]
+            headings = re.findall(r"#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
 def test_the_reference_names_everything():
