@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.stats import gmean
 
 from fewlabel.data.generated import linear_tasks, sinusoid_tasks
 from fewlabel.planning.bandit import TwoArms
@@ -26,7 +27,6 @@ MAML: dict[str, Any] = {
     "tasks_per_step": 10,
 }
 INNER_RATE = 0.01
-SINUSOID_SEEDS = 10
 
 
 def exponent(budgets: Any, tasks: Any) -> float:
@@ -63,7 +63,7 @@ class Landscape:
 
         def ratio(mean: np.ndarray) -> float:
             found, losses = np.split(mean, [len(self.budgets)])
-            return float(np.exp(np.log(found / self.optima(losses)).mean()))
+            return float(gmean(found / self.optima(losses)))
 
         return Estimate.of(np.hstack([tasks, self.losses]), ratio)
 
@@ -93,7 +93,7 @@ def linear(bench: Bench) -> Findings:
     predicted, law = THEORY.paper_loss(same.budget_of, same.tasks), THEORY.paper_tasks(same.budgets)
     drawn = same.budget_of / same.tasks >= 8
     error = Estimate.of(same.losses, lambda losses: np.abs(predicted / losses - 1)[drawn].mean())
-    ratio = Estimate.of(same.losses, lambda losses: np.exp(np.log(same.optima(losses) / law).mean()))
+    ratio = Estimate.of(same.losses, lambda losses: gmean(same.optima(losses) / law))
     claims = [
         Claim.within(
             "Equation 8 gives the simulated loss: mean error, for n of 8 or more", error, -np.inf, 0.05, ".1%"
@@ -137,7 +137,7 @@ def _online(method: TwoArms, device: str, cell: tuple[int, float, int]) -> list[
 def _online_runs(bench: Bench, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
     """Tasks, loss and the share of add-a-task decisions, [3, seeds, budgets, rates]; and the method in words."""
     method = TwoArms(steps=bench.pick(2, 50, 100), trials=bench.pick(1, 2, 3), trial_steps=bench.pick(1, 10, 50))
-    seeds = bench.seeds(SINUSOID_SEEDS, SINUSOID_SEEDS)
+    seeds = bench.seeds(10, 10)
     cells = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
     runs = np.array(bench.sweep.map(partial(_online, method, bench.device), cells, "Allocating online"))
     words = (
@@ -167,7 +167,7 @@ def sinusoid(bench: Bench) -> Findings:
     budgets, steps = _sinusoid_budgets(bench), bench.pick(5, 1000, 25_000)
     runs, words = _online_runs(bench, budgets, [INNER_RATE])
     tasks, losses, shares = runs[..., 0]
-    repeats = len(tasks)
+    repeats = len(tasks)  # one for each online seed, since over_optima joins the two
     options: dict[str, Any] = MAML | {
         "inner_lr": INNER_RATE,
         "steps": steps,
