@@ -18,7 +18,7 @@ from shared import command, data_file, with_interval
 
 import fewlabel
 from fewlabel.planning.online import hold_out
-from fewlabel.planning.pilot import Pilot, first
+from fewlabel.planning.pilot import Pilot, subsample
 
 SETS = {  # task, label, other columns to drop, kind, budget, task cost, new-task labels, seeds
     "exam": ("school", "score", [], "number", 1500, 20, 5, 10),
@@ -45,13 +45,13 @@ def losses(frame, task, label, kind, budget, task_cost, shots, seed):
     tests, supply = hold_out(pilot, shots, np.random.default_rng(seed))
     terms = f"--task {task} --kind {kind} --budget {budget} --task-cost {task_cost} --new-task-labels {shots}"
     bought = campaign(frame.iloc[np.sort(np.concatenate(supply))], label, f"{terms} --seed {seed}")
-    samples = {"campaign": [bought[pilot.unit_of[bought] == unit] for unit in np.unique(pilot.unit_of[bought])]}
+    training_sets = {"campaign": [bought[pilot.unit_of[bought] == unit] for unit in np.unique(pilot.unit_of[bought])]}
     for labels in (4, 6, 10, 14, 20, 30, 50, 80, 120, 200, 300):
         if 2 <= (tasks := budget // (task_cost + labels)) <= (np.array([*map(len, supply)]) >= labels).sum():
-            samples[f"fixed {tasks} x {labels}"] = first(supply, (tasks, labels))
-    errors = pilot.trainee.errors(pilot.items, list(samples.values()), tests, [shots], seed)
-    found = dict(zip(samples, (errors.sum(-1) / (tests.query >= 0).sum(1)).mean((1, 2)), strict=True))
-    found |= {"tasks": len(samples["campaign"]), "labels": len(bought)}
+            training_sets[f"fixed {tasks} x {labels}"] = subsample(supply, (tasks, labels))
+    errors = pilot.learner.errors(pilot.items, list(training_sets.values()), tests, [shots], seed)
+    found = dict(zip(training_sets, (errors.sum(-1) / (tests.query >= 0).sum(1)).mean((1, 2)), strict=True))
+    found |= {"tasks": len(training_sets["campaign"]), "labels": len(bought)}
     start = {"tasks": 2, "labels_per_task": shots, "validation_tasks": 2} if kind == "classes" else {}
     for step in (1, 4):
         method = fewlabel.TwoArms(

@@ -19,7 +19,7 @@ from sklearn.decomposition import PCA
 import fewlabel
 from fewlabel.data.dataset import codes, rows_by_code
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.simulation import World
+from fewlabel.planning.simulation import TaskSimulator
 from fewlabel.sweeps.engine import Sweep
 
 TASKS, LABELS, SHOTS, PILOTS, REPEATS, CACHE = 12, 16, 5, 20, 50, ".benchmarks"
@@ -50,26 +50,26 @@ def equation_9(pilot, budget):
     """Labels per task by the square-root law, with the spread and noise that a linear model finds in the pilot."""
     inputs, noise, spread = 64, 1, 1  # for classes, which the equation has no way to describe
     if pilot.kind == "number":
-        world = World.fit(prepared := Pilot.of(pilot, None, None, {}))
+        simulator = TaskSimulator.fit(prepared := Pilot.of(pilot, None, None, {}))
         features = np.column_stack([prepared.items.x, np.ones(len(pilot))])
         inputs, noise, spread = (
             features.shape[1],
-            world.noise**0.5,
-            np.square(features @ world.root).sum(1).mean() ** 0.5,
+            simulator.noise**0.5,
+            np.square(features @ simulator.root).sum(1).mean() ** 0.5,
         )
     return budget / max(fewlabel.LinearTheory(inputs, noise, spread).paper_tasks(budget / 2), 2)
 
 
-def grid_repeat(everything, cells, seed):
+def grid_repeat(everything, shapes, seed):
     count = round(len(everything.usable) / 4)
     held_out = np.random.default_rng([seed, 1]).choice(everything.usable, count, replace=False)
-    return everything.losses(held_out, cells, [SHOTS], 2 * count + 50, seed)
+    return everything.losses(held_out, shapes, [SHOTS], 2 * count + 50, seed)
 
 
-def grid_by_task(everything, cells):
+def grid_by_task(everything, shapes):
     """{task: its loss in each cell}, over the repeats that held it out."""
     losses = {}
-    for repeat in Sweep(cache=CACHE).map(partial(grid_repeat, everything, cells), range(REPEATS), "Grid"):
+    for repeat in Sweep(cache=CACHE).map(partial(grid_repeat, everything, shapes), range(REPEATS), "Grid"):
         for unit, loss in repeat.items():
             losses.setdefault(int(unit), []).append(np.ravel(loss))
     return {unit: np.mean(rows, 0) for unit, rows in losses.items()}

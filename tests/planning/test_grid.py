@@ -31,7 +31,7 @@ def test_the_power_law_of_a_learner_with_a_known_optimum():
 
 def test_data_offers_only_the_cells_that_it_can_fill():
     data = MAKE(20, 16)
-    [cells] = fewlabel.grid(data, 64, new_task_labels="same", repeats=2).allocations
-    assert [(a.tasks, a.labels_per_task, a.new_task_labels) for a in cells] == [(8, 8, 4), (4, 16, 8)]
+    [shapes] = fewlabel.grid(data, 64, new_task_labels="same", repeats=2).allocations
+    assert [(a.tasks, a.labels_per_task, a.new_task_labels) for a in shapes] == [(8, 8, 4), (4, 16, 8)]
     with pytest.raises(fewlabel.FewlabelError, match="too few labels for any allocation of 1000"):
         fewlabel.grid(data, 1000, new_task_labels=4)

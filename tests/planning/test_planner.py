@@ -4,7 +4,7 @@ import pytest
 import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.planning import forecast
-from fewlabel.planning.curve import fit_curve
+from fewlabel.planning.learning_curve import fit_curve
 
 
 def grand_mean(tasks):

@@ -10,12 +10,12 @@ from scipy import stats
 
 import fewlabel
 from fewlabel.data.public.images import CIFAR_FS
-from fewlabel.studies import STUDIES, episodes
-from fewlabel.studies.active import saving
-from fewlabel.studies.bench import Images
+from fewlabel.studies import STUDIES, active_trial
+from fewlabel.studies.active_episodes import saving
 from fewlabel.studies.claims import Claim, Estimate
-from fewlabel.studies.matrix import parts_of
-from fewlabel.studies.regression import Landscape
+from fewlabel.studies.comparison import parts_of
+from fewlabel.studies.config import Images
+from fewlabel.studies.regression_allocation import GridLosses
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_each_study_writes_its_figure_numbers_and_report(name, folder, cli):
 
 def test_a_study_resumes_and_shares_its_cells(folder, monkeypatch):
     first = fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder)
-    monkeypatch.setattr(episodes, "train", lambda *_, **__: pytest.fail("it trained again"))
+    monkeypatch.setattr(active_trial, "train", lambda *_, **__: pytest.fail("it trained again"))
     assert fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder) == first
     assert fewlabel.reproduce("contexts", "quick", data_dir=folder, out=folder).claims
     assert first.claims[-1] == Claim("The same on tieredImageNet", "", "", "not run")
@@ -99,7 +99,7 @@ def test_a_noisy_grid_widens_the_interval_of_a_ratio_to_its_optimum():
 
     def ratio(*optima):
         losses = np.log(tasks / np.array(optima)[:, None]) ** 2
-        return Landscape([(100, n) for n in tasks], losses).over_optima(np.full((len(optima), 1), 10))
+        return GridLosses([(100, n) for n in tasks], losses).over_optima(np.full((len(optima), 1), 10))
 
     steady, noisy = ratio(20, 20, 20), ratio(16, 20, 25)
     assert (steady.low, steady.high, noisy.value) == pytest.approx((0.5, 0.5, 0.5))
@@ -117,10 +117,10 @@ def test_modes():
 def test_modes_start_alike_and_small_classes_get_a_quarter_of_their_items(blobs):
     data = blobs(classes=8, each=20, spread=3)
     images = Images(data.x, np.arange(160) // 20, np.zeros(160, dtype=int))
-    setting = episodes.Setting("blobs", "small", ways=4, shots=10, episodes=5, test_episodes=6, balanced=True)
-    exam = episodes.Exam(images, setting, 0, "cpu")
-    assert (exam.queries.shape, exam.pools.shape) == ((6, 20), (6, 60))
-    assert not any(set(pool) & set(queries) for pool, queries in zip(exam.pools, exam.queries, strict=True))
-    cells = (episodes.Cell(setting, "protonet", mode, 0) for mode in ("RANDOM", "TrQry"))
-    random, active = (episodes.run_cell(images, images, "cpu", cell)["curve"] for cell in cells)
+    scenario = active_trial.Scenario("blobs", "small", ways=4, shots=10, episodes=5, test_episodes=6, balanced=True)
+    meta_test = active_trial.MetaTest(images, scenario, 0, "cpu")
+    assert (meta_test.queries.shape, meta_test.pools.shape) == ((6, 20), (6, 60))
+    assert not any(set(pool) & set(queries) for pool, queries in zip(meta_test.pools, meta_test.queries, strict=True))
+    trials = (active_trial.Trial(scenario, "protonet", mode, 0) for mode in ("RANDOM", "TrQry"))
+    random, active = (active_trial.run_trial(images, images, "cpu", trial)["curve"] for trial in trials)
     assert random[0] == active[0] and random != active

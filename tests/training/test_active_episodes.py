@@ -9,7 +9,7 @@ from torch import nn
 
 import fewlabel
 from fewlabel.learners import LEARNERS
-from fewlabel.training.choice import Choice
+from fewlabel.training.active_episodes import ActiveSelector
 from fewlabel.training.run import Run
 
 SMALL = {"steps": 3, "tasks_per_step": 2, "context_size": 4, "query_size": 6, "validation": 0}
@@ -18,16 +18,16 @@ SMALL = {"steps": 3, "tasks_per_step": 2, "context_size": 4, "query_size": 6, "v
 @pytest.fixture
 def episodes(monkeypatch):
     """The (context, queries) rows of every training episode."""
-    seen, lessons = [], Run.lessons
+    seen, batch = [], Run.next_batch
 
     def spy(run, count):
-        drawn = lessons(run, count)
+        drawn = batch(run, count)
         seen.extend(
             tuple(part[part >= 0].tolist() for part in np.split(rows, [drawn.context_size])) for rows in drawn.rows
         )
         return drawn
 
-    monkeypatch.setattr(Run, "lessons", spy)
+    monkeypatch.setattr(Run, "next_batch", spy)
     return seen
 
 
@@ -41,9 +41,9 @@ def test_every_combination_counts_its_labels(blobs, episodes, learner, context, 
 
 
 def test_the_picks_are_algorithm_1_and_the_top_of_one_ranking(blobs, episodes, monkeypatch):
-    candidates, start = [], Choice.__init__
+    candidates, start = [], ActiveSelector.__init__
     monkeypatch.setattr(
-        Choice, "__init__", lambda self, rows, *rest: candidates.extend(rows) or start(self, rows, *rest)
+        ActiveSelector, "__init__", lambda self, rows, *rest: candidates.extend(rows) or start(self, rows, *rest)
     )
     data, layer = blobs(5, width=2, spread=1.0), nn.Linear(2, 2, bias=False)
     layer.weight.data = torch.eye(2) / 4

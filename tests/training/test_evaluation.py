@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import fewlabel
+from fewlabel.training.bootstrap import interval, resampled_means
 from fewlabel.training.evaluation import _labels_to_reach
-from fewlabel.training.intervals import interval, resampled_means
 
 
 def test_random_accuracy_is_the_chance_of_having_seen_a_class(blobs):

@@ -9,7 +9,7 @@ from torch import nn
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.training import augment, descent
+from fewlabel.training import augment, outer_loop
 from fewlabel.training.run import Run
 
 
@@ -34,8 +34,8 @@ def test_the_verdict_says_whether_training_helped(blobs):
 
 
 def test_held_out_tasks_never_reach_a_step(runs, monkeypatch):
-    seen, lessons = set(), Run.lessons
-    monkeypatch.setattr(Run, "lessons", lambda run, n: seen.update((drawn := lessons(run, n)).rows.ravel()) or drawn)
+    seen, batch = set(), Run.next_batch
+    monkeypatch.setattr(Run, "next_batch", lambda run, n: seen.update((drawn := batch(run, n)).rows.ravel()) or drawn)
     data = fewlabel.sinusoid_tasks(20, 10)
     fewlabel.train(data, "maml", steps=20)
     trained, validated = set(data.task[list(seen)]), set(data.task[runs[0].stopping_set.rows.ravel()])
@@ -97,7 +97,7 @@ def test_a_resumed_run_equals_an_unbroken_one(blobs, stripes, monkeypatch, case)
         "dropout": {"backbone": nn.Sequential(nn.Linear(8, 8), nn.Dropout(), nn.BatchNorm1d(8)), "optimizer": "sgd"},
         "active": {"learner": "maml", "query_strategy": "entropy", "disjoint": True, "context_size": 5},
     }[case] | {"steps": 10, "validate_every": 4}
-    unbroken, step, calls = fewlabel.train(data, **options), descent.Descent._step, []
+    unbroken, step, calls = fewlabel.train(data, **options), outer_loop.OuterLoop._step, []
 
     def dying_step(*arguments):
         calls.append(1)
@@ -105,7 +105,7 @@ def test_a_resumed_run_equals_an_unbroken_one(blobs, stripes, monkeypatch, case)
             raise KeyboardInterrupt
         return step(*arguments)
 
-    monkeypatch.setattr(descent.Descent, "_step", dying_step)
+    monkeypatch.setattr(outer_loop.OuterLoop, "_step", dying_step)
     with pytest.raises(KeyboardInterrupt):
         fewlabel.train(data, checkpoint="run", **options)
     resumed = fewlabel.train(data, checkpoint="run", **options)

@@ -26,25 +26,25 @@ class Episodes:
     query: np.ndarray  # [B, Q]
 
 
-class Cells:
-    """Sets of rows of any size, sampled many at a time."""
+class Strata:
+    """Disjoint sets of rows, such as tasks or their classes, sampled many at a time."""
 
     WINDOW = 2048
 
-    def __init__(self, cell: np.ndarray, rows: np.ndarray, count: int) -> None:
-        self.rows = np.append(rows[np.argsort(cell[rows], kind="stable")], NO_ROW)
-        self.sizes = np.append(np.bincount(cell[rows], minlength=count), 0)  # NO_ROW names an empty cell
+    def __init__(self, stratum: np.ndarray, rows: np.ndarray, count: int) -> None:
+        self.rows = np.append(rows[np.argsort(stratum[rows], kind="stable")], NO_ROW)
+        self.sizes = np.append(np.bincount(stratum[rows], minlength=count), 0)  # NO_ROW names an empty stratum
         self.starts = np.cumsum(self.sizes) - self.sizes
 
-    def shuffled(self, cells: np.ndarray, most: int, rng: np.random.Generator, avoid: np.ndarray | None) -> np.ndarray:
-        """[..., most] distinct rows of each cell; those to `avoid` come last."""
-        sizes = self.sizes[cells][..., None]
-        # Of a huge cell, a random window of its pre-shuffled rows is enough.
+    def shuffled(self, strata: np.ndarray, most: int, rng: np.random.Generator, avoid: np.ndarray | None) -> np.ndarray:
+        """[..., most] distinct rows of each stratum; those to `avoid` come last."""
+        sizes = self.sizes[strata][..., None]
+        # Of a huge stratum, a random window of its pre-shuffled rows is enough.
         offsets = np.arange(max(most, min(sizes.max(), self.WINDOW)))
         inside = offsets < sizes
         if sizes.max() > len(offsets):
             offsets = (offsets + rng.integers(0, sizes + 1)) % np.maximum(sizes, 1)
-        rows = self.rows[np.where(inside, self.starts[cells][..., None] + offsets, NO_ROW)]
+        rows = self.rows[np.where(inside, self.starts[strata][..., None] + offsets, NO_ROW)]
         keys = rng.random(rows.shape) + 2 * ~inside + (0 if avoid is None else avoid[rows])
         return np.take_along_axis(rows, keys.argsort(-1)[..., :most], -1)
 
@@ -67,25 +67,25 @@ class EpisodeSampler:
         first: int | None = None,
     ) -> None:
         task = data.task_codes()
-        cell = codes(zip(task.tolist(), data.y, strict=True)) if by_class else task
+        stratum = codes(zip(task.tolist(), data.y, strict=True)) if by_class else task
         rows = rng.permutation(_without_copies(data))
         is_query = _query_side(data, rows, first, rng)
         self.separate = is_query is not None
         sides = [rows] if is_query is None else [rows[is_query[rows] == side] for side in (0, 1)]
-        self.sides = [Cells(cell, side, cell.max() + 1) for side in sides]
+        self.sides = [Strata(stratum, side, stratum.max() + 1) for side in sides]
         self.by_class = by_class
 
         if self.separate:
             usable = (self.sides[0].sizes > 0) & (self.sides[1].sizes > 0)
         else:
             usable = self.sides[0].sizes >= 2
-        first_row = np.unique(cell, return_index=True)[1]
+        first_row = np.unique(stratum, return_index=True)[1]
         enough = np.bincount(task[first_row], usable[:-1]) >= (2 if by_class else 1)
         usable = usable[:-1] & enough[task[first_row]]
         _report_unusable(data, first_row[~usable], by_class, fatal=not usable.any())
         self.tasks = np.flatnonzero(enough)
-        self.cells_of = Cells(task[first_row], np.flatnonzero(usable), len(enough))
-        most = int(self.cells_of.sizes.max())
+        self.strata_of = Strata(task[first_row], np.flatnonzero(usable), len(enough))
+        most = int(self.strata_of.sizes.max())
         if by_class and ways is not None and ways > most:
             raise FewlabelError(f"Episodes of {ways} classes need that many; there are {most}. Lower --ways.")
         self.ways = (ways or (most if data.task is not None else min(most, DEFAULT_WAYS))) if by_class else 1
@@ -107,26 +107,26 @@ class EpisodeSampler:
             [rng.choice(self.tasks, min(count, len(self.tasks)), replace=False) for _ in range(rounds)]
         )[:count]
         if self.by_class:
-            cells = self.cells_of.shuffled(tasks, self.ways, rng, None)
+            strata = self.strata_of.shuffled(tasks, self.ways, rng, None)
         else:
-            cells = tasks[:, None]
-        real = cells != NO_ROW
+            strata = tasks[:, None]
+        real = strata != NO_ROW
         asked, held = _even(context_size, real), _even(query_size, real)
         if self.separate:
-            room = self.sides[0].sizes[cells]
+            room = self.sides[0].sizes[strata]
         else:
-            # A small cell is shared out in proportion, with at least one row on each side.
-            sizes = self.sides[0].sizes[cells]
+            # A small stratum is shared out in proportion, with at least one row on each side.
+            sizes = self.sides[0].sizes[strata]
             share = np.maximum(sizes * held // np.maximum(asked + held, 1), 1)
             held = np.minimum(held, np.maximum(share, sizes - asked))
             room = sizes - held
         asked = np.minimum(asked, room) if balanced else _uneven(context_size, room, rng)
 
         if self.separate:
-            context = self.sides[0].shuffled(cells, asked.max(), rng, avoid)
-            query = self.sides[1].shuffled(cells, held.max(), rng, avoid)
+            context = self.sides[0].shuffled(strata, asked.max(), rng, avoid)
+            query = self.sides[1].shuffled(strata, held.max(), rng, avoid)
         else:
-            drawn = self.sides[0].shuffled(cells, held.max() + asked.max(), rng, avoid)
+            drawn = self.sides[0].shuffled(strata, held.max() + asked.max(), rng, avoid)
             query = drawn[..., : held.max()]
             context = np.take_along_axis(drawn, held[..., None] + np.arange(asked.max()), -1)
         return Episodes(tasks, _flatten(context, asked, None if balanced else rng), _flatten(query, held, None))
@@ -146,7 +146,7 @@ def _uneven(total: int, room: np.ndarray, rng: np.random.Generator) -> np.ndarra
 
 
 def _flatten(rows: np.ndarray, counts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-    """[B, W, K] to [B, M]: the first `counts` of each cell, taking turns or, with `rng`, shuffled."""
+    """[B, W, K] to [B, M]: the first `counts` of each stratum, taking turns or, with `rng`, shuffled."""
     rows = np.where(np.arange(rows.shape[2]) < counts[..., None], rows, NO_ROW)
     rows = rows.transpose(0, 2, 1).reshape(len(rows), -1)
     if rng is not None:

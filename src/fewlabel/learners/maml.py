@@ -10,8 +10,8 @@ from fewlabel.learners.backbones import BackboneNeeds, last_layer_input
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs
 from fewlabel.learners.examples import Examples
-from fewlabel.learners.fast_path import descend_stack
 from fewlabel.learners.inner_loop import Network, Step, TaskLinear, descend
+from fewlabel.learners.mlp_inner_loop import descend_stack
 
 
 class MAML(Learner):

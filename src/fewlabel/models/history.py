@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TrainingVerdict:
     """The trained model against no training, on the same episodes of held-out tasks or classes."""
 
     kind: str
@@ -40,11 +40,11 @@ class History:
     labels_used: int = 0  # distinct items, validation included
     validation_labels: int = 0
     reused_share: float = 0.0  # of the training episodes' items, those that had been used before
-    verdict: Verdict | None = None
+    verdict: TrainingVerdict | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "History":
-        return replace(cls(**fields), verdict=fields["verdict"] and Verdict(**fields["verdict"]))
+        return replace(cls(**fields), verdict=fields["verdict"] and TrainingVerdict(**fields["verdict"]))
 
     def __str__(self) -> str:
         work = f"Used {self.labels_used:,} distinct labels."

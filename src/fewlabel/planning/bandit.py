@@ -9,11 +9,11 @@ from fewlabel.data.episodes import NO_ROW
 from fewlabel.errors import require_at_least
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.trials import Sample, Tests
+from fewlabel.planning.trials import HeldOutEpisodes, TrainingSet
 
 
 @dataclass(frozen=True)
-class Decision:
+class AllocationDecision:
     """The allocation after it. The losses are the arms' means on the validation tasks, where they were tried."""
 
     arm: str  # "tasks" or "labels"; "both" for a round of the default method that did both
@@ -49,31 +49,35 @@ class TwoArms:
     def run(
         self,
         pilot: Pilot,
-        supply: Sample,
-        validation: Tests,
+        supply: TrainingSet,
+        validation: HeldOutEpisodes,
         shots: int,
         costs: Costs,
         budget: float,
         rng: np.random.Generator,
-    ) -> tuple[Any, Sample, np.ndarray, list[Decision]]:
+    ) -> tuple[Any, TrainingSet, np.ndarray, list[AllocationDecision]]:
         """The trained learner, its sample, every row whose label was read, and the decisions."""
         read = np.zeros(len(pilot.unit_of) + 1, dtype=bool)
         read[validation.context], read[validation.query] = True, True
         held = {unit: rows[: self.labels_per_task] for unit, rows in enumerate(supply[: self.tasks])}
 
-        def train(samples: list[dict[int, np.ndarray]], start: Any, steps: int) -> list[Any]:
-            parts = [list(sample.values()) for sample in samples]
+        def train(training_sets: list[dict[int, np.ndarray]], start: Any, steps: int) -> list[Any]:
+            parts = [list(training_set.values()) for training_set in training_sets]
             read[np.concatenate([rows for part in parts for rows in part])] = True
-            options = {} if pilot.trainee.is_quick else {"start": start, "steps": steps}
-            return pilot.trainee.train(pilot.items, parts, int(rng.integers(2**31)), **options)
+            options = {} if pilot.learner.is_quick else {"start": start, "steps": steps}
+            return pilot.learner.train(pilot.items, parts, int(rng.integers(2**31)), **options)
 
-        def affordable(samples: list[dict[int, np.ndarray]]) -> bool:
-            rows = [rows for sample in (samples if self.count_all else samples[:1]) for rows in sample.values()]
+        def affordable(training_sets: list[dict[int, np.ndarray]]) -> bool:
+            rows = [
+                rows
+                for training_set in (training_sets if self.count_all else training_sets[:1])
+                for rows in training_set.values()
+            ]
             rows += [np.flatnonzero(read[:NO_ROW])] if self.count_all else []
             return cost_of(pilot, np.unique(np.concatenate(rows)), costs) <= budget
 
         [model], depth = train([held], None, self.steps), self.labels_per_task
-        decisions: list[Decision] = []
+        decisions: list[AllocationDecision] = []
         while True:
             arms: dict[str, list[dict[int, np.ndarray]]] = {
                 "tasks": [self._wider(held, supply, depth, rng) for _ in range(self.trials)],
@@ -85,7 +89,7 @@ class TwoArms:
             losses: dict[str, float] = {}
             if len(arms) == 2 and (not self.count_all or affordable(arms["tasks"] + arms["labels"])):
                 trained = train(arms["tasks"] + arms["labels"], model, self.trial_steps)
-                errors = pilot.trainee.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
+                errors = pilot.learner.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
                 losses = dict(
                     zip(arms, (errors / self.trials / (validation.query != NO_ROW).sum()).tolist(), strict=True)
                 )
@@ -93,21 +97,23 @@ class TwoArms:
             held = arms[arm][0]  # an extension drawn at random, as the paper's is, not the luckiest
             depth += self.more_labels * (arm == "labels")
             [model] = train([held], model, self.steps)
-            decisions.append(Decision(arm, len(held), _size(held), losses.get("tasks"), losses.get("labels")))
+            decisions.append(AllocationDecision(arm, len(held), _size(held), losses.get("tasks"), losses.get("labels")))
 
     def _wider(
-        self, held: dict[int, np.ndarray], supply: Sample, depth: int, rng: np.random.Generator
+        self, held: dict[int, np.ndarray], supply: TrainingSet, depth: int, rng: np.random.Generator
     ) -> dict[int, np.ndarray]:
         others = rng.permutation([unit for unit in range(len(supply)) if unit not in held])[: self.more_tasks]
         return held | {int(unit): supply[unit][:depth] for unit in others}
 
-    def _deeper(self, held: dict[int, np.ndarray], supply: Sample, rng: np.random.Generator) -> dict[int, np.ndarray]:
+    def _deeper(
+        self, held: dict[int, np.ndarray], supply: TrainingSet, rng: np.random.Generator
+    ) -> dict[int, np.ndarray]:
         fresh = {unit: rng.permutation(np.setdiff1d(supply[unit], rows)) for unit, rows in held.items()}
         return {unit: np.append(rows, fresh[unit][: self.more_labels]) for unit, rows in held.items()}
 
 
-def _size(sample: dict[int, np.ndarray]) -> int:
-    return sum(map(len, sample.values()))
+def _size(training_set: dict[int, np.ndarray]) -> int:
+    return sum(map(len, training_set.values()))
 
 
 def cost_of(pilot: Pilot, rows: np.ndarray, costs: Costs) -> float:

@@ -8,16 +8,16 @@ import numpy as np
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.errors import FewlabelError
 from fewlabel.planning.costs import Costs
-from fewlabel.planning.curve import Surface
+from fewlabel.planning.learning_curve import LossSurface
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.simulation import World
-from fewlabel.planning.trials import Cell
+from fewlabel.planning.simulation import TaskSimulator
+from fewlabel.planning.trials import Shape
 from fewlabel.sweeps.engine import Sweep
 
 FOLDS, EPISODES, RESAMPLES = 4, 36, 100
 FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
 MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
-SIMULATED_CHECKS = 4  # draws of the pilot's own cells
+SIMULATED_CHECKS = 4  # draws of the pilot's own shapes
 SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
 # Resampling understates a small pilot's variance: its folds share their training tasks, and it lacks the rare bad ones.
 UNSEEN = 12  # tasks, at which the variance is doubled
@@ -29,10 +29,10 @@ class Forecast:
     """Loss on a new task that gets `shots` labels, after training on `tasks` of `labels` each."""
 
     pilot: Pilot
-    surface: Surface
+    surface: LossSurface
     simulated: bool
-    cells: np.ndarray  # [cells, 2] cut from the pilot; the last is the largest
-    measured: np.ndarray  # [RESAMPLES, cells, shots] their losses, on resamples of the tasks
+    shapes: np.ndarray  # [shapes, 2] cut from the pilot; the last is the largest
+    measured: np.ndarray  # [RESAMPLES, shapes, shots] their losses, on resamples of the tasks
     scored_on: int  # tasks
     rounds: int
 
@@ -45,10 +45,10 @@ class Forecast:
         from scipy import stats
 
         losses, count = self.surface(tasks, labels, shots) + 1e-12, self.scored_on
-        largest = self(self.cells[-1:, 0], self.cells[-1:, 1], shots) + 1e-12
+        largest = self(self.shapes[-1:, 0], self.shapes[-1:, 1], shots) + 1e-12
         beyond = UNCERTAIN_SHARE * np.log(largest / losses.mean(0))
         half = stats.t.ppf(0.95, count - 1) * np.sqrt(np.log(losses).var(0) * (1 + UNSEEN / count) + beyond**2)
-        return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.trainee.kind == "classes" else None)
+        return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.learner.kind == "classes" else None)
 
 
 def forecast(
@@ -59,22 +59,22 @@ def forecast(
     all_shots = _shots(pilot, shots)
     testable = pilot.testable(max(all_shots), max(FOLDS, 2 * pilot.ways))
     folds = min(FOLDS, len(testable) // pilot.ways)
-    cells = _pilot_cells(pilot, len(pilot.usable) - -(-len(testable) // folds), costs.min_labels_per_task)
-    rounds = repeats or (2 if pilot.trainee.is_quick and len(testable) < SMALL_PILOT else 1)
+    shapes = _pilot_shapes(pilot, len(pilot.usable) - -(-len(testable) // folds), costs.min_labels_per_task)
+    rounds = repeats or (2 if pilot.learner.is_quick and len(testable) < SMALL_PILOT else 1)
     rng = np.random.default_rng(seed)
     held_out = [fold for _ in range(rounds) for fold in np.array_split(rng.permutation(testable), folds)]
     jobs = list(zip(held_out, rng.integers(2**31, size=len(held_out)).tolist(), strict=True))
     by_unit: dict[str, list[list[list[float]]]] = {}
-    for fold in sweep.map(partial(_fold_losses, pilot, cells, all_shots), jobs, "Training on parts of the pilot"):
+    for fold in sweep.map(partial(_fold_losses, pilot, shapes, all_shots), jobs, "Training on parts of the pilot"):
         for unit, losses in fold.items():
             by_unit.setdefault(unit, []).append(losses)
     real = np.array([np.mean(losses, 0) for losses in by_unit.values()])
     counts = rng.multinomial(len(real), np.full(len(real), 1 / len(real)), RESAMPLES)
     measured = np.tensordot(counts / len(real), real, 1)
 
-    surface = _by_simulation(pilot, cells, all_shots, measured, _budget_cells(costs, budget), rounds, sweep, rng)
-    fitted = surface or Surface.fit(cells, all_shots, measured, doubt=4 / (4 + len(real)))
-    return Forecast(pilot, fitted, surface is not None, np.array(cells), measured, len(real), rounds)
+    surface = _by_simulation(pilot, shapes, all_shots, measured, _budget_shapes(costs, budget), rounds, sweep, rng)
+    fitted = surface or LossSurface.fit(shapes, all_shots, measured, doubt=4 / (4 + len(real)))
+    return Forecast(pilot, fitted, surface is not None, np.array(shapes), measured, len(real), rounds)
 
 
 def require_enough(pilot: Pilot) -> None:
@@ -86,9 +86,9 @@ def require_enough(pilot: Pilot) -> None:
         )
 
 
-def _fold_losses(pilot: Pilot, cells: list[Cell], shots: list[int], job: tuple[np.ndarray, int]) -> dict[int, object]:
+def _fold_losses(pilot: Pilot, shapes: list[Shape], shots: list[int], job: tuple[np.ndarray, int]) -> dict[int, object]:
     held_out, seed = job
-    return pilot.losses(held_out[:MOST_TASKS], cells, shots, max(EPISODES, min(len(held_out), MOST_TASKS)), seed)
+    return pilot.losses(held_out[:MOST_TASKS], shapes, shots, max(EPISODES, min(len(held_out), MOST_TASKS)), seed)
 
 
 def _shots(pilot: Pilot, asked: int | None) -> list[int]:
@@ -97,62 +97,62 @@ def _shots(pilot: Pilot, asked: int | None) -> list[int]:
     most = min(
         int(room[max(len(room) * 3 // 4, min(len(room), 2 * pilot.ways, 10) - 1)] * 0.8), max(4 * (asked or 0), 50)
     )
-    fewest = 1 if pilot.trainee.kind == "number" else max(pilot.ways, 2)
+    fewest = 1 if pilot.learner.kind == "number" else max(pilot.ways, 2)
     around = np.geomspace(min(fewest, max(most, 1)), max(most, 1), 4).round().astype(int).tolist()
     return sorted({*(k for k in around if not asked or abs(np.log(k / asked)) > 0.3), *([asked] if asked else [])})
 
 
-def _pilot_cells(pilot: Pilot, available: int, min_labels: int) -> list[Cell]:
+def _pilot_shapes(pilot: Pilot, available: int, min_labels: int) -> list[Shape]:
     sizes = pilot.sizes[pilot.sizes >= FEWEST_LABELS]
-    deepest, cells = min(int(np.median(sizes)), MOST_LABELS // 6), []
+    deepest, shapes = min(int(np.median(sizes)), MOST_LABELS // 6), []
     for labels in np.unique(np.geomspace(min(min_labels, deepest // 2), deepest, 4).round().astype(int)).tolist():
         widest = min(available, int((pilot.sizes >= labels).sum()), MOST_TASKS, MOST_LABELS // labels)
-        cells += [(m, labels) for m in np.unique(np.geomspace(min(4, widest), widest, 3).round().astype(int)).tolist()]
-    return cells
+        shapes += [(m, labels) for m in np.unique(np.geomspace(min(4, widest), widest, 3).round().astype(int)).tolist()]
+    return shapes
 
 
-def _budget_cells(costs: Costs, budget: float) -> list[Cell]:
+def _budget_shapes(costs: Costs, budget: float) -> list[Shape]:
     """Allocations along the budget, and a few with a quarter of the tasks, which tell the floor from the excess."""
     tasks, labels = costs.allocations(budget)
     deepest = min(max(labels[tasks >= min(tasks[0], 6)].max(), 8), MOST_LABELS // 12)
     halves = np.geomspace(min(costs.min_labels_per_task, deepest // 2) / 2, deepest / 2, 8)
     depths = 2 * np.unique(halves.round().astype(int))
     widths = costs.widest(budget, depths).clip(6, np.minimum(MOST_TASKS, MOST_LABELS // depths))
-    cells = list(zip(widths.tolist(), depths.tolist(), strict=True))
-    return cells + [(max(m // 4, 3), n) for m, n in cells[1::2]]
+    shapes = list(zip(widths.tolist(), depths.tolist(), strict=True))
+    return shapes + [(max(m // 4, 3), n) for m, n in shapes[1::2]]
 
 
 def _by_simulation(
     pilot: Pilot,
-    cells: list[Cell],
+    shapes: list[Shape],
     shots: list[int],
     measured: np.ndarray,
-    wanted: list[Cell],
+    wanted: list[Shape],
     rounds: int,
     sweep: Sweep,
     rng: np.random.Generator,
-) -> Surface | None:
-    """The simulated surface, scaled to the pilot's level, if its cells behave as the pilot's own do."""
-    if pilot.trainee.kind != "number" or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
+) -> LossSurface | None:
+    """The simulated surface, scaled to the pilot's level, if its shapes behave as the pilot's own do."""
+    if pilot.learner.kind != "number" or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
         return None
-    world = World.fit(pilot)
+    simulator = TaskSimulator.fit(pilot)
 
-    def simulate(cells: list[Cell], draws: int, description: str) -> np.ndarray:
+    def simulate(shapes: list[Shape], draws: int, description: str) -> np.ndarray:
         seeds = rng.integers(2**31, size=draws).tolist()
-        return np.array(sweep.map(partial(world.losses, cells, shots), seeds, description))
+        return np.array(sweep.map(partial(simulator.losses, shapes, shots), seeds, description))
 
-    checks = simulate(cells, SIMULATED_CHECKS, "Checking a simulation against the pilot")
+    checks = simulate(shapes, SIMULATED_CHECKS, "Checking a simulation against the pilot")
     if not _agree(measured, checks):
         return None
-    wanted = [*wanted, cells[-1]]
+    wanted = [*wanted, shapes[-1]]
     # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
-    draws = rounds * int(np.clip(150 // len(world.mean), 8, 28))
+    draws = rounds * int(np.clip(150 // len(simulator.mean), 8, 28))
     losses = simulate(wanted, draws, "Training on simulated tasks").mean(0)
-    return Surface.fit(wanted, shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
+    return LossSurface.fit(wanted, shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
 
 
 def _agree(measured: np.ndarray, simulated: np.ndarray) -> bool:
-    """Whether the level of the largest cell, and the others' losses against it, differ by little more than chance."""
+    """Whether the level of the largest shape, and the others' losses against it, differ by little more than chance."""
     real, made = np.log(measured + 1e-12), np.log(simulated + 1e-12)
 
     def gap(real: np.ndarray, made: np.ndarray) -> np.ndarray:

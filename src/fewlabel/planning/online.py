@@ -7,11 +7,11 @@ import numpy as np
 
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.errors import FewlabelError, require_at_least
-from fewlabel.planning.bandit import Decision, TwoArms, cost_of
+from fewlabel.planning.bandit import AllocationDecision, TwoArms, cost_of
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.rounds import Rounds
-from fewlabel.planning.trials import Fit, Sample, Tests
+from fewlabel.planning.trials import Fit, HeldOutEpisodes, TrainingSet
 
 HELD_OUT, EPISODES = 0.25, 400
 
@@ -24,7 +24,7 @@ class Replay:
     labels_read: int  # with the trial extensions and validation tasks of the paper's algorithm
     full_cost: float  # of those
     loss: float  # on held-out tasks, which had no part in any decision
-    decisions: list[Decision]
+    decisions: list[AllocationDecision]
 
     @property
     def share_of_more_tasks(self) -> float:
@@ -53,48 +53,50 @@ def allocate(
     costs = Costs(task_cost, label_cost)
     costs.require_enough(budget)
     pilot, rng = Pilot.of(data, learner, encoder, options), np.random.default_rng(seed)
-    if pilot.trainee.by_class:
+    if pilot.learner.by_class:
         raise FewlabelError("Online allocation needs a column that names each row's task. Pass --task.")
     tests, supply = hold_out(pilot, new_task_labels, rng)
     if method is None:
-        sample, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, new_task_labels, seed))
-        [model], read = pilot.trainee.train(pilot.items, [sample], seed), np.concatenate(sample)
+        training_set, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, new_task_labels, seed))
+        [model], read = pilot.learner.train(pilot.items, [training_set], seed), np.concatenate(training_set)
     else:
         supply, validation = _with_validation(supply, method, new_task_labels)
         start = [rows[: method.labels_per_task] for rows in supply[: method.tasks]]
         counted = [*start, validation.context.ravel(), validation.query.ravel()] if method.count_all else start
         if (least := cost_of(pilot, np.setdiff1d(np.concatenate(counted), NO_ROW), costs)) > budget:
             raise FewlabelError(f"A budget of {budget:g} is too small: the algorithm's start already costs {least:g}.")
-        model, sample, read, decisions = method.run(pilot, supply, validation, new_task_labels, costs, budget, rng)
-    rows = np.concatenate(sample)
-    loss = pilot.trainee.score([model], pilot.items, tests, [new_task_labels]).sum(-1) / (tests.query != NO_ROW).sum(1)
+        model, training_set, read, decisions = method.run(
+            pilot, supply, validation, new_task_labels, costs, budget, rng
+        )
+    rows = np.concatenate(training_set)
+    loss = pilot.learner.score([model], pilot.items, tests, [new_task_labels]).sum(-1) / (tests.query != NO_ROW).sum(1)
     spent = (len(rows), cost_of(pilot, rows, costs), len(read), cost_of(pilot, read, costs))
-    return Replay(len(sample), *spent, float(loss.mean()), decisions)
+    return Replay(len(training_set), *spent, float(loss.mean()), decisions)
 
 
-def hold_out(pilot: Pilot, shots: int, rng: np.random.Generator) -> tuple[Tests, Sample]:
+def hold_out(pilot: Pilot, shots: int, rng: np.random.Generator) -> tuple[HeldOutEpisodes, TrainingSet]:
     """New tasks made of a quarter of the units, and the others in random order."""
     count = max(round(HELD_OUT * len(pilot.usable)), 1)
     held_out = rng.choice(pilot.testable(shots, count), count, replace=False)
     return pilot.tests(held_out, shots, EPISODES, rng), pilot.shuffled(held_out, rng)
 
 
-def _in_rounds(pilot: Pilot, supply: Sample, rounds: Rounds) -> tuple[Sample, list[Decision]]:
+def _in_rounds(pilot: Pilot, supply: TrainingSet, rounds: Rounds) -> tuple[TrainingSet, list[AllocationDecision]]:
     sizes, decisions = np.array(list(map(len, supply))), []
     taken = np.zeros_like(sizes)
 
-    def sample() -> Sample:
+    def training_set() -> TrainingSet:
         return [rows[:count] for rows, count in zip(supply, taken, strict=True) if count]
 
-    while (more := rounds.next(taken, taken, sizes, lambda: pilot.part(sample()))).any():
+    while (more := rounds.next(taken, taken, sizes, lambda: pilot.part(training_set()))).any():
         opened, deepened = more[taken == 0].any(), more[taken > 0].any()
         taken += more
         arm = "both" if opened and deepened else "tasks" if opened else "labels"
-        decisions.append(Decision(arm, int((taken > 0).sum()), int(taken.sum())))
-    return sample(), decisions
+        decisions.append(AllocationDecision(arm, int((taken > 0).sum()), int(taken.sum())))
+    return training_set(), decisions
 
 
-def _with_validation(supply: Sample, method: TwoArms, shots: int) -> tuple[Sample, Tests]:
+def _with_validation(supply: TrainingSet, method: TwoArms, shots: int) -> tuple[TrainingSet, HeldOutEpisodes]:
     """Each validation task has `shots` labels to adapt on, and as many again, or five, to be scored on."""
     size = shots + max(shots, 5)
     by_size = sorted(supply, key=lambda rows: len(rows) < size)
@@ -104,4 +106,4 @@ def _with_validation(supply: Sample, method: TwoArms, shots: int) -> tuple[Sampl
             f"The data has too few tasks to validate on {method.validation_tasks} and start from {method.tasks}."
         )
     rows = np.array([np.pad(rows[:size], (0, size - len(rows[:size])), constant_values=NO_ROW) for rows in chosen])
-    return rest, Tests(rows[:, :shots], rows[:, shots:])
+    return rest, HeldOutEpisodes(rows[:, :shots], rows[:, shots:])

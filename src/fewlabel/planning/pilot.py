@@ -13,7 +13,7 @@ from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.models.devices import resolve_device
-from fewlabel.planning.trials import Cell, Fit, Items, Sample, Tests, Trainee
+from fewlabel.planning.trials import Fit, HeldOutEpisodes, LabelledVectors, Shape, TrainingSet, TrialLearner
 from fewlabel.training.trainer import labelled_part
 
 QUERIES = 50
@@ -23,8 +23,8 @@ QUERIES = 50
 class Pilot:
     """A unit is what a budget buys more of: a task, or else a class."""
 
-    trainee: Trainee
-    items: Items
+    learner: TrialLearner
+    items: LabelledVectors
     unit_of: np.ndarray  # [N] counting from zero
 
     @classmethod
@@ -35,25 +35,29 @@ class Pilot:
             raise FewlabelError("The data needs a column that names each row's task. Pass --task.")
         if len(set(data.y)) == 1:
             raise FewlabelError(f"Every label is {data.y[0]}, so there is nothing to learn. Check --label.")
-        trainee = Trainee.of(learner, data, options)
+        trial_learner = TrialLearner.of(learner, data, options)
         warn_about(data)
-        encode = Encoder.fit(data.inputs, encoder, standardize=trainee.options.get("standardize", False))
+        encode = Encoder.fit(data.inputs, encoder, standardize=trial_learner.options.get("standardize", False))
         x = encode(data.inputs, resolve_device(options.get("device", "cpu"))).cpu().numpy()
         order = {name: column for name in ("time", "group") if (column := getattr(data, name)) is not None}
-        return cls(trainee, Items(x, data.y, order), codes(data.y) if data.task is None else data.task_codes())
+        return cls(
+            trial_learner, LabelledVectors(x, data.y, order), codes(data.y) if data.task is None else data.task_codes()
+        )
 
-    def part(self, sample: Sample) -> "Pilot":
-        rows, order = np.concatenate(sample), self.items.order
-        items = Items(self.items.x[rows], self.items.y[rows], {name: column[rows] for name, column in order.items()})
-        return Pilot(self.trainee, items, codes(self.unit_of[rows].tolist()))
+    def part(self, training_set: TrainingSet) -> "Pilot":
+        rows, order = np.concatenate(training_set), self.items.order
+        items = LabelledVectors(
+            self.items.x[rows], self.items.y[rows], {name: column[rows] for name, column in order.items()}
+        )
+        return Pilot(self.learner, items, codes(self.unit_of[rows].tolist()))
 
     @property
     def unit(self) -> str:
-        return "classes" if self.trainee.by_class else "tasks"
+        return "classes" if self.learner.by_class else "tasks"
 
     @property
     def metric(self) -> str:
-        return "error rate" if self.trainee.kind == "classes" else "mean squared error"
+        return "error rate" if self.learner.kind == "classes" else "mean squared error"
 
     @property
     def sizes(self) -> np.ndarray:
@@ -68,7 +72,7 @@ class Pilot:
     def ways(self) -> int:
         """The units that make one new task. A third of the classes at most, so that the rest can be trained on."""
         most = max(len(self.usable) // 3, 2)
-        return min(self.trainee.options.get("ways") or DEFAULT_WAYS, most) if self.trainee.by_class else 1
+        return min(self.learner.options.get("ways") or DEFAULT_WAYS, most) if self.learner.by_class else 1
 
     def room(self) -> np.ndarray:
         """The most labels that a new task made of each unit can get, with some left to score it on."""
@@ -86,18 +90,18 @@ class Pilot:
             )
         return np.flatnonzero(room >= shots)
 
-    def shuffled(self, held_out: np.ndarray, rng: np.random.Generator) -> Sample:
+    def shuffled(self, held_out: np.ndarray, rng: np.random.Generator) -> TrainingSet:
         """The rows of the other units, with units and rows in random order."""
         units = rows_by_code(self.unit_of)
         return [rng.permutation(units[unit]) for unit in rng.permutation(np.setdiff1d(self.usable, held_out))]
 
-    def tests(self, units: np.ndarray, shots: int, count: int, rng: np.random.Generator) -> Tests:
-        rows, by_class = np.flatnonzero(np.isin(self.unit_of, units)), self.trainee.by_class
+    def tests(self, units: np.ndarray, shots: int, count: int, rng: np.random.Generator) -> HeldOutEpisodes:
+        rows, by_class = np.flatnonzero(np.isin(self.unit_of, units)), self.learner.by_class
         task = None if by_class else self.unit_of[rows]
         order = {name: column[rows] for name, column in self.items.order.items()}
         # Equal rows with equal numbers are repeated measurements, and all of them count.
-        x = self.items.x[rows] if self.trainee.kind == "classes" else rows[:, None]
-        data = Dataset(x, self.items.y[rows], task, kind=self.trainee.kind, **order)
+        x = self.items.x[rows] if self.learner.kind == "classes" else rows[:, None]
+        data = Dataset(x, self.items.y[rows], task, kind=self.learner.kind, **order)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             sampler = EpisodeSampler(data, rng, by_class=by_class, ways=min(self.ways, len(units)))
         whole = sampler.separate or by_class
@@ -113,20 +117,20 @@ class Pilot:
             raise FewlabelError(
                 f"Without their copies, the tasks have too few items. Lower --new-task-labels from {shots}."
             )
-        return Tests(rows[context[usable]], rows[query[usable]])
+        return HeldOutEpisodes(rows[context[usable]], rows[query[usable]])
 
     def losses(
-        self, held_out: np.ndarray, cells: list[Cell], shots: list[int], episodes: int, seed: int
+        self, held_out: np.ndarray, shapes: list[Shape], shots: list[int], episodes: int, seed: int
     ) -> dict[int, Any]:
-        """For each held-out unit, its losses [cells, shots]. The cells' samples are nested in one another."""
+        """For each held-out unit, its losses [shapes, shots]. The shapes' samples are nested in one another."""
         rng = np.random.default_rng(seed)
         units, tests = self.shuffled(held_out, rng), self.tests(held_out, max(shots), episodes, rng)
-        errors = self.trainee.errors(self.items, [first(units, cell) for cell in cells], tests, shots, seed)
+        errors = self.learner.errors(self.items, [subsample(units, shape) for shape in shapes], tests, shots, seed)
         asked = np.where(tests.query == NO_ROW, NO_ROW, self.unit_of[tests.query])
         return {int(unit): errors[..., asked == unit].mean(-1).tolist() for unit in held_out if (asked == unit).any()}
 
 
-def first(units: Sample, cell: Cell) -> Sample:
+def subsample(units: TrainingSet, shape: Shape) -> TrainingSet:
     """The first labels of the first units that have that many, and then of smaller ones."""
-    tasks, labels = cell
+    tasks, labels = shape
     return [rows[:labels] for rows in sorted(units, key=lambda rows: len(rows) < labels)[:tasks]]

@@ -8,12 +8,12 @@ import numpy as np
 
 from fewlabel.errors import FewlabelError, require_at_least
 from fewlabel.files import StrPath
-from fewlabel.planning.advice import advise
-from fewlabel.planning.choices import Choices, NewTaskLabels
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.forecast import Forecast, forecast
 from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.recommendation import recommend
 from fewlabel.planning.result import Plan
+from fewlabel.planning.search_space import NewTaskLabels, SearchSpace
 from fewlabel.planning.theory import LinearTheory
 from fewlabel.planning.trials import Fit
 from fewlabel.sweeps.engine import Sweep
@@ -64,14 +64,14 @@ def plan(
     costs.require_enough(budget, set_aside := future_tasks * (shots or 1) * label_cost)
     if isinstance(pilot, LinearTheory):
         return _from_theory(
-            pilot, budget, target_loss, Choices(pilot.loss, costs, new_task_labels, future_tasks, 0, 10)
+            pilot, budget, target_loss, SearchSpace(pilot.loss, costs, new_task_labels, future_tasks, 0, 10)
         )
     made = forecast(pilot, costs, budget - set_aside, shots, repeats, Sweep(jobs, scheduler, cache), seed)
-    return advise(choices_of(made, costs, new_task_labels, future_tasks), budget, target_loss, made)
+    return recommend(search_space_of(made, costs, new_task_labels, future_tasks), budget, target_loss, made)
 
 
-def choices_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels, future_tasks: int = 0) -> Choices:
-    return Choices(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), int(made.cells[-1, 1]))
+def search_space_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels, future_tasks: int = 0) -> SearchSpace:
+    return SearchSpace(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), int(made.shapes[-1, 1]))
 
 
 def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | None:
@@ -90,8 +90,8 @@ def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | Non
     return int(new_task_labels)
 
 
-def _from_theory(theory: LinearTheory, budget: float, target: float | None, choices: Choices) -> Plan:
-    same = choices.new_task_labels == "same"
+def _from_theory(theory: LinearTheory, budget: float, target: float | None, space: SearchSpace) -> Plan:
+    same = space.new_task_labels == "same"
 
     def rate(shots: Any) -> Any:
         return theory.rate if same or theory.inner_lr is not None else theory.best_rate(shots)
@@ -99,9 +99,9 @@ def _from_theory(theory: LinearTheory, budget: float, target: float | None, choi
     def loss(tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
         return 2 * theory.loss(tasks, labels, shots, rate(shots))
 
-    fixed = choices.new_task_labels if isinstance(choices.new_task_labels, int) else None
-    most_shots = 8 * fixed if fixed else max(int(budget / choices.costs.label_cost / 4), 1)
-    made = advise(replace(choices, expected=loss, most_shots=most_shots), budget, target, None)
+    fixed = space.new_task_labels if isinstance(space.new_task_labels, int) else None
+    most_shots = 8 * fixed if fixed else max(int(budget / space.costs.label_cost / 4), 1)
+    made = recommend(replace(space, expected=loss, most_shots=most_shots), budget, target, None)
     assumed = (
         f"No pilot was used. Assumed: linear tasks on {theory.inputs} independent inputs of unit variance; noise of "
         f"standard deviation {theory.noise:g}; task weights at a typical distance of {theory.spread:g} from their "
@@ -109,7 +109,7 @@ def _from_theory(theory: LinearTheory, budget: float, target: float | None, choi
     )
     notes = made.notes
     if same and theory.rate > 0:
-        tasks = theory.paper_tasks(budget / choices.costs.label_cost / 2)
+        tasks = theory.paper_tasks(budget / space.costs.label_cost / 2)
         notes = [*notes, f"The paper's equation 9, which has no cost for a task, gives {tasks:,.1f} tasks."]
     method = (
         "The loss is the closed form for linear MAML, which is exact for many tasks. It has no interval, and is only "

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewlabel.planning.advice import AS_GOOD
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.forecast import FEWEST_LABELS, FEWEST_UNITS, FOLDS, forecast
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.planner import choices_of
+from fewlabel.planning.planner import search_space_of
+from fewlabel.planning.recommendation import AS_GOOD
 from fewlabel.sweeps.engine import Sweep
 
 OPENING_TASKS = 8
@@ -66,10 +66,10 @@ class Rounds:
         if self.budget - spent < TRIFLE * self.budget or not len(costs.allocations(limit - spent)[0]):
             return np.zeros_like(taken)
         made = forecast(pilot(), costs, self.budget - spent, self.new_task_labels, None, Sweep(), self.seed)
-        choices = choices_of(made, costs, self.new_task_labels)
-        line = choices.line(limit - spent, self.new_task_labels)
+        space = search_space_of(made, costs, self.new_task_labels)
+        line = space.line(limit - spent, self.new_task_labels)
         # The deepest that is as good. Shallow tasks hide what depth would give, so a plan for them confirms itself.
-        depth = line.labels[(losses := choices.loss(line)) <= losses.min() * (1 + AS_GOOD)].max()
+        depth = line.labels[(losses := space.loss(line)) <= losses.min() * (1 + AS_GOOD)].max()
         # Tasks that are too small for that depth leave money over, for more tasks and then for deeper ones.
         target = self._filled(taken, len(sizes), int(depth), limit, sizes, whole=True)
         return self._deepened(target, limit, sizes) - taken

@@ -8,21 +8,21 @@ import torch
 from fewlabel.data.dataset import rows_by_code
 from fewlabel.learners.prior import fit_prior
 from fewlabel.learners.ridge import with_intercept
-from fewlabel.planning.pilot import Pilot, first
-from fewlabel.planning.trials import Cell, Items, Tests, Trainee
+from fewlabel.planning.pilot import Pilot, subsample
+from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, Shape, TrialLearner
 
 TEST_PAIRS, QUERIES = 12, 16
 
 
 @dataclass(frozen=True)
-class World:
+class TaskSimulator:
     """y = w · [x, 1] + noise, with each task's w ~ N(mean, root · rootᵀ).
 
     A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus the deviations
     of one task after another. Those are drawn without replacement, which keeps a designed set of items intact.
     """
 
-    trainee: Trainee
+    learner: TrialLearner
     mean: np.ndarray
     root: np.ndarray
     noise: float  # variance
@@ -30,7 +30,7 @@ class World:
     deviations: list[np.ndarray]  # [n, D] for each task
 
     @classmethod
-    def fit(cls, pilot: Pilot) -> "World":
+    def fit(cls, pilot: Pilot) -> "TaskSimulator":
         x, y = pilot.items.x.astype(float), pilot.items.y
         shift, scale = x.mean(0), np.where(x.std(0) > 0, x.std(0), 1)
         tasks = rows_by_code(pilot.unit_of)
@@ -48,7 +48,7 @@ class World:
         centres = shift + (means - shift) * np.clip(1 - by_chance, 0, 1)
         root = to_raw @ vectors * np.sqrt(values.clip(0))
         return cls(
-            pilot.trainee,
+            pilot.learner,
             to_raw @ mean,
             root,
             variance,
@@ -56,23 +56,23 @@ class World:
             [x[rows] - centres[n] for n, rows in enumerate(tasks)],
         )
 
-    def losses(self, cells: list[Cell], shots: list[int], seed: int) -> list[list[float]]:
-        """[cells, shots], each from one training. All share their random numbers.
+    def losses(self, shapes: list[Shape], shots: list[int], seed: int) -> list[list[float]]:
+        """[shapes, shots], each from one training. All share their random numbers.
 
         Test tasks come in pairs of opposite deviation and noise, and their queries are noiseless.
-        That cancels most of the scatter, which would otherwise bury the differences between cells.
+        That cancels most of the scatter, which would otherwise bury the differences between shapes.
         """
         rng = np.random.default_rng(seed)
-        depths = [max(n for m, n in cells if m > task) for task in range(max(m for m, _ in cells))]
+        depths = [max(n for m, n in shapes if m > task) for task in range(max(m for m, _ in shapes))]
         x, signal, deviation, noise = self._draw(depths, rng)
         size = max(shots) + QUERIES
         test_x, test_signal, test_deviation, test_noise = self._draw([size] * TEST_PAIRS, rng)
         offset = test_deviation + test_noise * (np.arange(len(test_x)) % size < max(shots))
         y = np.concatenate([signal + deviation + noise, test_signal + offset, test_signal - offset])
-        items = Items(np.concatenate([x, test_x, test_x]), y)
-        tests = Tests(*np.split(np.arange(len(x), len(y)).reshape(-1, size), [max(shots)], 1))
+        items = LabelledVectors(np.concatenate([x, test_x, test_x]), y)
+        tests = HeldOutEpisodes(*np.split(np.arange(len(x), len(y)).reshape(-1, size), [max(shots)], 1))
         units = np.split(np.arange(len(x)), np.cumsum(depths)[:-1])
-        errors = self.trainee.errors(items, [first(units, cell) for cell in cells], tests, shots, seed)
+        errors = self.learner.errors(items, [subsample(units, shape) for shape in shapes], tests, shots, seed)
         return (errors.mean((2, 3)) + self.noise).tolist()
 
     def _deviations(self, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath, write_atomically
 from fewlabel.models.model import Model
-from fewlabel.planning.grid import Grid
+from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Plan
 from fewlabel.reports import plots
 from fewlabel.reports.tables import grid_table, score_table

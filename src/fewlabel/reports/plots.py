@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from fewlabel.models.history import History
-from fewlabel.planning.grid import Grid
+from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Allocation, Plan
 from fewlabel.training.evaluation import Evaluation
 

@@ -1,6 +1,6 @@
 """Results as rows of text, for the terminal and the page alike."""
 
-from fewlabel.planning.grid import Grid
+from fewlabel.planning.grid_search import Grid
 from fewlabel.training.evaluation import Evaluation, Score
 
 

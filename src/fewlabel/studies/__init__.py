@@ -7,10 +7,10 @@ from pathlib import Path
 from fewlabel.errors import require_choice
 from fewlabel.files import StrPath
 from fewlabel.models.devices import resolve_device
-from fewlabel.studies import active, regression
-from fewlabel.studies.bench import SCALES, Bench
+from fewlabel.studies import active_episodes, regression_allocation
 from fewlabel.studies.cifar_allocation import cifar_allocation
 from fewlabel.studies.claims import NOISY
+from fewlabel.studies.config import SCALES, StudyConfig
 from fewlabel.studies.findings import Findings
 from fewlabel.sweeps.engine import Sweep
 
@@ -18,23 +18,27 @@ from fewlabel.sweeps.engine import Sweep
 @dataclass(frozen=True)
 class Study:
     about: str
-    run: Callable[[Bench], Findings]
+    run: Callable[[StudyConfig], Findings]
 
 
 STUDIES = {
-    "linear": Study("Data allocation, Figure 1: linear regression and the square-root law", regression.linear),
-    "sinusoid": Study("Data allocation, Figure 2: sinusoids, on a grid and online", regression.sinusoid),
-    "inner-rate": Study("Data allocation, Figure 3: the inner rate", regression.inner_rate),
+    "linear": Study(
+        "Data allocation, Figure 1: linear regression and the square-root law", regression_allocation.linear
+    ),
+    "sinusoid": Study("Data allocation, Figure 2: sinusoids, on a grid and online", regression_allocation.sinusoid),
+    "inner-rate": Study("Data allocation, Figure 3: the inner rate", regression_allocation.inner_rate),
     "cifar-allocation": Study("Data allocation, Figure 4: CIFAR-FS, on a grid and online", cifar_allocation),
-    "imbalance": Study("Active episodes, Figure 1: how imbalanced candidate sets are", active.imbalance),
-    "active-training": Study("Active episodes, Figure 2: TrQry, TrCtx and both", active.active_training),
-    "convergence": Study("Active episodes, Figure 3: accuracy against training episodes", active.convergence),
-    "active-testing": Study("Active episodes, Figure 4: TeCtx, in and out of distribution", active.active_testing),
-    "contexts": Study("Active episodes, Figure 5: TrCtx with TeCtx", active.contexts),
-    "combinations": Study("Active episodes, Figure 6: TrQry with TeCtx", active.combinations),
-    "balanced": Study("Active episodes: balanced candidate sets", active.balanced),
-    "pretrained": Study("Active episodes: a pretrained encoder", active.pretrained),
-    "conv4": Study("Active episodes: Conv4 from scratch, distance to prototypes, and time", active.conv4),
+    "imbalance": Study("Active episodes, Figure 1: how imbalanced candidate sets are", active_episodes.imbalance),
+    "active-training": Study("Active episodes, Figure 2: TrQry, TrCtx and both", active_episodes.active_training),
+    "convergence": Study("Active episodes, Figure 3: accuracy against training episodes", active_episodes.convergence),
+    "active-testing": Study(
+        "Active episodes, Figure 4: TeCtx, in and out of distribution", active_episodes.active_testing
+    ),
+    "contexts": Study("Active episodes, Figure 5: TrCtx with TeCtx", active_episodes.contexts),
+    "combinations": Study("Active episodes, Figure 6: TrQry with TeCtx", active_episodes.combinations),
+    "balanced": Study("Active episodes: balanced candidate sets", active_episodes.balanced),
+    "pretrained": Study("Active episodes: a pretrained encoder", active_episodes.pretrained),
+    "conv4": Study("Active episodes: Conv4 from scratch, distance to prototypes, and time", active_episodes.conv4),
 }
 
 
@@ -49,12 +53,12 @@ def reproduce(
     seed: int = 0,
     device: str = "cpu",
 ) -> Findings:
-    """Run a study, and write its figure, numbers and report into `out`. Finished cells are kept there and shared."""
+    """Run a study, and write its figure, numbers and report into `out`. Finished trials are kept there and shared."""
     require_choice("study", study, STUDIES)
     require_choice("scale", scale, SCALES)
     sweep = Sweep(jobs, scheduler, Path(out) / "cells")
     folder = None if data_dir is None else Path(data_dir).absolute()
-    findings = STUDIES[study].run(Bench(scale, folder, sweep, str(resolve_device(device)), seed))
+    findings = STUDIES[study].run(StudyConfig(scale, folder, sweep, str(resolve_device(device)), seed))
     if scale == "quick":  # two seeds can agree by chance
         findings = replace(findings, claims=[replace(c, verdict=NOISY) if c.estimate else c for c in findings.claims])
     findings.write(Path(out), study, STUDIES[study].about, scale)

@@ -14,17 +14,17 @@ from fewlabel.learners.conv4 import Conv4
 from fewlabel.planning.bandit import TwoArms
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.trials import Items, Sample, Tests, Trainee
+from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingSet, TrialLearner
 from fewlabel.reports.charts import Line, Panel
-from fewlabel.studies.bench import Bench, Form, Images, small_network
 from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.config import Form, Images, StudyConfig, small_network
 from fewlabel.studies.findings import Findings
 
 WAYS = 5
 
 
 @dataclass(frozen=True)
-class Problem:
+class CifarTasks:
     """5-way tasks are drawn beforehand, and may share images. A new task adapts on `shots` labels."""
 
     train: Images
@@ -34,7 +34,7 @@ class Problem:
     test_tasks: int
     device: str
 
-    def draw(self, tasks: int, labels: int, seed: int) -> tuple[Pilot, Sample, Tests, Tests]:
+    def draw(self, tasks: int, labels: int, seed: int) -> tuple[Pilot, TrainingSet, HeldOutEpisodes, HeldOutEpisodes]:
         """The training tasks, 10 validation tasks and the test tasks."""
         shapes = [(self.test_tasks, 2 * self.shots), (10, 2 * self.shots), (tasks, labels)]
         x, y, rng = [], [], np.random.default_rng(seed)
@@ -50,51 +50,53 @@ class Problem:
             backbone = nn.Sequential(nn.Unflatten(1, (3, size, size)), Conv4(size, batch_norm=False, scalar=False))
         options = {"backbone": backbone, "inner_steps": 5, "inner_lr": 0.1, "tasks_per_step": 4, "device": self.device}
         options |= {"validation": 0, "standardize": False, "balanced": False, "fixed_split": True}
-        pilot = Pilot(Trainee("maml", "classes", False, options), Items(vectors, np.concatenate(y)), unit_of)
+        pilot = Pilot(
+            TrialLearner("maml", "classes", False, options), LabelledVectors(vectors, np.concatenate(y)), unit_of
+        )
         units, kept = rows_by_code(unit_of), self.test_tasks + 10
         val, test = (
-            Tests(*np.split(np.stack(part), [self.shots], 1))
+            HeldOutEpisodes(*np.split(np.stack(part), [self.shots], 1))
             for part in (units[self.test_tasks : kept], units[: self.test_tasks])
         )
         return pilot, units[kept:], val, test
 
-    def accuracy(self, pilot: Pilot, model: Any, test: Tests) -> float:
-        return 100 - 100 * float(pilot.trainee.score([model], pilot.items, test, [self.shots]).mean())
+    def accuracy(self, pilot: Pilot, model: Any, test: HeldOutEpisodes) -> float:
+        return 100 - 100 * float(pilot.learner.score([model], pilot.items, test, [self.shots]).mean())
 
 
-def _fixed(problem: Problem, steps: int, cell: tuple[int, int, int]) -> float:
-    pilot, sample, _, test = problem.draw(*cell)
-    [model] = pilot.trainee.train(pilot.items, [sample], cell[-1], steps=steps)
-    return problem.accuracy(pilot, model, test)
+def _fixed(cifar: CifarTasks, steps: int, trial: tuple[int, int, int]) -> float:
+    pilot, sample, _, test = cifar.draw(*trial)
+    [model] = pilot.learner.train(pilot.items, [sample], trial[-1], steps=steps)
+    return cifar.accuracy(pilot, model, test)
 
 
-def _online(problem: Problem, method: TwoArms, cell: tuple[int, int]) -> list[float]:
-    budget, seed = cell
-    pilot, supply, val, test = problem.draw(budget // method.labels_per_task + 50, 6 * method.labels_per_task, seed)
+def _online(cifar: CifarTasks, method: TwoArms, trial: tuple[int, int]) -> list[float]:
+    budget, seed = trial
+    pilot, supply, val, test = cifar.draw(budget // method.labels_per_task + 50, 6 * method.labels_per_task, seed)
     rng = np.random.default_rng(seed)
-    model, sample, _, decisions = method.run(pilot, supply, val, problem.shots, Costs(0, 1), budget, rng)
+    model, sample, _, decisions = method.run(pilot, supply, val, cifar.shots, Costs(0, 1), budget, rng)
     share = np.mean([decision.arm == "tasks" for decision in decisions])
-    return [len(sample), len(sample[0]), float(share), problem.accuracy(pilot, model, test)]
+    return [len(sample), len(sample[0]), float(share), cifar.accuracy(pilot, model, test)]
 
 
-def cifar_allocation(bench: Bench) -> Findings:
-    form: Form = bench.pick("embeddings", "embeddings", "pixels")
-    train, val, test = (bench.images("cifar100", split, form) for split in ("train", "val", "test"))
-    problem = Problem(train, val, test, bench.pick(10, 50, 100), bench.pick(4, 200, 500), bench.device)
-    total, steps, seeds = bench.pick(400, 60_000, 60_000), bench.pick(2, 600, 30_000), bench.seeds(4, 5)
-    depths = bench.pick([10, 20], [10, 20, 50, 100, 300], [10, 20, 50, 100, 300, 1000, 2000])
-    cells = [(total // depth, depth, seed) for seed in seeds for depth in depths]
-    fixed = np.reshape(bench.sweep.map(partial(_fixed, problem, steps), cells, "Searching"), (len(seeds), -1))
+def cifar_allocation(config: StudyConfig) -> Findings:
+    form: Form = config.pick("embeddings", "embeddings", "pixels")
+    train, val, test = (config.images("cifar100", split, form) for split in ("train", "val", "test"))
+    cifar = CifarTasks(train, val, test, config.pick(10, 50, 100), config.pick(4, 200, 500), config.device)
+    total, steps, seeds = config.pick(400, 60_000, 60_000), config.pick(2, 600, 30_000), config.seeds(4, 5)
+    depths = config.pick([10, 20], [10, 20, 50, 100, 300], [10, 20, 50, 100, 300, 1000, 2000])
+    trials = [(total // depth, depth, seed) for seed in seeds for depth in depths]
+    fixed = np.reshape(config.sweep.map(partial(_fixed, cifar, steps), trials, "Searching"), (len(seeds), -1))
 
-    budgets = bench.pick([150, 250], [10_000, 20_000], [10_000, 15_000, 20_000, 30_000, 60_000])
+    budgets = config.pick([150, 250], [10_000, 20_000], [10_000, 15_000, 20_000, 30_000, 60_000])
     start = TwoArms(tasks=50, labels_per_task=50, more_tasks=10, more_labels=10)
-    method = bench.pick(
+    method = config.pick(
         TwoArms(tasks=5, labels_per_task=10, more_tasks=5, more_labels=10, steps=1, trials=1, trial_steps=1),
         replace(start, steps=25, trials=2, trial_steps=10),
         replace(start, steps=100, trials=3, trial_steps=50),
     )
-    runs = bench.sweep.map(
-        partial(_online, problem, method), [(b, s) for s in seeds for b in budgets], "Allocating online"
+    runs = config.sweep.map(
+        partial(_online, cifar, method), [(b, s) for s in seeds for b in budgets], "Allocating online"
     )
     tasks, labels, shares, accuracy = np.array(runs).T.reshape(4, len(seeds), -1)
 
@@ -134,7 +136,7 @@ def cifar_allocation(bench: Bench) -> Findings:
     ]
     words = (
         f"MAML with 5 inner steps and {'Conv4' if form == 'pixels' else 'a small network on embeddings'}, on 5-way "
-        f"CIFAR-FS tasks; a new task has {problem.shots} labels. The grid trains for {steps:,} steps. The online "
+        f"CIFAR-FS tasks; a new task has {cifar.shots} labels. The grid trains for {steps:,} steps. The online "
         f"algorithm starts from ({method.tasks}, {method.labels_per_task}), with Δm = {method.more_tasks}, "
         f"Δn = {method.more_labels}, Δt = {method.steps}, K₀ = {method.trials} and K₁ = {method.trial_steps}. "
         f"{len(seeds)} seeds."

@@ -1,4 +1,4 @@
-"""Running the cells of a sweep: here, on several processes, or on a Dask cluster."""
+"""Running the trials of a sweep: here, on several processes, or on a Dask cluster."""
 
 import inspect
 import json
@@ -20,7 +20,7 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Sweep:
-    """Where cells run, and the folder in which finished ones are kept.
+    """Where trials run, and the folder in which finished ones are kept.
 
     >>> Sweep().map(abs, [-1, 2], "Measuring")
     [1, 2]
@@ -33,31 +33,31 @@ class Sweep:
     def __post_init__(self) -> None:
         require_at_least(1, jobs=self.jobs)
 
-    def map(self, function: Callable[[Any], Any], cells: Sequence[Any], description: str) -> list[Any]:
-        """`function(cell)` for each cell. It must depend on nothing else, and give what JSON can hold."""
-        files = self._files(function, cells)
+    def map(self, function: Callable[[Any], Any], trials: Sequence[Any], description: str) -> list[Any]:
+        """`function(trial)` for each trial. It must depend on nothing else, and give what JSON can hold."""
+        files = self._files(function, trials)
         results = {n: kept[0] for n, file in enumerate(files) if (kept := _read(file))}
-        missing = [(n, cell) for n, cell in enumerate(cells) if n not in results]
-        with closing(self._run(partial(_run_cell, function), missing)) as finished:
+        missing = [(n, trial) for n, trial in enumerate(trials) if n not in results]
+        with closing(self._run(partial(_run_trial, function), missing)) as finished:
             for _ in track(missing, description):
                 n, text = next(finished)
                 if files:
                     write_atomically(files[n], text.encode())
                 results[n] = json.loads(text)["result"]
-        return [results[n] for n in range(len(cells))]
+        return [results[n] for n in range(len(trials))]
 
-    def _files(self, function: Callable[[Any], Any], cells: Sequence[Any]) -> list[Path]:
+    def _files(self, function: Callable[[Any], Any], trials: Sequence[Any]) -> list[Path]:
         if self.cache is None:
             return []
         key = fingerprint((version("fewlabel"), function))
-        return [Path(self.cache) / f"cell-v{FORMAT}-{fingerprint((key, cell))}.json" for cell in cells]
+        return [Path(self.cache) / f"cell-v{FORMAT}-{fingerprint((key, trial))}.json" for trial in trials]
 
-    def _run(self, function: Callable[[Any], Any], cells: list[Any]) -> Any:
+    def _run(self, function: Callable[[Any], Any], trials: list[Any]) -> Any:
         if self.scheduler:
-            return _on_dask(self.scheduler, function, cells)
+            return _on_dask(self.scheduler, function, trials)
         from joblib import Parallel, delayed
 
-        return Parallel(self.jobs, return_as="generator_unordered")(delayed(function)(cell) for cell in cells)
+        return Parallel(self.jobs, return_as="generator_unordered")(delayed(function)(trial) for trial in trials)
 
 
 def fingerprint(value: Any) -> str:
@@ -67,7 +67,7 @@ def fingerprint(value: Any) -> str:
     class Hasher(NumpyHasher):
         def save(self, part: Any) -> None:
             if inspect.isfunction(part):
-                closure = [cell.cell_contents for cell in part.__closure__ or () if cell.cell_contents is not part]
+                closure = [kept.cell_contents for kept in part.__closure__ or () if kept.cell_contents is not part]
                 part = (part.__qualname__, part.__code__, part.__defaults__, closure)
             elif inspect.iscode(part):
                 part = (part.co_code, part.co_consts, part.co_names)
@@ -77,11 +77,11 @@ def fingerprint(value: Any) -> str:
 
 
 def _read(file: Path) -> Any:
-    with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged cell is worked out again
+    with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged trial is worked out again
         return [json.loads(file.read_bytes())["result"]]
 
 
-def _run_cell(function: Callable[[Any], Any], numbered: tuple[int, Any]) -> tuple[int, str]:
+def _run_trial(function: Callable[[Any], Any], numbered: tuple[int, Any]) -> tuple[int, str]:
     import torch
 
     # Sums depend on the number of threads, and results must not depend on the machine's share-out.
@@ -93,7 +93,7 @@ def _run_cell(function: Callable[[Any], Any], numbered: tuple[int, Any]) -> tupl
         torch.set_num_threads(threads)
 
 
-def _on_dask(address: str, function: Callable[[Any], Any], cells: list[Any]) -> Iterator[Any]:
+def _on_dask(address: str, function: Callable[[Any], Any], trials: list[Any]) -> Iterator[Any]:
     """Not through joblib, whose backend scatters data to workers and loses it when one of them dies."""
     try:
         from distributed import Client, as_completed
@@ -107,6 +107,6 @@ def _on_dask(address: str, function: Callable[[Any], Any], cells: list[Any]) -> 
         if any(worker["nthreads"] > 1 for worker in client.scheduler_info(n_workers=-1)["workers"].values()):
             raise FewlabelError("Threads would share torch's random numbers. Start workers with --nthreads 1.")
         shared = client.submit(lambda: function, pure=False)  # sent once, and made again if its worker dies
-        futures = [client.submit(lambda run, cell: run(cell), shared, cell, pure=False) for cell in cells]
+        futures = [client.submit(lambda run, trial: run(trial), shared, trial, pure=False) for trial in trials]
         for future in as_completed(futures, loop=client.loop):
             yield future.result()

@@ -27,8 +27,8 @@ def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
             f"{n}.{key}": t for n, state in optimizer.state_dict()["state"].items() for key, t in state.items()
         },
         "run": {
-            "used": torch.from_numpy(run.ledger.used),
-            "bought": torch.tensor(run.ledger.bought, dtype=torch.long),
+            "used": torch.from_numpy(run.oracle.used),
+            "bought": torch.tensor(run.oracle.bought, dtype=torch.long),
             "dropout": _generator(run).get_state(),
         },
     }
@@ -37,7 +37,7 @@ def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
         "identity": run.identity,
         "history": asdict(run.model.history),
         "rng": run.rng.bit_generator.state,
-        "slots": run.curriculum.slots,
+        "slots": run.episode_source.slots,
     }
     tensors = {f"{group}/{name}": tensor for group, named in groups.items() for name, tensor in named.items()}
     write_atomically(_path(run), tensor_bytes(tensors, {"fewlabel": json.dumps(notes)}))
@@ -61,12 +61,12 @@ def restore(run: Run, optimizer: torch.optim.Optimizer) -> int | None:
         weight = optimizer.param_groups[0]["params"][int(number)]
         state.setdefault(int(number), {})[key] = tensor if key == "step" else torch.empty_like(weight).copy_(tensor)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    run.ledger(groups["run"]["bought"].numpy())
-    run.ledger.used = groups["run"]["used"].numpy()
+    run.oracle(groups["run"]["bought"].numpy())
+    run.oracle.used = groups["run"]["used"].numpy()
     _generator(run).set_state(groups["run"]["dropout"])
     run.model.history = History.from_json(notes["history"])
     run.rng.bit_generator.state = notes["rng"]
-    run.curriculum.slots = notes["slots"]
+    run.episode_source.slots = notes["slots"]
     log.info("Resuming from step %d", run.model.history.steps[-1])
     return run.model.history.steps[-1]
 

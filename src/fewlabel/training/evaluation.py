@@ -22,9 +22,10 @@ from fewlabel.models.predictor import as_model
 from fewlabel.progress import track
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies import make_strategy
-from fewlabel.training.intervals import interval, resampled_means, spans_tasks
-from fewlabel.training.ledger import Ledger
-from fewlabel.training.lessons import CANDIDATES_PER_CLASS, Lessons
+from fewlabel.training.bootstrap import interval, resampled_means, spans_tasks
+from fewlabel.training.episode_batch import EpisodeBatch
+from fewlabel.training.episode_source import CANDIDATES_PER_CLASS
+from fewlabel.training.oracle import Oracle
 from fewlabel.training.trainer import labelled_part
 
 TASK_POOL, TASK_QUERIES = 750, 250  # at most; a smaller task is shared out in this proportion
@@ -141,7 +142,7 @@ def _replay(
 ) -> dict[str, np.ndarray]:
     """For each strategy, the errors [episodes, budgets]."""
     assert data.kind is not None
-    ledger = Ledger(data, data.kind)
+    oracle = Oracle(data, data.kind)
     needed = np.unique(np.hstack([drawn.context, drawn.query]))
     features = pipeline.features(data.inputs.take(needed))
     is_vectors = features.ndim == 2 and features.is_floating_point()
@@ -150,8 +151,8 @@ def _replay(
     errors: dict[str, list[np.ndarray]] = {name: [] for name in plans}
     for start in track(range(0, len(drawn.tasks), together), "Evaluating"):
         part = slice(start, start + together)
-        lessons = Lessons.of(Episodes(drawn.tasks[part], drawn.context[part], drawn.query[part]), ledger)
-        pool, query = lessons.split(features[torch.from_numpy(np.searchsorted(needed, lessons.rows))])
+        episodes = EpisodeBatch.of(Episodes(drawn.tasks[part], drawn.context[part], drawn.query[part]), oracle)
+        pool, query = episodes.split(features[torch.from_numpy(np.searchsorted(needed, episodes.rows))])
         for name, budgets in plans.items():
             rng = np.random.default_rng([seed, start])
             loop = Loop(pipeline, pool.x, pool.mask, data.kind, make_strategy(name, data.kind), rng)

@@ -1,4 +1,4 @@
-"""One training run: its data, model and record. The optimiser that drives it is in descent.py."""
+"""One training run: its data, model and record. The optimiser that drives it is in outer_loop.py."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -17,8 +17,9 @@ from fewlabel.learners.maml import MAML
 from fewlabel.models.devices import resolve_device
 from fewlabel.models.model import Blueprint, Model
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.training.ledger import Ledger
-from fewlabel.training.lessons import Curriculum, Lessons
+from fewlabel.training.episode_batch import EpisodeBatch
+from fewlabel.training.episode_source import EpisodeSource
+from fewlabel.training.oracle import Oracle
 from fewlabel.training.settings import Settings
 from fewlabel.training.validation import Validation, errors, held_out_rows
 
@@ -48,9 +49,9 @@ class Run:
         self.encoded = encoded.to(self.device)
         self.rng, validation_rng = np.random.default_rng(seed).spawn(2)
         journal = Path(settings.checkpoint) / "labels.jsonl" if settings.checkpoint else None
-        self.ledger = Ledger(data, kind, settings.oracle, journal)
+        self.oracle = Oracle(data, kind, settings.oracle, journal)
         self.held_out = held_out_rows(data, settings, validation_rng)
-        self.curriculum = Curriculum(data, np.flatnonzero(~self.held_out), kind, settings, self.rng)
+        self.episode_source = EpisodeSource(data, np.flatnonzero(~self.held_out), kind, settings, self.rng)
 
         assert settings.learner is not None
         torch.manual_seed(seed)
@@ -71,7 +72,7 @@ class Run:
         if self.held_out.any():
             self.validation = Validation(data, np.flatnonzero(self.held_out), kind, settings, validation_rng)
             # Stopping early favours the first set, so the verdict has a second.
-            self.stopping_set, self.verdict_set = (self.validation.draw(self.ledger, self.pipeline) for _ in range(2))
+            self.stopping_set, self.verdict_set = (self.validation.draw(self.oracle, self.pipeline) for _ in range(2))
             is_vectors = encoder.output == "vectors"
             untrained = Pipeline(encoder, None, "auto", self.device) if is_vectors else self.pipeline
             self.untrained_errors = errors(untrained, kind, self.encoded, self.verdict_set)
@@ -88,10 +89,10 @@ class Run:
         described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()
         return sha256(described + b"".join(data.inputs.digests())).hexdigest()
 
-    def lessons(self, count: int) -> Lessons:
+    def next_batch(self, count: int) -> EpisodeBatch:
         own = replace(self.pipeline, head_name="model")
-        lessons = self.curriculum.lessons(count, self.ledger, own, self.encoded)
-        return self._scaled(lessons)
+        batch = self.episode_source.training_batch(count, self.oracle, own, self.encoded)
+        return self._scaled(batch)
 
     def solve(self) -> None:
         """Fit a learner that needs no gradient steps. Once it is scored, the held-out tasks join in."""
@@ -100,18 +101,18 @@ class Run:
         if settings.is_active or settings.oracle:  # then only the episodes' labels may be read
             assert settings.tasks_per_step is not None
             for step in range(0, settings.steps, settings.validate_every):
-                self.lessons(settings.tasks_per_step * min(settings.validate_every, settings.steps - step))
-                self._solve(rows[self.ledger.used[rows]])
+                self.next_batch(settings.tasks_per_step * min(settings.validate_every, settings.steps - step))
+                self._solve(rows[self.oracle.used[rows]])
         else:
             self._solve(rows)
         if self.validation:
             self._judge()
             self._solve(
-                np.flatnonzero(self.ledger.used[:-1] if settings.is_active or settings.oracle else self.data.labelled)
+                np.flatnonzero(self.oracle.used[:-1] if settings.is_active or settings.oracle else self.data.labelled)
             )
 
     def _solve(self, rows: np.ndarray) -> None:
-        y = torch.as_tensor((self.ledger(rows) - self.model.target_shift) / self.model.target_scale).to(self.device)
+        y = torch.as_tensor((self.oracle(rows) - self.model.target_shift) / self.model.target_scale).to(self.device)
         x = self.encoded[rows]
         tasks = (task for task in rows_by_code(self.data.task_codes()[rows]) if len(task))
         self.model.learner.solve([(x[task], y[task].float()) for task in tasks])
@@ -153,20 +154,20 @@ class Run:
         self.model.history.verdict = self.validation.verdict(self.verdict_set, trained, self.untrained_errors)
 
     def _count_labels(self) -> None:
-        history, slots = self.model.history, self.curriculum.slots
-        history.labels_used = self.ledger.labels_used
-        history.validation_labels = int(self.ledger.used[:-1][self.held_out].sum())
+        history, slots = self.model.history, self.episode_source.slots
+        history.labels_used = self.oracle.labels_used
+        history.validation_labels = int(self.oracle.used[:-1][self.held_out].sum())
         history.reused_share = max(1 - (history.labels_used - history.validation_labels) / slots, 0) if slots else 0
 
-    def _scaled(self, lessons: Lessons) -> Lessons:
+    def _scaled(self, batch: EpisodeBatch) -> EpisodeBatch:
         if self.kind == "classes":
-            return lessons
-        return replace(lessons, labels=(lessons.labels - self.model.target_shift) / self.model.target_scale)
+            return batch
+        return replace(batch, labels=(batch.labels - self.model.target_shift) / self.model.target_scale)
 
     def _scale_target(self) -> None:
         if self.settings.oracle:
-            lessons = self.curriculum.random(10, self.ledger)
-            labels = lessons.labels[lessons.rows != NO_ROW]
+            batch = self.episode_source.random(10, self.oracle)
+            labels = batch.labels[batch.rows != NO_ROW]
         else:
             labels = self.data.y[~self.held_out]
         if labels.std() == 0 and self.settings.standardize:
@@ -180,8 +181,8 @@ class Run:
     @torch.no_grad()
     def _best_inner_rate(self, learner: MAML) -> float:
         """The rate at which the untrained network adapts best. It depends on the scale of its inputs."""
-        lessons = self._scaled(self.curriculum.random(32 if learner.is_stack else 4, self.ledger))
-        context, query = lessons.split(network_input(self.encoded[torch.from_numpy(lessons.rows)]))
+        batch = self._scaled(self.episode_source.random(32 if learner.is_stack else 4, self.oracle))
+        context, query = batch.split(network_input(self.encoded[torch.from_numpy(batch.rows)]))
         losses = []
         for rate in INNER_RATES:
             learner.inner_lr.fill_(rate)

@@ -14,7 +14,7 @@ from fewlabel.errors import FewlabelError
 from fewlabel.models.devices import resolve_device
 from fewlabel.models.model import Model
 from fewlabel.progress import track
-from fewlabel.training.descent import Descent
+from fewlabel.training.outer_loop import OuterLoop
 from fewlabel.training.run import Run, fit_encoder
 from fewlabel.training.settings import Settings
 
@@ -82,8 +82,8 @@ def fit(runs: list[Run]) -> None:
         for run in runs:
             run.record(0, None)
     elif learner.is_stack and all(shape == shapes[0] for shape in shapes):
-        Descent(runs).descend()
+        OuterLoop(runs).optimize()
     else:
         for run in track(runs, "Training") if len(runs) > 1 else runs:
             torch.manual_seed(run.seed)
-            Descent([run]).descend()
+            OuterLoop([run]).optimize()

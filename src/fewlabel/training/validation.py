@@ -11,11 +11,12 @@ from torch import Tensor
 from fewlabel.data.dataset import Dataset, Kind, codes
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.errors import DataWarning
-from fewlabel.models.history import Verdict
+from fewlabel.models.history import TrainingVerdict
 from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.training.intervals import FEWEST_TASKS, interval, resampled_means
-from fewlabel.training.ledger import Ledger
-from fewlabel.training.lessons import Curriculum, Lessons, gather_features
+from fewlabel.training.bootstrap import FEWEST_TASKS, interval, resampled_means
+from fewlabel.training.episode_batch import EpisodeBatch, gather_features
+from fewlabel.training.episode_source import EpisodeSource
+from fewlabel.training.oracle import Oracle
 from fewlabel.training.settings import Settings
 
 EPISODES = 200
@@ -63,37 +64,41 @@ class Validation:
                     name: size and max(size * most // settings.ways, 1) for name, size in sizes.items()
                 }
                 settings = replace(settings, ways=max(most, 2), **scaled)
-        self.curriculum = Curriculum(data, rows, kind, settings, rng)
+        self.episode_source = EpisodeSource(data, rows, kind, settings, rng)
 
-    def draw(self, ledger: Ledger, pipeline: Pipeline) -> Lessons:
+    def draw(self, oracle: Oracle, pipeline: Pipeline) -> EpisodeBatch:
         assert pipeline.model is not None
         learner = pipeline.model.learner
         adapts_a_network = learner.needs(self.kind).adapted and not learner.is_stack
-        return self.curriculum.random(FEW_EPISODES if adapts_a_network or self.settings.oracle else EPISODES, ledger)
+        return self.episode_source.random(
+            FEW_EPISODES if adapts_a_network or self.settings.oracle else EPISODES, oracle
+        )
 
-    def verdict(self, lessons: Lessons, trained: np.ndarray, untrained: np.ndarray) -> Verdict:
-        low, high = interval(resampled_means(untrained - trained, lessons.tasks)).tolist()
-        size = lessons.context_size
-        return Verdict(self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high)
+    def verdict(self, batch: EpisodeBatch, trained: np.ndarray, untrained: np.ndarray) -> TrainingVerdict:
+        low, high = interval(resampled_means(untrained - trained, batch.tasks)).tolist()
+        size = batch.context_size
+        return TrainingVerdict(
+            self.kind, self.held_out, size, float(trained.mean()), float(untrained.mean()), low, high
+        )
 
 
-def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) -> np.ndarray:
+def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, batch: EpisodeBatch) -> np.ndarray:
     """Each episode's error rate or mean squared error on its queries."""
-    queries = (lessons.rows[:, lessons.context_size :] != NO_ROW).sum(1)
-    return query_errors(pipeline, kind, encoded, lessons).sum(1) / queries.clip(min=1)
+    queries = (batch.rows[:, batch.context_size :] != NO_ROW).sum(1)
+    return query_errors(pipeline, kind, encoded, batch).sum(1) / queries.clip(min=1)
 
 
 @torch.no_grad()
-def query_errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, lessons: Lessons) -> np.ndarray:
+def query_errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, batch: EpisodeBatch) -> np.ndarray:
     """[episodes, queries] mistakes or squared errors, and zero on padding."""
     head, scores = pipeline.head(kind), []
-    distinct, places = np.unique(lessons.rows, return_inverse=True)
+    distinct, places = np.unique(batch.rows, return_inverse=True)
     features = gather_features(pipeline, encoded, distinct)
-    batch = 50 if features.ndim == 2 and features.is_floating_point() else 2
-    for start in range(0, len(lessons.rows), batch):
-        part = slice(start, start + batch)
-        x = features[torch.as_tensor(places.reshape(lessons.rows.shape)[part], device=features.device)]
-        context, query = replace(lessons, rows=lessons.rows[part], labels=lessons.labels[part]).split(x)
+    at_once = 50 if features.ndim == 2 and features.is_floating_point() else 2
+    for start in range(0, len(batch.rows), at_once):
+        part = slice(start, start + at_once)
+        x = features[torch.as_tensor(places.reshape(batch.rows.shape)[part], device=features.device)]
+        context, query = replace(batch, rows=batch.rows[part], labels=batch.labels[part]).split(x)
         fitted = head.fit(head.survey(context.x, context.mask), context)
         scores.append(predict(head.bind(fitted), query.x).error(query.y) * query.mask)
     return torch.cat(scores).double().cpu().numpy()

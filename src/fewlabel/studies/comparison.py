@@ -1,4 +1,4 @@
-"""Cells of the active-episodes paper over settings, learners and modes, and their paired comparisons."""
+"""Trials of the active-episodes paper over settings, learners and modes, and their paired comparisons."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fewlabel.reports.charts import Panel
-from fewlabel.studies.bench import Bench, Form
+from fewlabel.studies.active_trial import RANDOM, Scenario, Trial, run_trial
 from fewlabel.studies.claims import Claim, Estimate
-from fewlabel.studies.episodes import RANDOM, Cell, Setting, run_cell
+from fewlabel.studies.config import Form, StudyConfig
 
-LEARNERS = {"protonet": "ProtoNet", "fomaml": "foMAML", "protomaml": "ProtoMAML"}
+LEARNER_TITLES = {"protonet": "ProtoNet", "fomaml": "foMAML", "protomaml": "ProtoMAML"}
 TESTING = {"TeCtx": "entropy", "TeCtx by auto": "auto"}
 NETWORKS = {
     "conv4": "Conv4 from scratch",
@@ -28,33 +28,38 @@ def parts_of(mode: str) -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Comparison:
     """Arrays are [seeds, settings, learners, ...]."""
 
     seeds: list[int]
-    settings: list[Setting]
+    scenarios: list[Scenario]
     learners: list[str]
     modes: list[str]
-    results: dict[Cell, dict[str, Any]]
+    results: dict[Trial, dict[str, Any]]
 
     @classmethod
     def run(
-        cls, bench: Bench, seeds: list[int], settings: list[Setting], modes: list[str], learners: Any = LEARNERS
-    ) -> "Matrix":
+        cls,
+        config: StudyConfig,
+        seeds: list[int],
+        scenarios: list[Scenario],
+        modes: list[str],
+        learners: Any = LEARNER_TITLES,
+    ) -> "Comparison":
         trainings = dict.fromkeys(parts_of(mode)[0] for mode in [RANDOM, *modes])
-        results: dict[Cell, dict[str, Any]] = {}
-        for setting in settings:
-            form: Form = "pixels" if setting.network == "conv4" else "embeddings"
-            training, testing = (bench.images(setting.data, split, form) for split in ("train", "test"))
-            run = partial(run_cell, training, testing, bench.device)
-            cells = [Cell(setting, name, mode, seed) for seed, name, mode in product(seeds, learners, trainings)]
-            results |= zip(cells, bench.sweep.map(run, cells, f"Training on {_name(setting)}"), strict=True)
-        return cls(seeds, settings, list(learners), modes, results)
+        results: dict[Trial, dict[str, Any]] = {}
+        for scenario in scenarios:
+            form: Form = "pixels" if scenario.network == "conv4" else "embeddings"
+            training, testing = (config.images(scenario.data, split, form) for split in ("train", "test"))
+            run = partial(run_trial, training, testing, config.device)
+            trials = [Trial(scenario, name, mode, seed) for seed, name, mode in product(seeds, learners, trainings)]
+            results |= zip(trials, config.sweep.map(run, trials, f"Training on {_name(scenario)}"), strict=True)
+        return cls(seeds, scenarios, list(learners), modes, results)
 
     def of_training(self, mode: str, field: str) -> np.ndarray:
-        cells = product(self.seeds, self.settings, self.learners)
-        values = np.array([self.results[Cell(s, n, parts_of(mode)[0], seed)][field] for seed, s, n in cells])
-        return values.reshape(len(self.seeds), len(self.settings), len(self.learners), *values.shape[1:])
+        trials = product(self.seeds, self.scenarios, self.learners)
+        values = np.array([self.results[Trial(s, n, parts_of(mode)[0], seed)][field] for seed, s, n in trials])
+        return values.reshape(len(self.seeds), len(self.scenarios), len(self.learners), *values.shape[1:])
 
     def of_test(self, mode: str, field: str = "accuracy") -> np.ndarray:
         return np.vectorize(lambda tests: tests[parts_of(mode)[1]][field])(self.of_training(mode, "tests"))
@@ -68,18 +73,18 @@ class Matrix:
     def helps_each_learner(self, mode: str) -> list[Claim]:
         gains = self.gain(mode).mean(1)
         return [
-            Claim.gain(f"{mode} beats RANDOM for {LEARNERS[name]}: points", Estimate.of(gains[:, n]))
+            Claim.gain(f"{mode} beats RANDOM for {LEARNER_TITLES[name]}: points", Estimate.of(gains[:, n]))
             for n, name in enumerate(self.learners)
         ]
 
     def names(self) -> list[str]:
-        several = len({setting.data for setting in self.settings}) > 1
-        return [f"{s.ways}, {s.size}" + f"\n{s.data.split('_')[-1]}" * several for s in self.settings]
+        several = len({scenario.data for scenario in self.scenarios}) > 1
+        return [f"{s.ways}, {s.size}" + f"\n{s.data.split('_')[-1]}" * several for s in self.scenarios]
 
     def panels(self) -> list[Panel]:
         return [
             Panel(
-                LEARNERS[name],
+                LEARNER_TITLES[name],
                 "N, T",
                 "Points over RANDOM",
                 [Estimate.of(self.gain(mode)[..., n]).line(mode, self.names(), marks="o") for mode in self.modes],
@@ -92,22 +97,22 @@ class Matrix:
         baseline, gains = self.of_test(RANDOM), [self.gain(mode) for mode in self.modes]
         rows = [
             [
-                f"{LEARNERS[name]}, {_name(setting)}",
+                f"{LEARNER_TITLES[name]}, {_name(scenario)}",
                 f"{baseline[:, s, n].mean():.1f}%",
                 *(_with_margin(Estimate.of(gain[:, s, n])) for gain in gains),
             ]
             for n, name in enumerate(self.learners)
-            for s, setting in enumerate(self.settings)
+            for s, scenario in enumerate(self.scenarios)
         ]
         return ["Setting", RANDOM, *self.modes], rows
 
     def method(self) -> str:
         def span(field: str) -> str:
-            return " or ".join(f"{n:,}" for n in sorted({getattr(setting, field) for setting in self.settings}))
+            return " or ".join(f"{n:,}" for n in sorted({getattr(scenario, field) for scenario in self.scenarios}))
 
-        data, reused = " and ".join(dict.fromkeys(s.data for s in self.settings)), self.of_training(RANDOM, "reused")
+        data, reused = " and ".join(dict.fromkeys(s.data for s in self.scenarios)), self.of_training(RANDOM, "reused")
         return (
-            f"{NETWORKS[self.settings[0].network]}, on {data}. SGD for {span('episodes')} episodes, and "
+            f"{NETWORKS[self.scenarios[0].network]}, on {data}. SGD for {span('episodes')} episodes, and "
             f"{span('test_episodes')} test episodes; {len(self.seeds)} seeds. A candidate set has 50 items a class. "
             f"Episodes are disjoint until items run out: under RANDOM, {reused.mean():.0%} were reused. A claim about "
             "several settings or learners is judged on their mean."
@@ -118,5 +123,5 @@ def _with_margin(gain: Estimate) -> str:
     return f"{gain.value:+.1f} ± {gain.high - gain.value:.1f}"
 
 
-def _name(setting: Setting) -> str:
-    return f"{setting.data}, N = {setting.ways}, T = {setting.size}"
+def _name(scenario: Scenario) -> str:
+    return f"{scenario.data}, N = {scenario.ways}, T = {scenario.size}"

@@ -1,31 +1,31 @@
-"""From the choices to a plan, with what a buyer would ask next."""
+"""From the search space to a plan, with what a buyer would ask next."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.planning.choices import LARGEST_BUDGET, Choices, Line, Loss
 from fewlabel.planning.forecast import Forecast
 from fewlabel.planning.result import Allocation, Plan
+from fewlabel.planning.search_space import LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
 
 AS_GOOD = 0.01  # an allocation within this share of the best loss
 FLAT_RANGE = 6  # the split hardly matters if the depths that are as good span this factor
 COSTLY_DOUBT = 0.02  # of the loss, lost on average if one of the resamples' curves is the true one
 
 
-def advise(choices: Choices, budget: float, target: float | None, forecast: Forecast | None) -> Plan:
+def recommend(space: SearchSpace, budget: float, target: float | None, forecast: Forecast | None) -> Plan:
     """Without a forecast, the loss comes from theory and has no interval."""
 
-    def listed(line: Line) -> list[Allocation]:
-        return _allocations(choices, line, forecast and forecast.interval)
+    def listed(line: BudgetLine) -> list[Allocation]:
+        return _allocations(space, line, forecast and forecast.interval)
 
-    best = choices.best(budget)
+    best = space.best(budget)
     [chosen] = listed(best)
-    line = choices.line(budget, chosen.new_task_labels)
-    close = line.labels[choices.loss(line) <= chosen.loss * (1 + AS_GOOD)]
-    by_budget = {share: listed(choices.best(share * budget)) for share in 2 ** np.arange(-3, 3.5, 0.5)}
-    like_pilot = line[[int(np.abs(np.log(line.labels / choices.usual_depth)).argmin())]]
+    line = space.line(budget, chosen.new_task_labels)
+    close = line.labels[space.loss(line) <= chosen.loss * (1 + AS_GOOD)]
+    by_budget = {share: listed(space.best(share * budget)) for share in 2 ** np.arange(-3, 3.5, 0.5)}
+    like_pilot = line[[int(np.abs(np.log(line.labels / space.usual_depth)).argmin())]]
     plan = Plan(
         chosen.tasks,
         chosen.labels_per_task,
@@ -38,28 +38,26 @@ def advise(choices: Choices, budget: float, target: float | None, forecast: Fore
         forecast.pilot.unit if forecast else "tasks",
         forecast.pilot.metric if forecast else "mean squared error",
         listed(line),
-        listed(choices.by_shots(budget) if choices.future_tasks else _other_shots(choices, best)),
+        listed(space.by_shots(budget) if space.future_tasks else _other_shots(space, best)),
         list({a.cost: a for found in by_budget.values() for a in found}.values()),
         next(iter(by_budget[0.5]), None),
         by_budget[2][0],
         listed(like_pilot)[0] if forecast else None,
-        None if target is None else choices.budget_for(target, budget),
+        None if target is None else space.budget_for(target, budget),
     )
-    plan = replace(
-        plan, notes=[*_split_notes(plan), *_money_notes(plan, choices, target), *_lever_notes(plan, choices)]
-    )
-    return _with_evidence(plan, choices, line, forecast) if forecast else plan
+    plan = replace(plan, notes=[*_split_notes(plan), *_money_notes(plan, space, target), *_lever_notes(plan, space)])
+    return _with_evidence(plan, space, line, forecast) if forecast else plan
 
 
-def _allocations(choices: Choices, line: Line, interval: Loss | None) -> list[Allocation]:
-    losses = choices.loss(line)
-    bounds = interval(*choices.arguments(line)) if interval else (losses, losses)
-    columns = (line.tasks, line.labels, line.shots, choices.cost(line), losses, *bounds)
+def _allocations(space: SearchSpace, line: BudgetLine, interval: Loss | None) -> list[Allocation]:
+    losses = space.loss(line)
+    bounds = interval(*space.arguments(line)) if interval else (losses, losses)
+    columns = (line.tasks, line.labels, line.shots, space.cost(line), losses, *bounds)
     return [Allocation(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
 
-def _other_shots(choices: Choices, best: Line) -> Line:
-    shots = np.union1d(np.geomspace(1, choices.most_shots, 20).round().astype(int), best.shots)
+def _other_shots(space: SearchSpace, best: BudgetLine) -> BudgetLine:
+    shots = np.union1d(np.geomspace(1, space.most_shots, 20).round().astype(int), best.shots)
     return replace(best[[0] * len(shots)], shots=shots)
 
 
@@ -78,11 +76,11 @@ def _split_notes(plan: Plan) -> Iterator[str]:
         )
 
 
-def _money_notes(plan: Plan, choices: Choices, target: float | None) -> Iterator[str]:
+def _money_notes(plan: Plan, space: SearchSpace, target: float | None) -> Iterator[str]:
     def outcome(a: Allocation) -> str:
         return f"{plan.shown(a.loss)} ({a.tasks:,} {plan.unit} of {a.labels_per_task:,})"
 
-    if owned := choices.costs.owned:
+    if owned := space.costs.owned:
         new = f"so {plan.tasks - len(owned):,} {plan.unit} are new"
         yield f"The plan includes the {len(owned):,} {plan.unit} and {sum(owned):,} labels that you own, {new}."
     half = outcome(plan.half) if plan.half else "no allocation"
@@ -91,19 +89,19 @@ def _money_notes(plan: Plan, choices: Choices, target: float | None) -> Iterator
         doubt = ", but that lies inside the interval" * (plan.loss_interval[0] < target < plan.loss_interval[1])
         yield f"A loss of {plan.shown(target)} needs a budget of about {plan.target_budget:,.10g}{doubt}."
     elif target is not None:
-        floor = choices.loss(choices.best(LARGEST_BUDGET * max(plan.budget, choices.costs.label_cost)))[0]
+        floor = space.loss(space.best(LARGEST_BUDGET * max(plan.budget, space.costs.label_cost)))[0]
         yield (
             f"A loss of {plan.shown(target)} is out of reach: {LARGEST_BUDGET:,} times the budget gives "
             f"{plan.shown(floor)}. It takes more labels for each new task, better inputs or another learner."
         )
 
 
-def _lever_notes(plan: Plan, choices: Choices) -> Iterator[str]:
+def _lever_notes(plan: Plan, space: SearchSpace) -> Iterator[str]:
     shots = plan.new_task_labels
-    if choices.future_tasks:
-        spent = choices.future_tasks * shots * choices.costs.label_cost
-        yield f"Of the cost, {spent:,.10g} is for {shots} labels on each of {choices.future_tasks:,} future tasks."
-    elif choices.new_task_labels == "same":
+    if space.future_tasks:
+        spent = space.future_tasks * shots * space.costs.label_cost
+        yield f"Of the cost, {spent:,.10g} is for {shots} labels on each of {space.future_tasks:,} future tasks."
+    elif space.new_task_labels == "same":
         yield "As in the paper, a new task is assumed to get half as many labels as a training task, at no cost."
     fewer, more = (
         min(plan.by_new_task_labels, key=lambda a: abs(np.log(a.new_task_labels / (factor * shots))))
@@ -121,8 +119,8 @@ def _lever_notes(plan: Plan, choices: Choices) -> Iterator[str]:
         yield f"A new task's {plan.metric} would be {', and '.join(others)}.{stronger}"
 
 
-def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast) -> Plan:
-    pilot, (tasks, labels) = forecast.pilot, forecast.cells.T
+def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast) -> Plan:
+    pilot, (tasks, labels) = forecast.pilot, forecast.shapes.T
     column = int(np.abs(np.log(forecast.surface.shots / plan.new_task_labels)).argmin())
     shots, losses = np.full_like(tasks, forecast.surface.shots[column]), forecast.measured[..., column]
     columns = (tasks, labels, shots, 0 * tasks, losses.mean(0), *np.quantile(losses, [0.05, 0.95], axis=0))
@@ -137,7 +135,7 @@ def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast)
     method = (
         f"The learner was trained on {len(tasks)} sizes of subsample of the pilot, in {rounds} of "
         f"cross-validation over its {len(pilot.usable)} {pilot.unit}"
-        + (f", with new tasks of {pilot.ways} classes. " if pilot.trainee.by_class else ". ")
+        + (f", with new tasks of {pilot.ways} classes. " if pilot.learner.by_class else ". ")
         + f"{how} gives the forecast. The plan has {reach:.2g} times the labels of the largest subsample, "
         f"{tasks[-1]} {pilot.unit} of {labels[-1]}. Intervals resample whole {pilot.unit}, and widen with that "
         f"extrapolation. It is assumed that the {pilot.unit} you buy and the future ones are like the pilot's, that "
@@ -148,32 +146,32 @@ def _with_evidence(plan: Plan, choices: Choices, line: Line, forecast: Forecast)
     return replace(
         plan,
         source="simulation" if forecast.simulated else "subsamples",
-        cautions=list(_cautions(plan, choices, line, forecast, reach)),
+        cautions=list(_cautions(plan, space, line, forecast, reach)),
         method=method,
         measured=[Allocation(*row) for row in zip(*(column.tolist() for column in columns), strict=True)],
         fitted=forecast(tasks, labels, shots).tolist(),
     )
 
 
-def _cautions(plan: Plan, choices: Choices, line: Line, forecast: Forecast, reach: float) -> Iterator[str]:
+def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast, reach: float) -> Iterator[str]:
     pilot, (low, high) = forecast.pilot, plan.loss_interval
-    rivals = forecast.surface(*choices.arguments(line)) + 1e-12
+    rivals = forecast.surface(*space.arguments(line)) + 1e-12
     regret = (rivals[:, line.labels == plan.labels_per_task].min(1) / rivals.min(1)).mean() - 1
     unknown = (
         "which split is best" if regret > COSTLY_DOUBT else "what the loss will be" if high > 2 * low + 1e-9 else ""
     )
     if unknown:
-        depth = max(min(plan.labels_per_task, 2 * choices.usual_depth), choices.usual_depth)
+        depth = max(min(plan.labels_per_task, 2 * space.usual_depth), space.usual_depth)
         yield (
             f"The pilot is too small to tell {unknown}. Before buying the rest, extend it to "
             f"{max(2 * len(pilot.usable), 12)} {pilot.unit} of {depth} labels, and plan again with --owned pilot."
         )
-    if plan.labels_per_task > (deepest := int(pilot.sizes.max())) and not choices.costs.max_labels_per_task:
+    if plan.labels_per_task > (deepest := int(pilot.sizes.max())) and not space.costs.max_labels_per_task:
         yield (
             f"None of the pilot's {pilot.unit} has more than {deepest:,} labels. "
             f"If that is all there can be, pass --max-labels-per-task {deepest}."
         )
-    if not isinstance(choices.new_task_labels, int) and plan.new_task_labels >= choices.most_shots:
-        yield f"The pilot cannot score new tasks with over {choices.most_shots} labels. Deepen it to see if more pay."
+    if not isinstance(space.new_task_labels, int) and plan.new_task_labels >= space.most_shots:
+        yield f"The pilot cannot score new tasks with over {space.most_shots} labels. Deepen it to see if more pay."
     if reach > 10:
         yield f"This extrapolates to {reach:,.0f} times the labels of the largest subsample that was measured."

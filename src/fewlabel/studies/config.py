@@ -31,7 +31,7 @@ class Images:
 
 
 @dataclass(frozen=True)
-class Bench:
+class StudyConfig:
     scale: str
     data_dir: Path | None
     sweep: Sweep

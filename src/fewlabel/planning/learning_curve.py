@@ -20,7 +20,7 @@ def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray, doubt: 
     """floor, a, b, c, s and t of L(m, n) = floor + a/(m + s) + (b + c/n)/(mn + t), none of them negative.
 
     For m tasks of n labels, a is the price of seeing few tasks, b of seeing few labels, and c of
-    adapting on very few. A cell's noise grows with its excess loss, so it is weighted down by that.
+    adapting on very few. A shape's noise grows with its excess loss, so it is weighted down by that.
     A share `doubt` of the excess is put down to USUAL_PRICES, so that noise cannot set a price to zero.
     """
     from scipy.optimize import nnls
@@ -40,22 +40,24 @@ def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray, doubt: 
 
 
 @dataclass(frozen=True)
-class Surface:
+class LossSurface:
     """Curves for several numbers of labels that a new task adapts on, and for several resamples of the tasks."""
 
     shots: np.ndarray  # [K] ascending
     curves: np.ndarray  # [R, K, 6]
 
     @classmethod
-    def fit(cls, cells: list[tuple[int, int]], shots: list[int], losses: np.ndarray, doubt: float = 0) -> "Surface":
-        """From losses [R, cells, K]."""
-        tasks, labels = np.array(cells).T
-        curves = [[fit_curve(tasks, labels, column, doubt) for column in sample.T] for sample in losses]
+    def fit(
+        cls, shapes: list[tuple[int, int]], shots: list[int], losses: np.ndarray, doubt: float = 0
+    ) -> "LossSurface":
+        """From losses [R, shapes, K]."""
+        tasks, labels = np.array(shapes).T
+        curves = [[fit_curve(tasks, labels, column, doubt) for column in resample.T] for resample in losses]
         return cls(np.array(shots), np.array(curves))
 
-    def scaled(self, factors: np.ndarray) -> "Surface":
+    def scaled(self, factors: np.ndarray) -> "LossSurface":
         """One surface's losses times each of factors [R]."""
-        return Surface(self.shots, self.curves * np.where(np.arange(6) < 4, factors[:, None, None], 1))
+        return LossSurface(self.shots, self.curves * np.where(np.arange(6) < 4, factors[:, None, None], 1))
 
     def __call__(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
         """[R, N] for N allocations. Between measured shots the loss is linear in their logarithm."""

@@ -9,24 +9,24 @@ from fewlabel.models.pipeline import Pipeline
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies import make_strategy
-from fewlabel.training.ledger import Ledger
+from fewlabel.training.oracle import Oracle
 
 
-class Choice:
+class ActiveSelector:
     """Picks the context, then the queries, from a batch of candidate sets, through the labelling loop."""
 
     def __init__(
         self,
         rows: np.ndarray,
         real: np.ndarray,
-        ledger: Ledger,
+        oracle: Oracle,
         pipeline: Pipeline,
         features: Tensor,
         rng: np.random.Generator,
     ) -> None:
-        self.rows, self.ledger, self.rng = rows, ledger, rng
+        self.rows, self.oracle, self.rng = rows, oracle, rng
         mask = torch.as_tensor(real, device=features.device)
-        self.loop = Loop(pipeline, features, mask, ledger.kind, make_strategy("random", None), rng)
+        self.loop = Loop(pipeline, features, mask, oracle.kind, make_strategy("random", None), rng)
         self.seen: list[dict[int, int]] = [{} for _ in rows]  # each episode's classes, numbered as they appear
 
     def context(self, strategy: str, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ class Choice:
             picks = [self._first(among, sizes[:, None])]
             self.loop.tell(picks[0], self._labels(picks[0]))
         else:
-            self.loop.use(make_strategy(strategy, self.ledger.kind))
+            self.loop.use(make_strategy(strategy, self.oracle.kind))
             picks = []
             for taken in range(sizes.max()):
                 picks.append(self.loop.ask(1, self._tensor(among & (taken < sizes[:, None]))))
@@ -46,7 +46,7 @@ class Choice:
         """The top of one ranking; with `sample`, each pick is the best of that many random candidates."""
         if strategy == "random":
             return compact(self._rows(self._first(among, size)))
-        self.loop.use(make_strategy(strategy, self.ledger.kind))
+        self.loop.use(make_strategy(strategy, self.oracle.kind))
         if sample is None:
             return compact(self._rows(self.loop.ask(size, self._tensor(among))))
         picks = []
@@ -64,8 +64,8 @@ class Choice:
 
     def _labels(self, picks: Tensor) -> Tensor:
         rows = self._rows(picks)
-        labels = self.ledger(rows)
-        if self.ledger.kind == "classes":
+        labels = self.oracle(rows)
+        if self.oracle.kind == "classes":
             for seen, codes, real in zip(self.seen, labels, rows != NO_ROW, strict=True):
                 codes[real] = [seen.setdefault(code, len(seen)) for code in codes[real].tolist()]
         return self._tensor(labels)

@@ -1,4 +1,4 @@
-"""Intervals for a mean over episodes."""
+"""Bootstrap intervals for a mean over episodes."""
 
 import numpy as np
 

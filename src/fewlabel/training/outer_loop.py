@@ -13,14 +13,14 @@ from fewlabel.learners.beliefs import require_finite
 from fewlabel.progress import track
 from fewlabel.training import checkpoint
 from fewlabel.training.augment import AUGMENTATIONS
-from fewlabel.training.lessons import Lessons, split
+from fewlabel.training.episode_batch import EpisodeBatch, split
 from fewlabel.training.run import Run
 
 # Random episodes don't depend on the model, so those of many steps are drawn at once.
 STEPS_DRAWN_AHEAD = 50
 
 
-class Descent:
+class OuterLoop:
     """Several runs share one tensor program: their weights are stacked, and the loss is mapped over them.
 
     Adam and SGD treat each weight on its own, so the runs stay independent.
@@ -38,7 +38,7 @@ class Descent:
         self.encoded = torch.cat(list(sources.values())) if len(sources) > 1 else runs[0].encoded
         self.starts = np.array([starts[id(run.encoded)] for run in runs])
 
-    def descend(self) -> None:
+    def optimize(self) -> None:
         settings, runs = self.settings, self.runs
         start = checkpoint.restore(runs[0], self.optimizer) if settings.checkpoint else None
         if start is None:
@@ -89,9 +89,9 @@ class Descent:
             # Never past a checkpoint, so that a resumed run draws the same episodes.
             ahead = min(settings.validate_every - step % settings.validate_every, settings.steps - step)
             ahead = 1 if settings.is_active or settings.oracle else min(ahead, STEPS_DRAWN_AHEAD)
-            lessons = [run.lessons(ahead * settings.tasks_per_step) for run in self.runs]
-            rows, labels, at = _aligned(lessons)
-            ways = max(part.ways for part in lessons)
+            batches = [run.next_batch(ahead * settings.tasks_per_step) for run in self.runs]
+            rows, labels, at = _aligned(batches)
+            ways = max(part.ways for part in batches)
             arrays = (
                 rows + self.starts[:, None, None],
                 labels.astype(np.int64 if ways else np.float32),
@@ -103,13 +103,13 @@ class Descent:
             step += ahead
 
 
-def _aligned(lessons: list[Lessons]) -> tuple[np.ndarray, np.ndarray, int]:
+def _aligned(batches: list[EpisodeBatch]) -> tuple[np.ndarray, np.ndarray, int]:
     """Rows and labels [runs, episodes, items], padded so that every run's queries start at one position."""
-    at = max(part.context_size for part in lessons)
-    width = at + max(part.rows.shape[1] - part.context_size for part in lessons)
-    rows = np.full((len(lessons), len(lessons[0].rows), width), NO_ROW)
-    labels = np.zeros(rows.shape, dtype=lessons[0].labels.dtype)
-    for run, part in enumerate(lessons):
+    at = max(part.context_size for part in batches)
+    width = at + max(part.rows.shape[1] - part.context_size for part in batches)
+    rows = np.full((len(batches), len(batches[0].rows), width), NO_ROW)
+    labels = np.zeros(rows.shape, dtype=batches[0].labels.dtype)
+    for run, part in enumerate(batches):
         columns = slice(at - part.context_size, at - part.context_size + part.rows.shape[1])
         rows[run, :, columns], labels[run, :, columns] = part.rows, part.labels
     return rows, labels, at

@@ -14,7 +14,7 @@ from fewlabel.errors import FewlabelError
 FORMAT = 1
 
 
-class Ledger:
+class Oracle:
     """Gives labels as floats, or as class codes that count up from zero within each task.
 
     An item without a label is bought from `oracle`, once. With a `journal`, every purchase is on
@@ -25,10 +25,10 @@ class Ledger:
         self,
         data: Dataset,
         kind: Kind,
-        oracle: Callable[[list[Any]], Sequence[Any]] | None = None,
+        annotate: Callable[[list[Any]], Sequence[Any]] | None = None,
         journal: Path | None = None,
     ) -> None:
-        self.data, self.kind, self.oracle, self.journal = data, kind, oracle, journal
+        self.data, self.kind, self.annotate, self.journal = data, kind, annotate, journal
         # Each array has one more entry than the data, for NO_ROW.
         self.values = np.zeros(len(data) + 1, dtype=np.int64 if kind == "classes" else np.float64)
         self.known = np.append(data.labelled, True)
@@ -50,9 +50,9 @@ class Ledger:
         return self.values[rows]
 
     def _buy(self, rows: np.ndarray) -> None:
-        assert self.oracle is not None
+        assert self.annotate is not None
         if ids := [item for item in self.data.ids[rows] if str(item) not in self._answers]:
-            answers = [plain(answer) for answer in self.oracle(ids)]
+            answers = [plain(answer) for answer in self.annotate(ids)]
             if len(answers) != len(ids):
                 raise FewlabelError(f"The oracle was asked for {len(ids)} labels and gave {len(answers)}.")
             given = {str(item): answer for item, answer in zip(ids, answers, strict=True) if answer is not None}

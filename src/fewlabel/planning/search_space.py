@@ -14,7 +14,7 @@ LARGEST_BUDGET = 1000  # times the given one, in the search for a target loss
 
 
 @dataclass(frozen=True)
-class Line:
+class BudgetLine:
     """Allocations, one at each position."""
 
     tasks: np.ndarray
@@ -24,12 +24,12 @@ class Line:
     def __len__(self) -> int:
         return len(self.tasks)
 
-    def __getitem__(self, places: np.ndarray | list[int]) -> "Line":
-        return Line(self.tasks[places], self.labels[places], self.shots[places])
+    def __getitem__(self, places: np.ndarray | list[int]) -> "BudgetLine":
+        return BudgetLine(self.tasks[places], self.labels[places], self.shots[places])
 
 
 @dataclass(frozen=True)
-class Choices:
+class SearchSpace:
     """`new_task_labels` is fixed, "same" for half of a training task's, or None to be chosen too."""
 
     expected: Loss
@@ -39,41 +39,41 @@ class Choices:
     most_shots: int  # that the loss is known for
     usual_depth: int  # chosen where it makes no difference
 
-    def cost(self, line: Line) -> np.ndarray:
+    def cost(self, line: BudgetLine) -> np.ndarray:
         return self.costs.of(line.tasks, line.labels) + self.future_tasks * line.shots * self.costs.label_cost
 
-    def arguments(self, line: Line) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def arguments(self, line: BudgetLine) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For a Loss. Owned tasks can be deeper than the new ones, and count through the mean depth."""
         return line.tasks, self.costs.total_labels(line.tasks, line.labels) / line.tasks, line.shots
 
-    def loss(self, line: Line) -> np.ndarray:
+    def loss(self, line: BudgetLine) -> np.ndarray:
         return self.expected(*self.arguments(line))
 
-    def line(self, budget: float, shots: int | None = None) -> Line:
+    def line(self, budget: float, shots: int | None = None) -> BudgetLine:
         """From widest to deepest, with these shots if they are not tied to the depth."""
         if self.new_task_labels != "same":
             shots = shots or self.new_task_labels
             assert shots is not None
             tasks, labels = self.costs.allocations(budget - self.future_tasks * shots * self.costs.label_cost)
-            return Line(tasks, labels, np.full_like(tasks, shots))
+            return BudgetLine(tasks, labels, np.full_like(tasks, shots))
         tasks, labels = self.costs.allocations(budget)
         labels = labels.clip(max=max(2 * self.most_shots + 1, self.costs.min_labels_per_task))
-        return Line(tasks, labels, labels // 2)[np.unique(labels, return_index=True)[1]]
+        return BudgetLine(tasks, labels, labels // 2)[np.unique(labels, return_index=True)[1]]
 
-    def best_of(self, line: Line) -> Line:
+    def best_of(self, line: BudgetLine) -> BudgetLine:
         if not len(line):
             return line
         losses = self.loss(line)
         tied = losses <= losses.min() * (1 + 1e-9)
         return line[[int(np.where(tied, np.abs(np.log(line.labels / self.usual_depth)), np.inf).argmin())]]
 
-    def by_shots(self, budget: float) -> Line:
+    def by_shots(self, budget: float) -> BudgetLine:
         """The best allocation for each number of labels that a new task might get, of those that can be paid."""
         options = np.unique(np.geomspace(1, self.most_shots, 40).round().astype(int))
         bests = [self.best_of(self.line(budget, shots)) for shots in options.tolist()]
-        return Line(*(np.concatenate([getattr(best, name) for best in bests]) for name in vars(bests[0])))
+        return BudgetLine(*(np.concatenate([getattr(best, name) for best in bests]) for name in vars(bests[0])))
 
-    def best(self, budget: float) -> Line:
+    def best(self, budget: float) -> BudgetLine:
         """One allocation, or none if the budget buys none."""
         return self.best_of(self.line(budget) if self.new_task_labels else self.by_shots(budget))
 

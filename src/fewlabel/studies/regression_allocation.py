@@ -9,12 +9,12 @@ from scipy.stats import gmean
 
 from fewlabel.data.generated import linear_tasks, sinusoid_tasks
 from fewlabel.planning.bandit import TwoArms
-from fewlabel.planning.grid import Grid, best_tasks, grid
+from fewlabel.planning.grid_search import Grid, best_tasks, grid
 from fewlabel.planning.online import allocate
 from fewlabel.planning.theory import LinearMAML, LinearTheory
 from fewlabel.reports.charts import Line, Panel
-from fewlabel.studies.bench import Bench
 from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.config import StudyConfig
 from fewlabel.studies.findings import Findings
 
 THEORY = LinearTheory(inputs=32, noise=0.2, spread=0.2, inner_lr=0.3)
@@ -33,19 +33,19 @@ def exponent(budgets: Any, tasks: Any) -> float:
     return float(np.polyfit(np.log(budgets), np.log(tasks), 1)[0])
 
 
-class Landscape:
-    """A grid's losses [seeds, cells], with the cells of all budgets in a row."""
+class GridLosses:
+    """A grid's losses [seeds, allocations], with the allocations of all budgets in a row."""
 
-    def __init__(self, cells: list[tuple[float, int]], losses: np.ndarray) -> None:
-        """A cell is a budget and its number of tasks."""
-        (self.budget_of, self.tasks), self.losses = np.array(cells).T, losses
+    def __init__(self, allocations: list[tuple[float, int]], losses: np.ndarray) -> None:
+        """An allocation is a budget and its number of tasks."""
+        (self.budget_of, self.tasks), self.losses = np.array(allocations).T, losses
         self.budgets = np.unique(self.budget_of)
         self.parts = [self.budget_of == budget for budget in self.budgets]
 
     @classmethod
-    def of(cls, found: Grid) -> "Landscape":
-        cells = [(b / 2, a.tasks) for b, part in zip(found.budgets, found.allocations, strict=True) for a in part]
-        return cls(cells, np.concatenate(found.losses).T)
+    def of(cls, found: Grid) -> "GridLosses":
+        allocations = [(b / 2, a.tasks) for b, part in zip(found.budgets, found.allocations, strict=True) for a in part]
+        return cls(allocations, np.concatenate(found.losses).T)
 
     def optima(self, losses: np.ndarray) -> np.ndarray:
         return np.array([best_tasks(self.tasks[part], losses[part]) for part in self.parts])
@@ -74,10 +74,10 @@ class Landscape:
         ]
 
 
-def _exact_losses(cells: list[tuple[float, int]], seed: int) -> list[list[float]]:
-    """[cells, 2], under the paper's convention and with SHOTS. Given the start weights, the test loss is known."""
+def _exact_losses(allocations: list[tuple[float, int]], seed: int) -> list[list[float]]:
+    """[allocations, 2], under the paper's convention and with SHOTS. The start weights give the test loss."""
     losses = []
-    for budget, tasks in cells:
+    for budget, tasks in allocations:
         n = int(budget // tasks)
         data = linear_tasks(tasks, 2 * n, inputs=THEORY.inputs, noise=THEORY.noise, spread=THEORY.spread, seed=seed)
         start = LinearMAML().start(list(zip(np.split(data.x, tasks), np.split(data.y, tasks), strict=True)))
@@ -85,11 +85,11 @@ def _exact_losses(cells: list[tuple[float, int]], seed: int) -> list[list[float]
     return losses
 
 
-def linear(bench: Bench) -> Findings:
-    budgets, seeds = bench.pick([64, 128], [256, 512, 1024, 2048], [256, 512, 1024, 2048]), bench.seeds(400, 2000)
-    cells: list[tuple[float, int]] = [(b, 2**k) for b in budgets for k in range(1, 11) if 2**k < b]
-    losses = np.array(bench.sweep.map(partial(_exact_losses, cells), seeds, "Simulating"))
-    same, fixed = Landscape(cells, losses[..., 0]), Landscape(cells, losses[..., 1])
+def linear(config: StudyConfig) -> Findings:
+    budgets, seeds = config.pick([64, 128], [256, 512, 1024, 2048], [256, 512, 1024, 2048]), config.seeds(400, 2000)
+    allocations: list[tuple[float, int]] = [(b, 2**k) for b in budgets for k in range(1, 11) if 2**k < b]
+    losses = np.array(config.sweep.map(partial(_exact_losses, allocations), seeds, "Simulating"))
+    same, fixed = GridLosses(allocations, losses[..., 0]), GridLosses(allocations, losses[..., 1])
     predicted, law = THEORY.paper_loss(same.budget_of, same.tasks), THEORY.paper_tasks(same.budgets)
     drawn = same.budget_of / same.tasks >= 8
     error = Estimate.of(same.losses, lambda losses: np.abs(predicted / losses - 1)[drawn].mean())
@@ -124,8 +124,8 @@ def linear(bench: Bench) -> Findings:
     return Findings(claims, panels, method)
 
 
-def _online(method: TwoArms, device: str, cell: tuple[int, float, int]) -> list[float]:
-    budget, rate, seed = cell
+def _online(method: TwoArms, device: str, trial: tuple[int, float, int]) -> list[float]:
+    budget, rate, seed = trial
     side = int(10 * budget**0.5)  # far more tasks, and labels for each, than a run comes to
     data = sinusoid_tasks(side, side, seed=seed)
     replay = allocate(
@@ -134,12 +134,12 @@ def _online(method: TwoArms, device: str, cell: tuple[int, float, int]) -> list[
     return [replay.tasks, replay.loss, replay.share_of_more_tasks]
 
 
-def _online_runs(bench: Bench, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
+def _online_runs(config: StudyConfig, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
     """Tasks, loss and the share of add-a-task decisions, [3, seeds, budgets, rates]; and the method in words."""
-    method = TwoArms(steps=bench.pick(2, 50, 100), trials=bench.pick(1, 2, 3), trial_steps=bench.pick(1, 10, 50))
-    seeds = bench.seeds(10, 10)
-    cells = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
-    runs = np.array(bench.sweep.map(partial(_online, method, bench.device), cells, "Allocating online"))
+    method = TwoArms(steps=config.pick(2, 50, 100), trials=config.pick(1, 2, 3), trial_steps=config.pick(1, 10, 50))
+    seeds = config.seeds(10, 10)
+    trials = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
+    runs = np.array(config.sweep.map(partial(_online, method, config.device), trials, "Allocating online"))
     words = (
         f"The online algorithm starts from 4 tasks of 2 + 2 points, with Δt = {method.steps}, K₀ = {method.trials} and "
         f"K₁ = {method.trial_steps}, and is judged on new tasks with {SHOTS} labels; {len(seeds)} seeds."
@@ -159,25 +159,25 @@ def _clusters(tasks: np.ndarray, losses: np.ndarray, names: list[str]) -> list[L
     ]
 
 
-def _sinusoid_budgets(bench: Bench) -> list[int]:
-    return bench.pick([16, 24], [100, 200, 400, 800], [250, 500, 1000, 2000, 4000])
+def _sinusoid_budgets(config: StudyConfig) -> list[int]:
+    return config.pick([16, 24], [100, 200, 400, 800], [250, 500, 1000, 2000, 4000])
 
 
-def sinusoid(bench: Bench) -> Findings:
-    budgets, steps = _sinusoid_budgets(bench), bench.pick(5, 1000, 25_000)
-    runs, words = _online_runs(bench, budgets, [INNER_RATE])
+def sinusoid(config: StudyConfig) -> Findings:
+    budgets, steps = _sinusoid_budgets(config), config.pick(5, 1000, 25_000)
+    runs, words = _online_runs(config, budgets, [INNER_RATE])
     tasks, losses, shares = runs[..., 0]
     repeats = len(tasks)  # one for each online seed, since over_optima joins the two
     options: dict[str, Any] = MAML | {
         "inner_lr": INNER_RATE,
         "steps": steps,
         "repeats": repeats,
-        "device": bench.device,
+        "device": config.device,
     }
-    depths = bench.pick([4, 8], [4, 10, 20, 40, 80, 160, 320], [4, 10, 20, 40, 100, 200, 400])
-    options |= {"labels_per_task": depths, "seed": bench.seed, **asdict(bench.sweep)}
+    depths = config.pick([4, 8], [4, 10, 20, 40, 80, 160, 320], [4, 10, 20, 40, 100, 200, 400])
+    options |= {"labels_per_task": depths, "seed": config.seed, **asdict(config.sweep)}
     search = partial(grid, sinusoid_tasks, [2 * budget for budget in budgets], **options)
-    same, fixed = Landscape.of(search(new_task_labels="same")), Landscape.of(search(new_task_labels=SHOTS))
+    same, fixed = GridLosses.of(search(new_task_labels="same")), GridLosses.of(search(new_task_labels=SHOTS))
     ratio = fixed.over_optima(tasks)
     growth = Estimate.of(tasks, partial(exponent, budgets))
     claims = [
@@ -204,12 +204,12 @@ def sinusoid(bench: Bench) -> Findings:
     return Findings(claims, panels, f"{method} {words}")
 
 
-def inner_rate(bench: Bench) -> Findings:
+def inner_rate(config: StudyConfig) -> Findings:
     budgets, rates = (
-        _sinusoid_budgets(bench)[:2] if bench.scale != "paper" else [1000, 4000],
+        _sinusoid_budgets(config)[:2] if config.scale != "paper" else [1000, 4000],
         [0.0001, 0.001, INNER_RATE],
     )
-    (tasks, losses, _), words = _online_runs(bench, budgets, rates)
+    (tasks, losses, _), words = _online_runs(config, budgets, rates)
 
     def change(values: np.ndarray) -> Estimate:
         return Estimate.of(values, lambda mean: (mean[:, 0] / mean[:, -1]).mean() - 1)

@@ -1,58 +1,17 @@
 """Training episodes with their labels, chosen at random or by the labelling loop."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import torch
 from torch import Tensor
 
 from fewlabel.data.dataset import Dataset, Kind
 from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler, compact
-from fewlabel.learners.examples import Examples
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.training.choice import Choice
-from fewlabel.training.ledger import Ledger, renumber
+from fewlabel.training.active_episodes import ActiveSelector
+from fewlabel.training.episode_batch import EpisodeBatch, gather_features
+from fewlabel.training.oracle import Oracle
 from fewlabel.training.settings import Settings
 
 CANDIDATES_PER_CLASS = 50
-
-
-@dataclass(frozen=True)
-class Lessons:
-    """Episodes whose labels are paid for. The context comes first along the last axis, then the queries."""
-
-    rows: np.ndarray  # [..., N], padded with NO_ROW
-    labels: np.ndarray  # [..., N]
-    context_size: int
-    tasks: np.ndarray  # [...]
-
-    @classmethod
-    def of(cls, episodes: Episodes, ledger: Ledger) -> "Lessons":
-        rows = np.hstack([episodes.context, episodes.query])
-        labels = ledger(rows)
-        if ledger.kind == "classes":
-            labels = renumber(labels, rows != NO_ROW)
-        return cls(rows, labels, episodes.context.shape[1], episodes.tasks)
-
-    @property
-    def ways(self) -> int:
-        return int(self.labels.max()) + 1 if self.labels.dtype.kind == "i" else 0
-
-    def split(self, x: Tensor) -> tuple[Examples, Examples]:
-        """The context and the queries, given the rows' inputs x [B, N, ...]."""
-        y = torch.as_tensor(self.labels, dtype=torch.long if self.ways else torch.float32, device=x.device)
-        return split(x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways)
-
-
-def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examples, Examples]:
-    return Examples(x[:, :at], y[:, :at], mask[:, :at], ways), Examples(x[:, at:], y[:, at:], mask[:, at:], ways)
-
-
-def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
-    """Features [B, N, ...] of these rows. An item that several episodes share is embedded once."""
-    distinct, places = np.unique(rows, return_inverse=True)
-    features = pipeline.features_of(encoded[torch.from_numpy(distinct).to(encoded.device)])
-    return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
 
 
 def fitting_size(size: int, rows: np.ndarray, candidates: int) -> np.ndarray:
@@ -67,7 +26,7 @@ def first_rows(rows: np.ndarray, counts: np.ndarray, skipped: np.ndarray | None 
     return compact(np.where((position >= 0) & (position < counts[:, None]), rows, NO_ROW))
 
 
-class Curriculum:
+class EpisodeSource:
     """Draws the episodes of some of a dataset's rows, as the settings ask."""
 
     def __init__(
@@ -92,26 +51,26 @@ class Curriculum:
         )
         self.slots = 0  # items in the episodes so far, counted each time
 
-    def random(self, count: int, ledger: Ledger, query_size: int | None = None) -> Lessons:
+    def random(self, count: int, oracle: Oracle, query_size: int | None = None) -> EpisodeBatch:
         """Episodes with random context and queries, whatever the strategies."""
-        return Lessons.of(self._draw(count, self.context_size, query_size or self.query_size, None), ledger)
+        return EpisodeBatch.of(self._draw(count, self.context_size, query_size or self.query_size, None), oracle)
 
-    def lessons(self, count: int, ledger: Ledger, pipeline: Pipeline, encoded: Tensor) -> Lessons:
+    def training_batch(self, count: int, oracle: Oracle, pipeline: Pipeline, encoded: Tensor) -> EpisodeBatch:
         """Episodes to train on. `pipeline` holds the current model, for the strategies."""
         if not self.settings.disjoint:
-            return self._paid(self._episodes(count, ledger, pipeline, encoded), ledger)
+            return self._paid(self._episodes(count, oracle, pipeline, encoded), oracle)
         # One at a time, so that each knows what the one before has used.
         singles = []
         for _ in range(count):
-            singles.append(self._episodes(1, ledger, pipeline, encoded))
-            self._paid(singles[-1], ledger)
+            singles.append(self._episodes(1, oracle, pipeline, encoded))
+            self._paid(singles[-1], oracle)
         sides = ([e.context[0] for e in singles], [e.query[0] for e in singles])
-        return Lessons.of(Episodes(np.concatenate([e.tasks for e in singles]), *map(padded, sides)), ledger)
+        return EpisodeBatch.of(Episodes(np.concatenate([e.tasks for e in singles]), *map(padded, sides)), oracle)
 
-    def _paid(self, episodes: Episodes, ledger: Ledger) -> Lessons:
-        lessons = Lessons.of(episodes, ledger)
-        self.slots += int((lessons.rows != NO_ROW).sum())
-        return lessons
+    def _paid(self, episodes: Episodes, oracle: Oracle) -> EpisodeBatch:
+        batch = EpisodeBatch.of(episodes, oracle)
+        self.slots += int((batch.rows != NO_ROW).sum())
+        return batch
 
     def _draw(self, count: int, context_size: int, query_size: int, used: np.ndarray | None) -> Episodes:
         avoid = None if used is None else used[self.rows]
@@ -133,8 +92,8 @@ class Curriculum:
         available = (candidates != NO_ROW).sum(1)
         return np.clip(available * context_size // (context_size + query_size), 1, context_size)
 
-    def _episodes(self, count: int, ledger: Ledger, pipeline: Pipeline, encoded: Tensor) -> Episodes:
-        settings, used = self.settings, ledger.used if self.settings.disjoint else None
+    def _episodes(self, count: int, oracle: Oracle, pipeline: Pipeline, encoded: Tensor) -> Episodes:
+        settings, used = self.settings, oracle.used if self.settings.disjoint else None
         if not settings.is_active:
             return self._draw(count, self.context_size, self.query_size, used)
         separate = self.sampler.separate
@@ -146,12 +105,12 @@ class Curriculum:
             real = np.where(fresh.sum(1, keepdims=True) >= self.context_size + self.query_size, fresh, real)
         early = np.arange(rows.shape[1]) < pools.context.shape[1]
         sizes = self._sizes(np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size)
-        choice = Choice(rows, real, ledger, pipeline, gather_features(pipeline, encoded, rows), self.rng)
-        context = choice.context(
+        selector = ActiveSelector(rows, real, oracle, pipeline, gather_features(pipeline, encoded, rows), self.rng)
+        context = selector.context(
             settings.context_strategy, real & early, np.minimum(sizes, self._most(self.context_size, rows))
         )
         later = real & ~early if separate else real
-        query = choice.queries(settings.query_strategy, later, self.query_size, settings.query_sample)
+        query = selector.queries(settings.query_strategy, later, self.query_size, settings.query_sample)
         return Episodes(pools.tasks, context, first_rows(query, self._most(self.query_size, rows)))
 
 

@@ -1,0 +1,50 @@
+"""A batch of episodes with their labels, as a learner takes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel.data.episodes import NO_ROW, Episodes
+from fewlabel.learners.examples import Examples
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.training.oracle import Oracle, renumber
+
+
+@dataclass(frozen=True)
+class EpisodeBatch:
+    """Episodes whose labels are paid for. The context comes first along the last axis, then the queries."""
+
+    rows: np.ndarray  # [..., N], padded with NO_ROW
+    labels: np.ndarray  # [..., N]
+    context_size: int
+    tasks: np.ndarray  # [...]
+
+    @classmethod
+    def of(cls, episodes: Episodes, oracle: Oracle) -> "EpisodeBatch":
+        rows = np.hstack([episodes.context, episodes.query])
+        labels = oracle(rows)
+        if oracle.kind == "classes":
+            labels = renumber(labels, rows != NO_ROW)
+        return cls(rows, labels, episodes.context.shape[1], episodes.tasks)
+
+    @property
+    def ways(self) -> int:
+        return int(self.labels.max()) + 1 if self.labels.dtype.kind == "i" else 0
+
+    def split(self, x: Tensor) -> tuple[Examples, Examples]:
+        """The context and the queries, given the rows' inputs x [B, N, ...]."""
+        y = torch.as_tensor(self.labels, dtype=torch.long if self.ways else torch.float32, device=x.device)
+        return split(x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways)
+
+
+def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examples, Examples]:
+    return Examples(x[:, :at], y[:, :at], mask[:, :at], ways), Examples(x[:, at:], y[:, at:], mask[:, at:], ways)
+
+
+def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
+    """Features [B, N, ...] of these rows. An item that several episodes share is embedded once."""
+    distinct, places = np.unique(rows, return_inverse=True)
+    features = pipeline.features_of(encoded[torch.from_numpy(distinct).to(encoded.device)])
+    return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
