@@ -1,4 +1,6 @@
+import json
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,8 @@ import torch
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.data.inputs import Inputs
-from fewlabel.encoders.cache import cached_vectors
+from fewlabel.data.inputs import Column, Inputs, objects
+from fewlabel.encoders import samples
 from fewlabel.encoders.encoder import Encoder
 
 TEXTS = Inputs.of(["a short one", "and one that is a good deal longer", ""])
@@ -28,12 +30,36 @@ def test_other_inputs_are_refused():
         encoder(TEXTS)
 
 
-def test_text_is_the_mean_of_its_token_states(tiny_encoders):
+def test_a_texts_outputs_are_means_of_its_token_states(tiny_encoders):
     import transformers
 
     tokens = transformers.AutoTokenizer.from_pretrained(tiny_encoders.text)("a short one", return_tensors="pt")
-    mean = transformers.AutoModel.from_pretrained(tiny_encoders.text)(**tokens).last_hidden_state[0].mean(0)
-    torch.testing.assert_close(Encoder.fit(TEXTS, tiny_encoders.text)(TEXTS)[0], 4 * mean / mean.norm())
+    states = transformers.AutoModel.from_pretrained(tiny_encoders.text)(**tokens, output_hidden_states=True)
+    middle, last = (layer[0].mean(0).detach().numpy() for layer in states.hidden_states[1:])
+    outputs = Encoder.fit(TEXTS, tiny_encoders.text).embeddings(TEXTS)
+    assert list(outputs) == ["text", "text/middle"]
+    np.testing.assert_allclose(outputs["text"][0], last / np.linalg.norm(last), atol=1e-6)
+    np.testing.assert_allclose(outputs["text/middle"][0], middle, atol=1e-6)
+
+
+def test_text_columns_are_joined_and_other_columns_left_out(tiny_encoders):
+    columns = {"subject": ["hello", ""], "body": ["a b", "c d"]}
+    texts = {name: Column("text", objects(values)) for name, values in columns.items()}
+    table = Inputs(texts | {"age": Column("number", np.array([1.0, 2.0]))})
+    encoder, joined = Encoder.fit(table, tiny_encoders.text), Inputs.of(["hello\na b", "c d"])
+    assert encoder.text(table) == ["hello\na b", "c d"]
+    alone = Encoder.fit(joined, tiny_encoders.text).embeddings(joined)
+    np.testing.assert_array_equal(encoder.embeddings(table)["text"], alone["text"])
+    assert encoder(table).shape == (2, 17)
+
+
+def test_texts_are_centred_alike_whatever_the_pool(tiny_encoders):
+    sample = Inputs.of(samples.TEXTS)
+    ours, theirs = (Encoder.fit(pool, tiny_encoders.text) for pool in (TEXTS, sample))
+    centred = ours.embeddings(TEXTS)["text"] - ours.embeddings(sample)["text"].mean(0)
+    np.testing.assert_allclose(ours(TEXTS), 4 * centred / np.linalg.norm(centred, axis=1)[:, None], atol=1e-5)
+    assert ours.space() == theirs.space() and torch.equal(ours(TEXTS), theirs(TEXTS))
+    assert Encoder.from_json(json.loads(json.dumps(asdict(ours)))) == ours
 
 
 def test_the_cache_never_serves_another_encoders_vectors(tiny_encoders):
@@ -58,28 +84,12 @@ def test_an_image_is_cached_by_its_content(tiny_encoders, write_images):
     assert torch.equal(encode(), before.flip(0)) and not torch.equal(*before)
 
 
-def test_encoding_resumes_after_an_interruption():
-    encoded = []
-
-    def encode(rows):
-        if len(encoded) == 4 and rows[0] == 4 and not resumed:
-            raise KeyboardInterrupt
-        encoded.extend(rows)
-        return np.array(rows)[:, None]
-
-    digests, resumed = [bytes([n]) for n in range(7)], False
-    with pytest.raises(KeyboardInterrupt):
-        cached_vectors("key", digests, encode, 2, cost=int)
-    resumed = True
-    assert cached_vectors("key", digests, encode, 2, cost=int)[:, 0].tolist() == encoded == list(range(7))
-
-
 def test_without_a_network_the_message_says_how_to_get_the_model(monkeypatch, tmp_path):
     from huggingface_hub import constants
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(FewlabelError, match="hf download sentence-transformers/all-MiniLM-L6-v2"):
+    with pytest.raises(FewlabelError, match="hf download intfloat/e5-small-v2"):
         Encoder.fit(TEXTS)
 
 

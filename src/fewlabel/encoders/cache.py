@@ -1,49 +1,103 @@
-"""Vectors on disk, keyed by the encoder and the item's content."""
+"""What is kept between runs: vectors by the encoder and the item's content, and small facts about models."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from hashlib import sha256
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fewlabel.errors import FewlabelError
-from fewlabel.files import cache_folder
-from fewlabel.progress import track
+from fewlabel.files import cache_folder, write_atomically
 
-FORMAT = 1
+FORMAT = 2
+Outputs: TypeAlias = dict[str, np.ndarray]  # float32 [N, D] by name
 
 
-def cached_vectors(
-    encoder_key: str,
-    digests: Sequence[bytes],
-    encode: Callable[[list[int]], np.ndarray],
-    batch_size: int,
-    cost: Callable[[int], int],
-) -> np.ndarray:
-    """A vector for each digest. `encode` gets the rows that are missing, in batches of similar `cost`.
+def key_of(*parts: Any) -> str:
+    """A short hash, fit for a file's name.
 
-    Every batch is committed as it is done, so an interrupted run resumes.
+    Args:
+        parts: Whatever JSON can hold.
     """
-    path = cache_folder() / f"vectors-v{FORMAT}-{encoder_key}.sqlite"
+    return sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+
+def remembered(question: list[Any], answer: Callable[[], Any]) -> Any:
+    """`answer()`, or what it gave in an earlier run. Both must be what JSON can hold.
+
+    Args:
+        question: All that the answer depends on.
+        answer: Works it out.
+    """
+    path = cache_folder() / f"facts-v{FORMAT}" / f"{key_of(question)}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    found = answer()
+    with suppress(FewlabelError):  # it only saves time
+        write_atomically(path, json.dumps(found).encode())
+    return found
+
+
+def cached_outputs(
+    key: str, digests: Sequence[bytes], encode: Callable[[list[int]], Iterable[tuple[list[int], Outputs]]]
+) -> Outputs:
+    """An encoder's outputs for each item. Every part is committed as it is done, so an interrupted run resumes.
+
+    Args:
+        key: Stands for all that the outputs depend on, but the item.
+        digests: A hash of each item's content.
+        encode: Gets the rows that are missing, and yields them in parts, each with its outputs.
+    """
+    path = cache_folder() / f"vectors-v{FORMAT}-{key}.sqlite"
     rows = {digest: row for row, digest in enumerate(digests)}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60)) as db:
             db.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)")
-            query = "SELECT digest, vector FROM vectors WHERE digest = ?"
-            found = dict(hit for digest in rows for hit in db.execute(query, (digest,)))
-            missing = sorted((row for digest, row in rows.items() if digest not in found), key=cost)
-            for start in track(range(0, len(missing), batch_size), f"Encoding {len(missing):,} items"):
-                batch = missing[start : start + batch_size]
-                vectors = encode(batch).astype("<f4")
-                fresh = {digests[row]: vector.tobytes() for row, vector in zip(batch, vectors, strict=True)}
-                with db:
-                    db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
-                found |= fresh
-        if len({len(vector) if isinstance(vector, bytes) else 0 for vector in found.values()}) > 1:
-            raise sqlite3.DatabaseError("it is damaged")
-    except (sqlite3.Error, OSError) as error:
+            db.execute("CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY, width INTEGER NOT NULL)")
+            known = "SELECT 1 FROM vectors WHERE digest = ?"
+            if missing := [row for digest, row in rows.items() if not db.execute(known, (digest,)).fetchone()]:
+                for part, outputs in encode(missing):
+                    _write(db, [digests[row] for row in part], outputs)
+            return _read(db, digests)
+    except (sqlite3.Error, FileExistsError, NotADirectoryError, PermissionError) as error:
         raise FewlabelError(
             f"Cannot use the vector cache {path}: {error}. Delete it, or set FEWLABEL_CACHE to another folder."
         ) from error
-    return np.stack([np.frombuffer(found[digest], "<f4") for digest in digests])
+
+
+def _write(db: sqlite3.Connection, digests: list[bytes], outputs: Outputs) -> None:
+    """An item's outputs are stored end to end, in the order of their names."""
+    names = sorted(outputs)
+    vectors = np.hstack([outputs[name] for name in names]).astype("<f4")
+    with db:
+        db.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", [(n, outputs[n].shape[1]) for n in names])
+        db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", zip(digests, map(bytes, vectors), strict=True))
+
+
+def _read(db: sqlite3.Connection, digests: Sequence[bytes]) -> Outputs:
+    widths = dict(db.execute("SELECT name, width FROM outputs ORDER BY name"))
+    outputs = {name: np.empty((len(digests), width), np.float32) for name, width in widths.items()}
+    for row, digest in enumerate(digests):
+        [vector] = db.execute("SELECT vector FROM vectors WHERE digest = ?", (digest,)).fetchone()
+        if not isinstance(vector, bytes) or len(vector) != 4 * sum(widths.values()):
+            raise sqlite3.DatabaseError("it is damaged")
+        start = 0
+        for name, width in widths.items():
+            outputs[name][row] = np.frombuffer(vector, "<f4", width, 4 * start)
+            start += width
+    return outputs
+
+
+def cached_vectors(key: str, digests: Sequence[bytes], encode: Callable[[list[int]], np.ndarray], *_: Any) -> Any:
+    """`cached_outputs` for one output, in one part.
+
+    Args:
+        key: As there.
+        digests: As there.
+        encode: Gives the vectors of these rows.
+    """
+    return cached_outputs(key, digests, lambda rows: [(rows, {"": encode(rows)})])[""]

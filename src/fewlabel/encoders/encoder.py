@@ -1,5 +1,6 @@
 """The one way from an item's inputs to the array that a model reads."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -9,45 +10,34 @@ import torch
 from torch import Tensor
 
 from fewlabel.data.inputs import Column, ColumnType, Inputs, objects
-from fewlabel.encoders import columns, hub, pretrained
-from fewlabel.encoders.cache import cached_vectors
-from fewlabel.errors import FewlabelError, listing
+from fewlabel.encoders import columns, hub, samples
+from fewlabel.encoders.cache import Outputs
+from fewlabel.encoders.embedding import Embedder, Map
+from fewlabel.encoders.language import MULTILINGUAL_ENCODER, seems_not_english
+from fewlabel.encoders.recipes import ImageRecipe
+from fewlabel.encoders.source import VERSION, Source
+from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.progress import track
 
-DEFAULT_ENCODERS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+DEFAULT_ENCODERS = {"text": "intfloat/e5-small-v2", "image": "facebook/dinov2-small"}
+VERSION_1_DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+FINE_TUNING_TOKENS = 256
+SMALL_IMAGE = 112
 Output: TypeAlias = Literal["vectors", "pixels", "tokens"]
 
 
 @dataclass(frozen=True)
-class Source:
-    """A pretrained model, and the fingerprint that its files had when it was chosen."""
-
-    name: str
-    fingerprint: str
-
-    @classmethod
-    def named(cls, name: str) -> "Source":
-        local = Path(name).expanduser()
-        return cls(str(local.resolve()) if local.is_dir() else name, hub.fingerprint(hub.model_folder(name)))
-
-    def folder(self) -> Path:
-        if hub.fingerprint(folder := hub.model_folder(self.name)) != self.fingerprint:
-            raise FewlabelError(
-                f"The encoder {self.name} is not the one that this model was made with. "
-                "Pass the original with --encoder, or train again."
-            )
-        return folder
-
-
-@dataclass(frozen=True)
 class Encoder:
-    """Gives float vectors [N, D], uint8 pixels [N, H, W, 3] or token ids [N, L]."""
+    """Gives float vectors [N, D], uint8 pixels [N, H, W, 3] or token ids [N, L]. Its fields are plain JSON."""
 
     schema: dict[str, ColumnType]
     output: Output = "vectors"
     sources: dict[str, Source] = field(default_factory=dict)  # by "text" and "image"
     image_size: int | None = None
     descriptions: dict[str, Any] = field(default_factory=dict)  # of the remaining columns
+    version: int = VERSION
+    text_centre: list[float] | None = None
+    styles: dict[str, Any] = field(default_factory=dict)  # how each column's decimals and dates were written
 
     @classmethod
     def fit(
@@ -59,34 +49,80 @@ class Encoder:
         pretrained: bool = True,
         image_size: int | None = None,
         standardize: bool = True,
+        device: torch.device | str = "cpu",
+        version: int = VERSION,
     ) -> "Encoder":
+        """An encoder for items like these.
+
+        Args:
+            inputs: The items.
+            name: A Hugging Face model or a folder. With both images and texts, it is the images'.
+            output: What calling the encoder gives.
+            pretrained: Whether a pretrained model reads the texts and images.
+            image_size: The side to which images are resized. By default, the model's own.
+            standardize: Whether numbers are shifted and scaled.
+            device: Where the pretrained models will run, which decides their backend.
+            version: 1 gives the models and rules that stores and checkpoints of that version were made with.
+        """
         types = list(inputs.schema.values())
         modalities = [m for m in ("image", "text") if m in types] if pretrained else []
         if name is not None and not modalities:
-            raise FewlabelError("--encoder is for texts and images, and this data or backbone takes neither.")
+            raise FewlabelError(
+                "An encoder (encoder=, or --encoder) is for texts and images, and this data or backbone takes neither."
+            )
         if (output == "pixels" and types != ["image"]) or (output == "tokens" and set(types) != {"text"}):
             needed = "one column of images" if output == "pixels" else "texts alone"
             raise FewlabelError(f"This backbone takes {needed}; the inputs are {listing(inputs.schema)}.")
-        # With both images and texts, a named encoder is the images'.
-        names = {m: str(name) if name and m == modalities[0] else DEFAULT_ENCODERS[m] for m in modalities}
+        defaults = VERSION_1_DEFAULTS if version == 1 else DEFAULT_ENCODERS
+        chosen = {modalities[0]: str(name)} if name else {}
+        sources = {m: Source.named(chosen.get(m, defaults[m]), m, version) for m in modalities}
         images = [column for column in inputs.columns.values() if column.type == "image"]
         if images and image_size is None:
-            image_size = _image_size(images[0], pretrained)
+            image_size = _image_size(images[0], sources.get("image"))
         rest = {n: c for n, c in inputs.columns.items() if c.type not in DEFAULT_ENCODERS}
         descriptions = {n: columns.describe(column, standardize) for n, column in rest.items()}
-        return cls(inputs.schema, output, {m: Source.named(n) for m, n in names.items()}, image_size, descriptions)
+        encoder = cls(inputs.schema, output, sources, image_size, descriptions, version)
+        if "text" in sources and "text" not in chosen and seems_not_english(encoder.text(inputs)):
+            message = "The texts do not look English, and the default encoder is. Name a multilingual one"
+            warnings.warn(f"{message} (encoder=, or --encoder): {MULTILINGUAL_ENCODER}.", DataWarning, stacklevel=2)
+        return encoder._tuned(device) if output == "vectors" and version > 1 else encoder
+
+    def _tuned(self, device: torch.device | str) -> "Encoder":
+        """With the centre of its texts' vectors.
+
+        Models such as e5 put all texts in one narrow cone. The centre is that of a fixed sample and not of the pool,
+        so that all encoders with the same model share one space, and can lend each other classes.
+        """
+        if "text" not in self.sources:
+            return self
+        sample = self.embedder("text", device).embed(Column("text", objects(samples.TEXTS)))
+        return replace(self, text_centre=sample["text"].mean(0).tolist())
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Encoder":
-        return replace(cls(**fields), sources={m: Source(**source) for m, source in fields["sources"].items()})
+        """A saved encoder.
+
+        Args:
+            fields: What `dataclasses.asdict` gave, in this release or an earlier one.
+        """
+        if fields.get("version", 1) > VERSION:
+            raise FewlabelError("This encoder was saved by a newer fewlabel. Upgrade fewlabel.")
+        sources = {m: Source(**source) for m, source in fields["sources"].items()}
+        return cls(**{"version": 1, **fields, "sources": sources})
 
     def moved_to(self, name: str) -> "Encoder":
-        """The same encoder, with its pretrained model found under another name or folder."""
-        moved = Source.named(str(name))
-        sources = {m: moved if s.fingerprint == moved.fingerprint else s for m, s in self.sources.items()}
-        if moved not in sources.values():
-            raise FewlabelError(f"The model was not made with the encoder {name}. Leave out --encoder.")
-        return replace(self, sources=sources)
+        """The same encoder, with its pretrained model found under another name or folder.
+
+        Args:
+            name: A Hugging Face model or a folder.
+        """
+        name = str(name)
+        for modality, source in self.sources.items():
+            if name == source.name:  # whatever the Hub has now, the saved revision is meant
+                return self
+            if source.is_in(folder := hub.model_folder(name, modality)):
+                return replace(self, sources=self.sources | {modality: source.at(name, folder)})
+        raise FewlabelError(f"The model was not made with the encoder {name}. Leave out encoder=, or --encoder.")
 
     def space(self) -> Any:
         """Equal for encoders whose vectors can be compared. Embeddings may differ in length."""
@@ -94,21 +130,26 @@ class Encoder:
             len(d["mean"]) if self.schema[name] == "vector" and len(d["mean"]) >= columns.EMBEDDING_WIDTH else d
             for name, d in self.descriptions.items()
         ]
-        return self.output, {m: source.fingerprint for m, source in self.sources.items()}, self.image_size, rest
+        models = {m: (source.fingerprint, source.prompt) for m, source in self.sources.items()}
+        return self.output, models, self.image_size, rest
 
-    def __call__(self, inputs: Inputs, device: torch.device | str = "cpu") -> Tensor:
-        """The encoded items, on the CPU. `device` is where a pretrained model runs."""
-        given = self._match(inputs)
-        texts = [column.values for column in given.values() if column.type == "text"]
+    def __call__(self, inputs: Inputs, device: torch.device | str = "cpu", workers: Map = map) -> Tensor:
+        """The encoded items, on the CPU.
+
+        Args:
+            inputs: The items.
+            device: Where a pretrained model runs, if its backend is torch.
+            workers: As for `embeddings`.
+        """
+        given = self.matched(inputs)
         images = [column for column in given.values() if column.type == "image"]
-        # A subject and a body are one text.
-        text = Column("text", objects("\n".join(filter(None, parts)) for parts in zip(*texts, strict=True)))
         if self.output == "pixels":
             return torch.from_numpy(self._pixels(images[0].values))
         if self.output == "tokens":
-            source = self.sources["text"]
-            return torch.from_numpy(pretrained.tokenize(source.folder(), source.fingerprint, list(text.values)))
-        embeddings = [self._embed(column, device) for column in images + ([text] if texts else [])]
+            return torch.from_numpy(self.embedder("text").first_tokens(self.text(inputs), FINE_TUNING_TOKENS))
+        embeddings = [self.embedder("image", device).embed(column, workers)["image"] for column in images]
+        if "text" in self.sources:
+            embeddings.append(self._centred(self._text_outputs(inputs, device, workers)["text"]))
         rest = [columns.features(given[name], description) for name, description in self.descriptions.items()]
         # Every feature is about 1 in size. Beside an embedding, the other columns together weigh a quarter of it.
         parts = [vectors * np.float32(vectors.shape[1] ** 0.5) for vectors in embeddings]
@@ -118,8 +159,53 @@ class Encoder:
         parts += rest
         return torch.from_numpy(parts[0] if len(parts) == 1 else np.hstack(parts))
 
-    def _match(self, inputs: Inputs) -> dict[str, Column]:
-        """The inputs under this encoder's names and in its order."""
+    def embeddings(self, inputs: Inputs, device: torch.device | str = "cpu", workers: Map = map) -> Outputs:
+        """The pretrained models' outputs by name, each float32 [N, D], from one pass and through the cache.
+
+        "text" and "image" are the models' own unit embeddings, not centred. "text/middle" is the mean token state of
+        the middle layer. "image/patches1", "image/patches2" and "image/patches3" are the mean patch at a half, three
+        quarters and all of the depth. The outputs for several columns of images lie side by side.
+
+        Args:
+            inputs: The items.
+            device: Where a pretrained model runs, if its backend is torch.
+            workers: `workers(function, parts)` yields `function(part)` for each part, in any order.
+        """
+        outputs: Outputs = {}
+        if "image" in self.sources:
+            images = [column for column in self.matched(inputs).values() if column.type == "image"]
+            each = [self.embedder("image", device).embed(column, workers) for column in images]
+            outputs |= {name: np.hstack([column[name] for column in each]) for name in each[0]}
+            outputs["image"] /= np.float32(len(each) ** 0.5)
+        if "text" in self.sources:
+            outputs |= self._text_outputs(inputs, device, workers)
+        return outputs
+
+    def embedder(self, modality: str, device: torch.device | str = "cpu") -> Embedder:
+        """What runs one of the pretrained models.
+
+        Args:
+            modality: "text" or "image".
+            device: Where it runs, if its backend is torch.
+        """
+        source, size = self.sources[modality], self.image_size if modality == "image" else None
+        return Embedder(source, modality, size, str(device) if source.backend == "torch" else "cpu")
+
+    def text(self, inputs: Inputs) -> list[str]:
+        """Each item's text columns as one text, as a subject and a body are. Empty if there are none.
+
+        Args:
+            inputs: The items.
+        """
+        texts = [column.values for column in self.matched(inputs).values() if column.type == "text"]
+        return ["\n".join(filter(None, parts)) for parts in zip(*texts, strict=True)]
+
+    def matched(self, inputs: Inputs) -> dict[str, Column]:
+        """The inputs under this encoder's names and in its order.
+
+        Args:
+            inputs: The items.
+        """
         types = list(self.schema.values())
         given = list(inputs.columns.values())
         if all(inputs.schema.get(name) == type for name, type in self.schema.items()):
@@ -146,35 +232,34 @@ class Encoder:
             pixels[row] = square_pixels(images[row], self.image_size)
         return pixels
 
-    def _embed(self, column: Column, device: torch.device | str) -> np.ndarray:
-        source, is_text = self.sources[column.type], column.type == "text"
-        folder = source.folder()
+    def _text_outputs(self, inputs: Inputs, device: torch.device | str, workers: Map) -> Outputs:
+        return self.embedder("text", device).embed(Column("text", objects(self.text(inputs))), workers)
 
-        @torch.no_grad()
-        def encode(rows: list[int]) -> np.ndarray:
-            items = column.values[rows]
-            x = pretrained.tokenize(folder, source.fingerprint, list(items)) if is_text else self._pixels(items)
-            network = pretrained.frozen(folder, source.fingerprint, column.type).to(device)
-            return network(network_input(torch.from_numpy(x).to(device))).cpu().numpy()
-
-        if is_text:
-            key = f"{source.fingerprint}-text{pretrained.MAX_TOKENS}"
-            return cached_vectors(key, column.digests, encode, 64, cost=lambda row: len(column.values[row]))
-        key = f"{source.fingerprint}-image{self.image_size}"
-        return cached_vectors(key, column.digests, encode, 16, cost=lambda row: row)
+    def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        if self.text_centre is None:
+            return vectors
+        centred = vectors - np.array(self.text_centre, np.float32)
+        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-12)
 
 
 def network_input(x: Tensor) -> Tensor:
-    """Pixels are kept as bytes until they are needed as floats [..., 3, H, W], channels last in memory."""
+    """Pixels are kept as bytes until they are needed as floats [..., 3, H, W], channels last in memory.
+
+    Args:
+        x: What an encoder gave.
+    """
     return x.movedim(-1, -3) / 255 if x.dtype == torch.uint8 else x
 
 
-def _image_size(images: Column, pretrained: bool) -> int:
-    """The usual size for the network, or a smaller one where the images have no more detail."""
+def _image_size(images: Column, source: Source | None) -> int:
+    """The network's own size, or a smaller one where the images have no more detail and the network copes."""
     from fewlabel.data.images import open_image
 
     sample = images.values[:: len(images.values) // 16 + 1]
     side = int(np.median([max(open_image(image, 224).size) for image in sample]))
-    if pretrained:
-        return 112 if side <= 112 else 224
-    return min(max(side, 16), 84)
+    if source is None:
+        return min(max(side, 16), 84)
+    if source.version == 1:
+        return SMALL_IMAGE if side <= SMALL_IMAGE else 224
+    recipe = ImageRecipe.read(source.folder("image"))
+    return min(recipe.size, SMALL_IMAGE) if recipe.copes_with_small and side <= SMALL_IMAGE else recipe.size

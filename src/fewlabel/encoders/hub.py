@@ -1,53 +1,154 @@
 """Finding a pretrained model's files, and telling one model from another."""
 
-from functools import cache
+from collections.abc import Iterable
+from fnmatch import fnmatch
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from fewlabel.errors import FewlabelError
+from fewlabel.encoders.cache import remembered
+from fewlabel.errors import FewlabelError, listing
 from fewlabel.progress import log
 
 # No pickled weights and no code.
-MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*_Dense/model.safetensors"]
+VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", "*.model"]
+IMAGE_SETTINGS = ["preprocessor_config.json", "processor_config.json"]
+# All that decides a model's vectors.
+FINGERPRINTED = [
+    *("model*.safetensors", "config.json", *IMAGE_SETTINGS),
+    *(*VOCABULARIES, "merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"),
+    *("[0-9]_*/config.json", "[0-9]_*/model.safetensors"),
+]
+LISTING_SECONDS = 10
 
 
-def model_folder(name: str) -> Path:
-    """A local folder as it is, else the Hugging Face cache's copy, downloaded if need be."""
+def local_folder(name: str, revision: str | None = None) -> Path | None:
+    """The folder of that name, or else what the Hugging Face cache has of the model, which may be a part.
+
+    Args:
+        name: A folder, or a model on the Hub.
+        revision: The model's commit on the Hub. By default, the last one that was downloaded.
+    """
     if (folder := Path(name).expanduser()).is_dir():
-        if not _is_complete(folder):
-            raise FewlabelError(f"{folder} is no Hugging Face model: it needs config.json and model.safetensors.")
         return folder
+    from huggingface_hub import constants
+
+    # The cache's documented layout. Importing the client would take longer than a small job does.
+    repository = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    if revision is None and (main := repository / "refs" / "main").is_file():
+        revision = main.read_text().strip()
+    return folder if revision and (folder := repository / "snapshots" / revision).is_dir() else None
+
+
+def model_folder(name: str, modality: str, revision: str | None = None) -> Path:
+    """A local folder as it is, else the Hugging Face cache's copy, with all that it lacks downloaded.
+
+    Args:
+        name: A folder, or a model on the Hub.
+        modality: "text" or "image".
+        revision: The model's commit on the Hub. By default, the one on this machine, or else the latest.
+    """
+    folder = local_folder(name, revision)
+    if not Path(name).expanduser().is_dir():
+        try:
+            folder = _completed(name, folder, revision)
+        except Exception as error:  # the hub's client passes on its HTTP library's errors
+            _require_usable_offline(name, folder, modality, revision, error)
+    assert folder is not None
+    if not has(folder, ["model*.safetensors"]) and (has(folder, ["*.bin"]) or not Path(name).expanduser().is_dir()):
+        raise FewlabelError(
+            f"The encoder {name} has no safetensors weights, and pickled ones (.bin) are not loaded. If you trust "
+            f"it, load it with transformers or sentence-transformers, save it to a folder, and name that folder."
+        )
+    if not (has(folder, ["config.json"]) and has(folder, ["model*.safetensors"])):
+        raise FewlabelError(f"{folder} is no Hugging Face model: it needs config.json and model.safetensors.")
+    return folder
+
+
+def _completed(name: str, folder: Path | None, revision: str | None) -> Path:
+    """Other programs download only the files that they read, so the Hub's list says what is missing."""
+    if folder is not None:
+        files = remembered(["files", name, folder.name], lambda: _files_on_hub(name, folder.name))
+        if all((folder / file).exists() for file in files):
+            return folder
+        revision = folder.name
     from huggingface_hub import snapshot_download
 
-    for offline in (True, False):
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=MODEL_FILES, local_files_only=offline))
-            if _is_complete(folder):
-                return folder
-            reason = "it has no safetensors weights"
-        except Exception as error:  # the hub's client passes on its HTTP library's errors
-            reason = str(error).splitlines()[0]
-        if offline:
-            log.info("Downloading %s", name)
-    raise FewlabelError(
-        f"The encoder {name} is not on this machine and could not be downloaded ({reason}). On a machine with a "
-        f"network, run `hf download {name} --local-dir encoder`, copy that folder here, and pass --encoder encoder."
-    )
+    log.info("Downloading %s", name)
+    files = _files_on_hub(name, revision)  # offline, this fails where the download would return a part
+    folder = Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES))
+    remembered(["files", name, folder.name], lambda: files)
+    return folder
 
 
-def _is_complete(folder: Path) -> bool:
-    return (folder / "config.json").exists() and any(folder.glob("model*.safetensors"))
+def _files_on_hub(name: str, revision: str | None) -> list[str]:
+    from huggingface_hub import model_info
+
+    files = [file.rfilename for file in model_info(name, revision=revision, timeout=LISTING_SECONDS).siblings or ()]
+    return [file for file in files if any(fnmatch(file, pattern) for pattern in MODEL_FILES)]
+
+
+def _require_usable_offline(
+    name: str, folder: Path | None, modality: str, revision: str | None, error: Exception
+) -> None:
+    needed = [["config.json"], ["model*.safetensors"], VOCABULARIES if modality == "text" else IMAGE_SETTINGS]
+    if name.startswith("sentence-transformers/"):
+        needed.append(["modules.json"])
+    missing = [choices[0].replace("*", "") for choices in needed if folder is None or not has(folder, choices)]
+    if missing:
+        state = "is not on this machine and" if folder is None else f"lacks {listing(missing)}, which"
+        reason = str(error).partition("\n")[0]
+        command = f"hf download {name}{f' --revision {revision}' if revision else ''} --local-dir encoder"
+        raise FewlabelError(
+            f"The encoder {name} {state} could not be downloaded ({reason}). On a machine with a network, run "
+            f"`{command}`, copy that folder here, and name it (encoder=, or --encoder)."
+        ) from error
+
+
+def has(folder: Path, patterns: Iterable[str]) -> bool:
+    """Whether a file in the folder matches.
+
+    Args:
+        folder: A model's folder.
+        patterns: Globs.
+    """
+    return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
 def fingerprint(folder: Path) -> str:
-    """A hash of the weights, settings and vocabulary, the same wherever they are copied."""
+    """A hash of the weights, settings and vocabulary, the same wherever they are copied.
+
+    Args:
+        folder: A model's folder.
+    """
+    files = {path.relative_to(folder).as_posix(): path for pattern in FINGERPRINTED for path in folder.glob(pattern)}
+    return sha256("".join(f"{name} {digest(files[name])}\n" for name in sorted(files)).encode()).hexdigest()[:20]
+
+
+def fingerprint_v1(folder: Path) -> str:
+    """The hash by which sources of version 1 know their model. It leaves out sentence-transformers' settings.
+
+    Args:
+        folder: A model's folder.
+    """
     patterns = ("model*.safetensors", "config.json", "preprocessor_config.json", "tokenizer*", "vocab*")
     files = sorted(path for pattern in patterns for path in folder.glob(pattern))
-    digests = (_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
-    return sha256(b"".join(digests)).hexdigest()[:20]
+    return sha256(b"".join(bytes.fromhex(digest(path)) for path in files)).hexdigest()[:20]
 
 
-@cache
-def _digest(path: Path, modified: int, size: int) -> bytes:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").digest()
+def digest(path: Path) -> str:
+    """A file's SHA-256. That of a large file is remembered until the file changes.
+
+    Args:
+        path: The file.
+    """
+
+    def read() -> str:
+        with path.open("rb") as file:
+            return file_digest(file, "sha256").hexdigest()
+
+    stat = path.stat()
+    if stat.st_size < 2**20:
+        return read()
+    return remembered(["sha256", str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns], read)

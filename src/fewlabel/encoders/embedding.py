@@ -1,0 +1,113 @@
+"""A pretrained model's outputs for a column of items: through the cache, in parts, here or on workers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fewlabel.data.inputs import Column
+from fewlabel.encoders.cache import Outputs, cached_outputs, key_of
+from fewlabel.encoders.source import Source
+from fewlabel.errors import FewlabelError
+from fewlabel.progress import log, track
+
+# Like the built-in `map`, but the results may come in any order.
+Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+# Items in a part, which is a few seconds' work: a worker's task, and what an interruption can lose.
+PART_SIZE = {"text": 256, "image": 64}
+MOST_DEATHS = 3  # of workers, with no part done between them
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """All that a model's outputs depend on, and where it runs. It is small, and is sent to workers."""
+
+    source: Source
+    modality: str
+    image_size: int | None = None
+    device: str = "cpu"
+
+    def embed(self, column: Column, workers: Map = map) -> Outputs:
+        """The outputs for each item, encoding those that the cache lacks.
+
+        Args:
+            column: Texts or images.
+            workers: Runs a function on each part of the items.
+        """
+        source = self.source
+        source.folder(self.modality)  # a model that has changed is named now, and not at the first new item
+        key = key_of(source.version, source.fingerprint, source.prompt, source.backend, self.modality, self.image_size)
+        return cached_outputs(key, column.digests, lambda rows: self._in_parts(column.values, rows, workers))
+
+    def encode(self, items: Sequence) -> Outputs:
+        """The outputs for each item, without the cache.
+
+        Args:
+            items: Texts or images.
+        """
+        return _backend(self)(items)
+
+    def first_tokens(self, texts: Sequence[str], count: int) -> np.ndarray:
+        """[N, L] token ids, for fine-tuning.
+
+        Args:
+            texts: The texts.
+            count: The most tokens of each.
+        """
+        from fewlabel.encoders.tokens import padded
+
+        return padded([windows[0] for windows in _windows(self.source)(texts, count)])
+
+    def _in_parts(self, items: np.ndarray, rows: list[int], workers: Map) -> Iterator[tuple[list[int], Outputs]]:
+        if self.modality == "text":  # texts of like length share a batch
+            rows = sorted(rows, key=lambda row: len(items[row]))
+        size = PART_SIZE[self.modality]
+        parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+        finished = _surviving(workers, self._encode_part, {n: items[part] for n, part in enumerate(parts)})
+        for _ in track(parts, f"Encoding {len(rows):,} items"):
+            n, outputs = next(finished)
+            yield parts[n], outputs
+
+    def _encode_part(self, part: tuple[int, np.ndarray]) -> tuple[int, Outputs]:
+        return part[0], self.encode(list(part[1]))
+
+
+def _surviving(workers: Map, function: Callable[[Any], Any], waiting: dict[int, Any]) -> Iterator[tuple[int, Outputs]]:
+    """Dask replaces a worker that dies. A pool of processes breaks, so what is left goes to a new one."""
+    deaths = 0
+    while waiting:
+        try:
+            for n, outputs in workers(function, list(waiting.items())):
+                del waiting[n]
+                deaths = 0
+                yield n, outputs
+        except BrokenExecutor as error:
+            if (deaths := deaths + 1) == MOST_DEATHS:
+                raise FewlabelError(
+                    "The workers keep dying, perhaps for lack of memory. Use fewer (jobs=, or --jobs)."
+                ) from error
+            log.info("A worker died. Encoding goes on.")
+
+
+_windows = lru_cache(maxsize=2)(Source.windows)
+
+
+@lru_cache(maxsize=2)
+def _backend(embedder: Embedder) -> Callable[[Sequence], Outputs]:
+    from fewlabel.encoders.torch_backend import TorchBackend
+
+    return TorchBackend(embedder)
+
+
+def gathered(batches: list[np.ndarray], results: Iterable[Outputs]) -> Outputs:
+    """The batches' outputs in the order of the rows.
+
+    Args:
+        batches: The rows in each batch. Together they hold each row once.
+        results: The outputs of each batch.
+    """
+    parts, order = list(results), np.argsort(np.concatenate(batches))
+    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
