@@ -11,7 +11,7 @@ from torch.func import functional_call, vjp, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Network: TypeAlias = Callable[[Tensor], Tensor]  # [B, N, ...] to [B, N, outputs]
-Step: TypeAlias = Callable[[Tensor], Tensor]  # outputs to the rate times the loss's gradient in them
+Step: TypeAlias = Callable[[Tensor], Tensor]  # outputs to the loss's gradient in them, times minus the rate
 Weights: TypeAlias = dict[str, Tensor]  # each [B, ...]
 
 _unbatchable: WeakSet[nn.Module] = WeakSet()
@@ -31,8 +31,8 @@ class TaskLinear:
         return torch.bmm(delta, self.weight.mT)
 
     def stepped(self, x: Tensor, delta: Tensor) -> "TaskLinear":
-        bias = None if self.bias is None else self.bias - delta.sum(1, keepdim=True)
-        return TaskLinear(torch.baddbmm(self.weight, x.mT, delta, alpha=-1), bias)
+        bias = None if self.bias is None else self.bias + delta.sum(1, keepdim=True)
+        return TaskLinear(torch.baddbmm(self.weight, x.mT, delta), bias)
 
 
 def descend(
@@ -45,8 +45,8 @@ def descend(
         with torch.set_grad_enabled(second_order and torch.is_grad_enabled()):
             features, pull_back, *_ = vjp(lambda weights: _run(backbone, weights, x), weights)
             delta = step(features if head is None else head(features))
-            [gradients] = pull_back(delta if head is None else head.backward(delta))
-        weights = {name: weight - gradients[name] for name, weight in weights.items()}
+            [changes] = pull_back(delta if head is None else head.backward(delta))
+        weights = {name: weight + changes[name] for name, weight in weights.items()}
         if head is not None:
             head = head.stepped(features if second_order else features.detach(), delta)
 

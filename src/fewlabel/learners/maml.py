@@ -59,16 +59,16 @@ class MAML(Learner):
         return self.run_backbone(features, mask)
 
     def adapt(self, context: Examples) -> Adapted:
-        rate = (self.inner_lr * context.weights())[..., None]
+        rate = (self.inner_lr * context.weights()).unsqueeze(-1)
         if self.options.kind == "number":
-            rate, y = 2 * rate, context.y[..., None]
-            network = self._descend(context, None, lambda output: rate * (output - y))
-            return lambda x: NumberBeliefs(network(x)[..., 0])
+            rate, y = rate + rate, context.y.unsqueeze(-1)
+            network = self._descend(context, None, lambda output: rate * (y - output))
+            return lambda x: NumberBeliefs(network(x).squeeze(-1))
 
         present, targets = context.present(), context.one_hot().to(rate.dtype)
 
         def step(logits: Tensor) -> Tensor:
-            return rate * (ClassBeliefs.among(logits, present).probabilities() - targets)
+            return rate * (targets - ClassBeliefs.among(logits, present).probabilities())
 
         network = self._descend(context, self.start_head(context), step)
         return lambda x: ClassBeliefs.among(network(x), present)

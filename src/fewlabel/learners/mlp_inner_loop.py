@@ -1,7 +1,7 @@
 """The inner loop for a stack of linear layers, with backpropagation written out.
 
-After steps with inputs H and rate-scaled output gradients Δ, a linear layer maps q to
-qWᵀ + b - (qHᵀ + 1)Δ. While the context is small against the layer, that is cheaper than making
+After steps with inputs H and output gradients Δ, scaled by minus the rate, a linear layer maps q to
+qWᵀ + b + (qHᵀ + 1)Δ. While the context is small against the layer, that is cheaper than making
 each task's weights. It is exact, to second order too.
 """
 
@@ -32,19 +32,18 @@ class SharedLinear:
         if self.inputs is None or self.deltas is None:
             return start
         overlap = torch.bmm(x, self.inputs.mT)
-        return torch.baddbmm(start, overlap if self.bias is None else overlap + 1, self.deltas, alpha=-1)
+        return torch.baddbmm(start, overlap if self.bias is None else overlap + 1, self.deltas)
 
     def backward(self, delta: Tensor) -> Tensor:
         start = delta @ self.weight
         if self.inputs is None or self.deltas is None:
             return start
-        return torch.baddbmm(start, torch.bmm(delta, self.deltas.mT), self.inputs, alpha=-1)
+        return torch.baddbmm(start, torch.bmm(delta, self.deltas.mT), self.inputs)
 
     def stepped(self, x: Tensor, delta: Tensor) -> "SharedLinear | TaskLinear":
         if self.inputs is not None and self.deltas is not None:
             x, delta = torch.cat([self.inputs, x], 1), torch.cat([self.deltas, delta], 1)
-        outputs, inputs = self.weight.shape
-        if x.shape[1] * (inputs + outputs) < inputs * outputs:
+        if 2 * x.shape[1] < max(self.weight.shape):
             return SharedLinear(self.weight, self.bias, x, delta)
         return TaskLinear(self.weight.T, self.bias).stepped(x, delta)
 

@@ -13,19 +13,18 @@ from fewlabel.files import write_atomically
 from fewlabel.models.history import History
 from fewlabel.models.storage import tensor_bytes
 from fewlabel.progress import log
+from fewlabel.training.optimizers import Optimizer
 from fewlabel.training.run import Run
 
 FORMAT = 1
 FILE = "checkpoint.safetensors"
 
 
-def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
+def save(run: Run, optimizer: Optimizer) -> None:
     groups = {
         "weights": run.model.tensors(),
         "best": run.best,
-        "optimizer": {
-            f"{n}.{key}": t for n, state in optimizer.state_dict()["state"].items() for key, t in state.items()
-        },
+        "optimizer": optimizer.state,
         "run": {
             "used": torch.from_numpy(run.oracle.used),
             "bought": torch.tensor(run.oracle.bought, dtype=torch.long),
@@ -43,7 +42,7 @@ def save(run: Run, optimizer: torch.optim.Optimizer) -> None:
     write_atomically(_path(run), tensor_bytes(tensors, {"fewlabel": json.dumps(notes)}))
 
 
-def restore(run: Run, optimizer: torch.optim.Optimizer) -> int | None:
+def restore(run: Run, optimizer: Optimizer) -> int | None:
     """Put the run in its saved state and give the step, or None if nothing is saved yet."""
     if not (path := _path(run)).exists():
         return None
@@ -54,13 +53,8 @@ def restore(run: Run, optimizer: torch.optim.Optimizer) -> int | None:
         raise FewlabelError(f"{path} is from a run with other data or options. Delete it to start again.")
     run.model.load_tensors(groups["weights"])
     run.best = groups["best"]
-    state: dict[int, dict[str, Tensor]] = {}
     for name, tensor in groups.get("optimizer", {}).items():
-        number, key = name.split(".")
-        # The fused optimisers expect their state laid out in memory as the weight is.
-        weight = optimizer.param_groups[0]["params"][int(number)]
-        state.setdefault(int(number), {})[key] = tensor if key == "step" else torch.empty_like(weight).copy_(tensor)
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        optimizer.state[name].copy_(tensor)
     run.oracle(groups["run"]["bought"].numpy())
     run.oracle.used = groups["run"]["used"].numpy()
     _generator(run).set_state(groups["run"]["dropout"])

@@ -14,6 +14,7 @@ from fewlabel.progress import track
 from fewlabel.training import checkpoint
 from fewlabel.training.augment import AUGMENTATIONS
 from fewlabel.training.episode_batch import EpisodeBatch, split
+from fewlabel.training.optimizers import OPTIMIZERS
 from fewlabel.training.run import Run
 
 # Random episodes don't depend on the model, so those of many steps are drawn at once.
@@ -31,8 +32,8 @@ class OuterLoop:
         self.learner = runs[0].model.learner
         self.stacked = _stack(runs) if len(runs) > 1 else None
         weights = self.learner.parameters() if self.stacked is None else self.stacked.values()
-        optimizer = torch.optim.Adam if self.settings.optimizer == "adam" else torch.optim.SGD
-        self.optimizer = optimizer([w for w in weights if w.requires_grad], self.settings.lr or 0, fused=True)
+        trainable = [weight for weight in weights if weight.requires_grad]
+        self.optimizer = OPTIMIZERS[self.settings.optimizer](trainable, self.settings.lr or 0)
         sources = {id(run.encoded): run.encoded for run in runs}
         starts = dict(zip(sources, np.cumsum([0, *map(len, sources.values())]), strict=False))
         self.encoded = torch.cat(list(sources.values())) if len(sources) > 1 else runs[0].encoded
@@ -75,9 +76,7 @@ class OuterLoop:
             if not self.learner.is_stack:  # a stack has no modes
                 self.learner.train()
             losses = self.learner(*split(network_input(x), y, mask, at, ways))
-        self.optimizer.zero_grad()
-        losses.sum().backward()
-        self.optimizer.step()
+        self.optimizer.step(losses if self.stacked is None else losses.sum())
         if self.learner.training:
             self.learner.eval()
         return losses.detach()

@@ -145,7 +145,7 @@ class Run:
                 self._judge()
         else:
             self._count_labels()
-        self.model.learner.cpu().zero_grad()
+        self.model.learner.cpu()
         return self.model
 
     def _judge(self) -> None:

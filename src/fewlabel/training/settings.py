@@ -15,8 +15,7 @@ from fewlabel.learners.protonet import DISTANCES
 from fewlabel.models.model import Model
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.training.augment import AUGMENTATIONS
-
-OPTIMIZERS = ("adam", "sgd")
+from fewlabel.training.optimizers import OPTIMIZERS
 
 
 @dataclass(frozen=True)
