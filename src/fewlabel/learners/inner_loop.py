@@ -1,6 +1,7 @@
 """Gradient steps on a copy of any network for each task of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 from weakref import WeakSet
@@ -61,7 +62,7 @@ def _run(backbone: nn.Module, weights: Weights, x: Tensor) -> Tensor:
     def one_task(weights: Weights, x: Tensor) -> Tensor:
         return functional_call(backbone, weights, (x,)).reshape(len(x), -1)
 
-    with sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no second derivative
+    with _plain_kernels(backbone):
         if backbone not in _unbatchable:
             try:
                 return vmap(one_task)(weights, x)
@@ -69,3 +70,14 @@ def _run(backbone: nn.Module, weights: Weights, x: Tensor) -> Tensor:
                 _unbatchable.add(backbone)
         tasks = ({name: weight[b] for name, weight in weights.items()} for b in range(len(x)))
         return torch.stack([one_task(*task) for task in zip(tasks, x, strict=True)])
+
+
+@contextmanager
+def _plain_kernels(backbone: nn.Module) -> Iterator[None]:
+    """The fused kernels of attention and of recurrent layers have no second derivative."""
+    with sdpa_kernel(SDPBackend.MATH), ExitStack() as restore:
+        if any(isinstance(layer, nn.RNNBase) for layer in backbone.modules()):
+            for library in (torch.backends.mkldnn, torch.backends.cudnn):
+                restore.callback(setattr, library, "enabled", library.enabled)
+                library.enabled = False  # type: ignore[attr-defined]
+        yield
