@@ -46,9 +46,24 @@ def test_a_model_adapts_as_it_did(expected, learner):
     np.testing.assert_allclose(task.predictor().predict([[1, 1], [2, 0]]), expected[learner], atol=1e-3)
 
 
-def test_a_checkpoint_resumes(expected, caplog):
+def test_a_finished_checkpoint_gives_its_model(expected, caplog):
     data = fewlabel.read("tasks.csv", task="task", kind="number")
     with caplog.at_level("INFO", "fewlabel"):
         model = fewlabel.train(data, "maml", backbone="mlp", steps=20, checkpoint="checkpoint")
     assert "Resuming from step 20" in caplog.text
     torch.testing.assert_close(model.tensors(), fewlabel.load("maml").tensors())
+
+
+def test_an_interrupted_run_ends_where_the_release_did(caplog):
+    """The release that wrote v1 was stopped after step 10 of this call, and also ran it unbroken."""
+    shutil.copytree(HERE / "interrupted_v1", ".", dirs_exist_ok=True)
+    data, steps = fewlabel.read(HERE / "v1/tasks.csv", task="task", kind="number"), []
+    options = {"backbone": "mlp", "steps": 20, "validate_every": 10, "tasks_per_step": 2, "validation": 0}
+    with caplog.at_level("INFO", "fewlabel"):
+        model = fewlabel.train(
+            data, "maml", checkpoint="checkpoint", watch=lambda step, _: steps.append(step), **options
+        )
+    assert "Resuming from step 10" in caplog.text and steps == [20]
+    unbroken = fewlabel.load("unbroken")
+    torch.testing.assert_close(model.tensors(), unbroken.tensors(), atol=1e-4, rtol=0)
+    assert model.history.training_loss[1:] == pytest.approx(unbroken.history.training_loss[1:], rel=1e-4)
