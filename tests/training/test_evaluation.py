@@ -3,7 +3,7 @@ import pytest
 
 import fewlabel
 from fewlabel.training.bootstrap import interval, resampled_means
-from fewlabel.training.evaluation import _labels_to_reach
+from fewlabel.training.scores import labels_to_reach
 
 
 def test_random_accuracy_is_the_chance_of_having_seen_a_class(blobs):
@@ -26,7 +26,7 @@ def test_a_strategys_score_does_not_depend_on_its_company(blobs):
 
 def test_matching_random_labels_are_interpolated():
     floor, budgets = np.array([0.5, 0.3, 0.3, 0.1]), [1, 2, 4, 8]
-    assert [_labels_to_reach(error, floor, budgets) for error in (0.6, 0.4, 0.3, 0.2, 0.0)] == pytest.approx(
+    assert [labels_to_reach(error, floor, budgets) for error in (0.6, 0.4, 0.3, 0.2, 0.0)] == pytest.approx(
         [1, 1.5, 2, 6, 8]
     )
 

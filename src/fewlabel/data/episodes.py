@@ -1,5 +1,6 @@
 """Episodes: small tasks drawn from a task column, or from a sample of many classes."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -87,7 +88,9 @@ class EpisodeSampler:
         self.strata_of = Strata(task[first_row], np.flatnonzero(usable), len(enough))
         most = int(self.strata_of.sizes.max())
         if by_class and ways is not None and ways > most:
-            raise FewlabelError(f"Episodes of {ways} classes need that many; there are {most}. Lower --ways.")
+            raise FewlabelError(
+                f"Episodes of {ways} classes need that many; there are {most}. Ask for fewer (ways=, or --ways)."
+            )
         self.ways = (ways or (most if data.task is not None else min(most, DEFAULT_WAYS))) if by_class else 1
         require_within("An episode", self.ways, "classes")
 
@@ -102,24 +105,13 @@ class EpisodeSampler:
         avoid: np.ndarray | None = None,
     ) -> Episodes:
         """Episodes of these sizes, or as near as their tasks allow. Only the context can be imbalanced."""
-        rounds = -(-count // len(self.tasks))
-        tasks = np.concatenate(
-            [rng.choice(self.tasks, min(count, len(self.tasks)), replace=False) for _ in range(rounds)]
-        )[:count]
-        if self.by_class:
-            strata = self.strata_of.shuffled(tasks, self.ways, rng, None)
-        else:
-            strata = tasks[:, None]
-        real = strata != NO_ROW
-        asked, held = _even(context_size, real), _even(query_size, real)
-        if self.separate:
-            room = self.sides[0].sizes[strata]
-        else:
-            # A small stratum is shared out in proportion, with at least one row on each side.
-            sizes = self.sides[0].sizes[strata]
-            share = np.maximum(sizes * held // np.maximum(asked + held, 1), 1)
-            held = np.minimum(held, np.maximum(share, sizes - asked))
-            room = sizes - held
+        tasks = self._tasks(count, rng)
+        strata = self.strata_of.shuffled(tasks, self.ways, rng, None) if self.by_class else tasks[:, None]
+        asked, held = _even(context_size, strata != NO_ROW), _even(query_size, strata != NO_ROW)
+        room = self.sides[0].sizes[strata]
+        if not self.separate:
+            held = _query_share(room, asked, held)
+            room = room - held
         asked = np.minimum(asked, room) if balanced else _uneven(context_size, room, rng)
 
         if self.separate:
@@ -130,6 +122,17 @@ class EpisodeSampler:
             query = drawn[..., : held.max()]
             context = np.take_along_axis(drawn, held[..., None] + np.arange(asked.max()), -1)
         return Episodes(tasks, _flatten(context, asked, None if balanced else rng), _flatten(query, held, None))
+
+    def _tasks(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """No task comes twice before each has come once."""
+        size, rounds = min(count, len(self.tasks)), math.ceil(count / len(self.tasks))
+        return np.concatenate([rng.choice(self.tasks, size, replace=False) for _ in range(rounds)])[:count]
+
+
+def _query_share(sizes: np.ndarray, context: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """A small stratum is shared out in proportion, with at least one row on each side."""
+    share = np.maximum(sizes * queries // np.maximum(context + queries, 1), 1)
+    return np.minimum(queries, np.maximum(share, sizes - context))
 
 
 def _even(total: int, real: np.ndarray) -> np.ndarray:

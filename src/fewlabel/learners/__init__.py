@@ -1,5 +1,6 @@
-"""Meta-learners. To add one, write a file like protonet.py and name its class here."""
+"""Meta-learners. A class works wherever a name does; one that is named here works on the command line too."""
 
+from fewlabel.errors import FewlabelError, require_choice
 from fewlabel.learners.base import Learner
 from fewlabel.learners.maml import MAML, FirstOrderMAML
 from fewlabel.learners.protomaml import ProtoMAML
@@ -13,4 +14,28 @@ LEARNERS: dict[str, type[Learner]] = {
     "protomaml": ProtoMAML,
     "ridge": Ridge,
 }
+CUSTOM = "custom "  # before the name of a class that is not listed above
 DEFAULT_LEARNERS = {"classes": "protonet", "number": "ridge"}
+
+
+def learner_class(learner: str | type[Learner]) -> type[Learner]:
+    if isinstance(learner, str):
+        require_choice("learner", learner, LEARNERS)
+        return LEARNERS[learner]
+    if not is_learner_class(learner):
+        raise FewlabelError(
+            f"A learner is a name or a subclass of Learner, not a {type(learner).__name__}. "
+            "Pass the class itself: training builds it around the backbone."
+        )
+    return learner
+
+
+def is_learner_class(thing: object) -> bool:
+    return isinstance(thing, type) and issubclass(thing, Learner)
+
+
+def learner_name(learner: str | type[Learner]) -> str:
+    """What a saved model calls it."""
+    if isinstance(learner, str):
+        return learner
+    return next((name for name, known in LEARNERS.items() if known is learner), f"{CUSTOM}{learner.__name__}")

@@ -12,7 +12,7 @@ from fewlabel.encoders.encoder import Encoder, network_input
 from fewlabel.encoders.pretrained import Pretrained
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
-from fewlabel.learners import LEARNERS
+from fewlabel.learners import CUSTOM, LEARNERS, learner_class, learner_name
 from fewlabel.learners.backbones import BackboneNeeds, FineTuned, build_backbone, build_stack, describe_stack
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.models.history import History
@@ -29,15 +29,34 @@ class Blueprint:
     unfreeze: int = 0
     stack: dict[str, Any] | None = None  # a custom backbone's layers, if it is a plain stack
 
-    def build(self, encoder: Encoder, kind: Kind, custom: nn.Module | None, **options: Any) -> Learner:
-        needs = LEARNERS[self.learner].needs(kind)
+    def build(
+        self, encoder: Encoder, kind: Kind, custom: nn.Module | None, learner: type[Learner] | None, **options: Any
+    ) -> Learner:
+        """`custom` and `learner` are the user's own backbone and class, whose code a blueprint cannot hold."""
+        learner = self._learner_class(learner)
+        needs = learner.needs(kind)
         example = torch.zeros(2, *self.shape, dtype=torch.int32 if encoder.output == "tokens" else None)
         backbone = self._backbone(encoder, needs, custom, example).cpu()
         width = _output_width(backbone, example)
         if needs.scalar and width != 1:
             raise FewlabelError(f"For {self.learner} on numbers the backbone must give one output, not {width}.")
         options["width"] = width
-        return LEARNERS[self.learner](backbone, LearnerOptions(kind, **options)).eval()
+        return learner(backbone, LearnerOptions(kind, **options)).eval()
+
+    def _learner_class(self, given: type[Learner] | None) -> type[Learner]:
+        name = self.learner.removeprefix(CUSTOM)
+        if given is None and self.learner not in LEARNERS:
+            raise FewlabelError(
+                f"This model has a learner of your own, {name}, whose code is not saved with it. "
+                "Load it in Python with fewlabel.load(folder, learner=YourLearner)."
+            )
+        found = learner_class(given or self.learner)
+        # Another class might take the same weights, and predict something else with them.
+        if self.learner != learner_name(found) and name.lower() != found.__name__.lower():
+            raise FewlabelError(
+                f"This model's learner is {name}, not {found.__name__}. Pass the one it was trained with."
+            )
+        return found
 
     def _backbone(self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor) -> nn.Module:
         if self.backbone == "fine-tuned":
@@ -57,11 +76,11 @@ class Blueprint:
         return build_stack(self.stack)
 
     @classmethod
-    def of(cls, learner: str, backbone: str | nn.Module, x: Tensor, unfreeze: int) -> "Blueprint":
-        shape = list(network_input(x[:1]).shape[1:])
+    def of(cls, learner: str | type[Learner], backbone: str | nn.Module, x: Tensor, unfreeze: int) -> "Blueprint":
+        name, shape = learner_name(learner), list(network_input(x[:1]).shape[1:])
         if isinstance(backbone, nn.Module):
-            return cls(learner, "custom", shape, stack=describe_stack(backbone))
-        return cls(learner, "fine-tuned" if unfreeze else backbone, shape, unfreeze)
+            return cls(name, "custom", shape, stack=describe_stack(backbone))
+        return cls(name, "fine-tuned" if unfreeze else backbone, shape, unfreeze)
 
 
 @torch.no_grad()
@@ -76,16 +95,27 @@ def _output_width(backbone: nn.Module, example: Tensor) -> int:
 
 @dataclass(eq=False, repr=False)
 class Model:
-    """What `train` returns. `history` has the training curve and the comparison with no training."""
+    """What `train` returns: pass it as `model=` to learn a new task from few labels.
+
+    Args:
+        encoder: Turns items into the learner's inputs.
+        blueprint: The names of the learner and its backbone, and the shape of an input.
+        learner: The trained torch module.
+        target_shift: The learner sees a numeric label y as (y - target_shift) / target_scale.
+        target_scale: See `target_shift`.
+        trained_on: The names of the training tasks, or else classes.
+        history: The training curve, the labels used, and the comparison with no training.
+        label_variance: Of the numeric labels that it was trained on.
+    """
 
     encoder: Encoder
     blueprint: Blueprint
     learner: Learner
-    target_shift: float = 0.0  # the learner sees numeric labels as (y - shift) / scale
+    target_shift: float = 0.0
     target_scale: float = 1.0
-    trained_on: list[str] = field(default_factory=list)  # tasks, or else classes
+    trained_on: list[str] = field(default_factory=list)
     history: History = field(default_factory=History)
-    label_variance: float = 0.0  # of the numeric labels that it was trained on
+    label_variance: float = 0.0
 
     def __repr__(self) -> str:
         return f"Model({self.blueprint.learner}, {self.blueprint.backbone} backbone, {self.kind})"
@@ -99,9 +129,15 @@ class Model:
         return self.learner.backbone
 
     def save(self, folder: StrPath) -> None:
+        """Write the model for `fewlabel.load`. Nothing is pickled, so the code of your own classes is left out.
+
+        Args:
+            folder: Made if need be. A model that is already there is replaced.
+        """
         write_folder(folder, {"model": self.describe()}, self.tensors())
 
     def describe(self) -> dict[str, Any]:
+        """All but the weights, as JSON can hold it."""
         return {
             "encoder": asdict(self.encoder),
             "blueprint": asdict(self.blueprint),
@@ -119,19 +155,38 @@ class Model:
         return {name: tensor.detach() for name, tensor in state.items()}
 
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+        """Replace the weights.
+
+        Args:
+            tensors: What `tensors()` gave for a model of the same architecture.
+        """
         if {n: t.shape for n, t in tensors.items()} != {n: t.shape for n, t in self.tensors().items()}:
             raise FewlabelError("The saved weights do not fit the backbone. Pass the one it was trained with.")
         self.learner.load_state_dict(tensors, strict=False)
 
     @classmethod
     def restore(
-        cls, description: dict[str, Any], tensors: dict[str, Tensor], encoder: Encoder, backbone: nn.Module | None
+        cls,
+        description: dict[str, Any],
+        tensors: dict[str, Tensor],
+        encoder: Encoder,
+        backbone: nn.Module | None = None,
+        learner: type[Learner] | None = None,
     ) -> "Model":
+        """The model that was saved.
+
+        Args:
+            description: What `describe()` gave.
+            tensors: What `tensors()` gave.
+            encoder: The one that the description names, already opened.
+            backbone: Your own backbone, if it is more than a plain stack of layers.
+            learner: Your own subclass of Learner, if the model was trained with one.
+        """
         blueprint = Blueprint(**description["blueprint"])
         with torch.random.fork_rng([]):
-            learner = blueprint.build(encoder, custom=backbone, **description["options"])
+            built = blueprint.build(encoder, custom=backbone, learner=learner, **description["options"])
         shift, scale, variance = description["target"]
         history = History.from_json(description["history"])
-        model = cls(encoder, blueprint, learner, shift, scale, description["trained_on"], history, variance)
+        model = cls(encoder, blueprint, built, shift, scale, description["trained_on"], history, variance)
         model.load_tensors(tensors)
         return model

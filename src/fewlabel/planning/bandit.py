@@ -25,17 +25,27 @@ class AllocationDecision:
 
 @dataclass(frozen=True)
 class TwoArms:
-    """Add `more_tasks` (Δm) or `more_labels` to each (Δn), then train for `steps` (Δt), and decide again.
+    """The paper's online algorithm, as a `method` for `allocate`: add tasks or labels, train, and decide again.
 
-    An arm's payoff is the validation loss after `trial_steps` (K₁) on each of `trials` (K₀)
-    extensions. The paper counts neither their labels nor the validation tasks'; `count_all` does.
+    An arm's payoff is the validation loss after a short training on trial extensions of the data.
     A learner that takes no steps is fitted afresh each time.
+
+    Args:
+        tasks: Tasks to start from.
+        labels_per_task: Labels that each starts with.
+        more_tasks: What one arm adds (Δm).
+        more_labels: What the other adds to each task (Δn). The paper's one point is a context and a query.
+        steps: Training steps between decisions (Δt).
+        trials: Extensions that are tried for each arm (K₀).
+        trial_steps: Training steps on each of those (K₁).
+        validation_tasks: Tasks that the arms are scored on.
+        count_all: Pays for the labels of the trials and the validation tasks too, which the paper does not.
     """
 
     tasks: int = 4
     labels_per_task: int = 4
     more_tasks: int = 1
-    more_labels: int = 2  # the paper's one more point is a context and a query
+    more_labels: int = 2
     steps: int = 50
     trials: int = 3
     trial_steps: int = 10
@@ -56,7 +66,17 @@ class TwoArms:
         budget: float,
         rng: np.random.Generator,
     ) -> tuple[Any, TrainingSet, np.ndarray, list[AllocationDecision]]:
-        """The trained learner, its sample, every row whose label was read, and the decisions."""
+        """The trained learner, its sample, every row whose label was read, and the decisions.
+
+        Args:
+            pilot: The labelled items, and the learner.
+            supply: The rows of each task that can be bought, in the order of buying.
+            validation: The episodes that the arms are scored on.
+            shots: The labels that those adapt on.
+            costs: The prices of a task and a label.
+            budget: The money to spend.
+            rng: Draws the extensions and the trainings' seeds.
+        """
         read = np.zeros(len(pilot.unit_of) + 1, dtype=bool)
         read[validation.context], read[validation.query] = True, True
         held = {unit: rows[: self.labels_per_task] for unit, rows in enumerate(supply[: self.tasks])}

@@ -11,6 +11,11 @@ FEWEST_TASKS = 2
 DEPTHS = 400  # of labels per task that are compared, at most
 
 
+def whole_log_steps(low: float, high: float, count: int) -> list[int]:
+    """At most `count` distinct whole numbers from low to high, evenly spaced in their logarithm."""
+    return np.unique(np.geomspace(low, high, count).round().astype(int)).tolist()
+
+
 @dataclass(frozen=True)
 class Costs:
     """m tasks of n labels cost m · (task_cost + n · label_cost). Every label counts, context or query.
@@ -45,6 +50,11 @@ class Costs:
     def of(self, tasks: np.ndarray | int, labels: np.ndarray | int) -> np.ndarray:
         new_labels = self.total_labels(tasks, labels) - sum(self.owned)
         return (tasks - len(self.owned)) * self.task_cost + new_labels * self.label_cost
+
+    def prices(self, unit: str) -> str:
+        """In words, for units that are "tasks" or "classes"."""
+        opening = f"{self.task_cost:,.10g} each to open" if self.task_cost else "nothing to open"
+        return f"{unit.capitalize()} cost {opening}, and labels {self.label_cost:,.10g} each."
 
     def require_enough(self, budget: float, set_aside: float = 0) -> None:
         require_at_least(0, budget=budget)

@@ -1,5 +1,7 @@
 """What a pilot says about allocations larger than itself."""
 
+import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.errors import FewlabelError
-from fewlabel.planning.costs import Costs
+from fewlabel.planning.costs import Costs, whole_log_steps
 from fewlabel.planning.learning_curve import LossSurface
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.simulation import TaskSimulator
@@ -59,22 +61,37 @@ def forecast(
     all_shots = _shots(pilot, shots)
     testable = pilot.testable(max(all_shots), max(FOLDS, 2 * pilot.ways))
     folds = min(FOLDS, len(testable) // pilot.ways)
-    shapes = _pilot_shapes(pilot, len(pilot.usable) - -(-len(testable) // folds), costs.min_labels_per_task)
+    shapes = _pilot_shapes(pilot, len(pilot.usable) - math.ceil(len(testable) / folds), costs.min_labels_per_task)
     rounds = repeats or (2 if pilot.learner.is_quick and len(testable) < SMALL_PILOT else 1)
     rng = np.random.default_rng(seed)
-    held_out = [fold for _ in range(rounds) for fold in np.array_split(rng.permutation(testable), folds)]
-    jobs = list(zip(held_out, rng.integers(2**31, size=len(held_out)).tolist(), strict=True))
-    by_unit: dict[str, list[list[list[float]]]] = {}
-    for fold in sweep.map(partial(_fold_losses, pilot, shapes, all_shots), jobs, "Training on parts of the pilot"):
-        for unit, losses in fold.items():
-            by_unit.setdefault(unit, []).append(losses)
-    real = np.array([np.mean(losses, 0) for losses in by_unit.values()])
-    counts = rng.multinomial(len(real), np.full(len(real), 1 / len(real)), RESAMPLES)
-    measured = np.tensordot(counts / len(real), real, 1)
+    by_unit = _cross_validate(pilot, testable, folds, rounds, shapes, all_shots, sweep, rng)
+    units = len(by_unit)
+    resamples = rng.multinomial(units, np.full(units, 1 / units), RESAMPLES) / units
+    measured = np.tensordot(resamples, by_unit, 1)
 
-    surface = _by_simulation(pilot, shapes, all_shots, measured, _budget_shapes(costs, budget), rounds, sweep, rng)
-    fitted = surface or LossSurface.fit(shapes, all_shots, measured, doubt=4 / (4 + len(real)))
-    return Forecast(pilot, fitted, surface is not None, np.array(shapes), measured, len(real), rounds)
+    simulated = _by_simulation(pilot, shapes, all_shots, measured, _budget_shapes(costs, budget), rounds, sweep, rng)
+    surface = simulated or LossSurface.fit(shapes, all_shots, measured, doubt=4 / (4 + units))
+    return Forecast(pilot, surface, simulated is not None, np.array(shapes), measured, units, rounds)
+
+
+def _cross_validate(
+    pilot: Pilot,
+    testable: np.ndarray,
+    folds: int,
+    rounds: int,
+    shapes: list[Shape],
+    shots: list[int],
+    sweep: Sweep,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """[units, shapes, shots], each unit's mean loss over the rounds that held it out."""
+    held_out = [fold for _ in range(rounds) for fold in np.array_split(rng.permutation(testable), folds)]
+    trials = list(zip(held_out, rng.integers(2**31, size=len(held_out)).tolist(), strict=True))
+    by_unit = defaultdict(list)
+    for fold in sweep.map(partial(_fold_losses, pilot, shapes, shots), trials, "Training on parts of the pilot"):
+        for unit, losses in fold.items():
+            by_unit[unit].append(losses)
+    return np.array([np.mean(losses, 0) for losses in by_unit.values()])
 
 
 def require_enough(pilot: Pilot) -> None:
@@ -94,20 +111,23 @@ def _fold_losses(pilot: Pilot, shapes: list[Shape], shots: list[int], job: tuple
 def _shots(pilot: Pilot, asked: int | None) -> list[int]:
     """The number asked for, and a few around it, as far as a typical unit has labels to spare."""
     room = np.sort(pilot.room()[pilot.usable])[::-1]
-    most = min(
-        int(room[max(len(room) * 3 // 4, min(len(room), 2 * pilot.ways, 10) - 1)] * 0.8), max(4 * (asked or 0), 50)
-    )
+    enough_units = max(len(room) * 3 // 4, min(len(room), 2 * pilot.ways, 10) - 1)
+    to_spare = max(int(room[enough_units] * 0.8), 1)
+    most = min(to_spare, max(4 * (asked or 0), 50))
     fewest = 1 if pilot.learner.kind == "number" else max(pilot.ways, 2)
-    around = np.geomspace(min(fewest, max(most, 1)), max(most, 1), 4).round().astype(int).tolist()
-    return sorted({*(k for k in around if not asked or abs(np.log(k / asked)) > 0.3), *([asked] if asked else [])})
+    around = whole_log_steps(min(fewest, most), most, 4)
+    if not asked:
+        return around
+    return sorted({asked, *(k for k in around if abs(np.log(k / asked)) > 0.3)})
 
 
 def _pilot_shapes(pilot: Pilot, available: int, min_labels: int) -> list[Shape]:
+    """Three widths at each of four depths, up to the largest that the pilot can fill."""
     sizes = pilot.sizes[pilot.sizes >= FEWEST_LABELS]
     deepest, shapes = min(int(np.median(sizes)), MOST_LABELS // 6), []
-    for labels in np.unique(np.geomspace(min(min_labels, deepest // 2), deepest, 4).round().astype(int)).tolist():
+    for labels in whole_log_steps(min(min_labels, deepest // 2), deepest, 4):
         widest = min(available, int((pilot.sizes >= labels).sum()), MOST_TASKS, MOST_LABELS // labels)
-        shapes += [(m, labels) for m in np.unique(np.geomspace(min(4, widest), widest, 3).round().astype(int)).tolist()]
+        shapes += [(tasks, labels) for tasks in whole_log_steps(min(4, widest), widest, 3)]
     return shapes
 
 

@@ -13,7 +13,7 @@ from fewlabel.files import StrPath
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.result import Allocation
-from fewlabel.planning.trials import Fit, Shape
+from fewlabel.planning.trials import AnyLearner, Shape
 from fewlabel.sweeps.engine import Sweep
 
 Generator = Callable[..., Dataset]  # (tasks, labels, seed=...), like sinusoid_tasks
@@ -49,6 +49,7 @@ class Grid:
     metric: str
     repeats: int
     losses: list[list[list[float]]]  # of each repeat, by budget and allocation
+    prices: str  # of a task and a label, in words
 
     def __str__(self) -> str:
         lines = [
@@ -72,7 +73,7 @@ def grid(
     labels_per_task: Sequence[int] | None = None,
     task_cost: float = 0,
     label_cost: float = 1,
-    learner: str | Fit | None = None,
+    learner: AnyLearner = None,
     repeats: int = 10,
     encoder: str | None = None,
     seed: int = 0,
@@ -83,36 +84,66 @@ def grid(
 ) -> Grid:
     """Train on each allocation of each budget, `repeats` times, and score on other tasks.
 
-    `data` is labelled tasks, or a function like `sinusoid_tasks` that makes them. Within a repeat,
-    the allocations are cut from the same tasks and scored on the same new ones.
+    Within a repeat, the allocations are cut from the same tasks and scored on the same new ones.
+
+    Args:
+        data: Labelled tasks, as for `train`, or a function like `sinusoid_tasks` that makes them.
+        budgets: One budget or several. With several, a power law is fitted to the best numbers of tasks.
+        new_task_labels: The labels that a new task adapts on, or "same" for half of a training task's.
+        labels_per_task: The depths to try. By default the powers of two that the data can fill.
+        task_cost: The cost of opening a task, before any label.
+        label_cost: The cost of one label.
+        learner: A name or a subclass of Learner, as for `train`. Or your own function `fit(tasks) -> adapt`,
+            where `tasks` is a list of (x, y) arrays and `adapt(context_x, context_y, query_x)` predicts.
+        repeats: Trainings of each allocation.
+        encoder: The name or folder of the pretrained model that embeds texts or images.
+        seed: Decides the tasks of each repeat, and each training.
+        jobs: Processes to run the trials on.
+        scheduler: The address of a Dask cluster to run them on instead.
+        cache: A folder that keeps finished trials, so that the same call resumes.
+        **options: Keywords of `train` for each trial, but for those about pixels. `steps` is 200 by default.
     """
     budgets = sorted(set(np.atleast_1d(budgets).tolist()))
     require_at_least(2, repeats=repeats, labels_per_task=min(labels_per_task or [2]))
     require_at_least(1, new_task_labels=None if new_task_labels == "same" else new_task_labels, budgets=len(budgets))
-    costs, prepare = Costs(task_cost, label_cost), partial(Pilot.of, learner=learner, encoder=encoder, options=options)
+    costs = Costs(task_cost, label_cost)
+    prepare = partial(Pilot.of, learner=learner, encoder=encoder, options=options)
     pilot = prepare(data(8, 8, seed=seed) if callable(data) else data)
-    by_budget = [_shapes(costs, budget, labels_per_task) for budget in budgets]
+    by_budget = {budget: _shapes(costs, budget, labels_per_task) for budget in budgets}
     if not callable(data):
-        by_budget = [
-            _within(pilot, part, new_task_labels, budget) for part, budget in zip(by_budget, budgets, strict=True)
-        ]
-    shapes = sorted({shape for part in by_budget for shape in part})
+        by_budget = {budget: _within(pilot, part, new_task_labels, budget) for budget, part in by_budget.items()}
+    shapes = sorted({shape for part in by_budget.values() for shape in part})
     shots = [_shots(shape, new_task_labels) for shape in shapes]
+
     source = partial(_generated, data, prepare) if callable(data) else partial(_held_out, pilot)
     seeds = np.random.default_rng(seed).integers(2**31, size=repeats).tolist()
     losses = np.array(Sweep(jobs, scheduler, cache).map(partial(_repeat, source, shapes, shots), seeds, "Searching"))
 
-    counts = np.random.default_rng(seed).multinomial(repeats, np.full(repeats, 1 / repeats), RESAMPLES)
-    means = np.vstack([np.ones(repeats), counts]) @ losses / repeats
+    means = _resampled_means(losses, seed)
     bounds = np.column_stack([means[0], *np.quantile(means[1:], [0.05, 0.95], axis=0)]).tolist()
-    places = [[shapes.index(shape) for shape in part] for part in by_budget]
-    found = [
-        [Allocation(*shapes[n], shots[n], float(costs.of(*shapes[n])), *bounds[n]) for n in part] for part in places
-    ]
-    optima = [[best_tasks(np.array(shapes)[part, 0], row[part]) for part in places] for row in means]
-    law = PowerLaw.fit(budgets, np.array(optima)) if len(budgets) > 1 else None
-    best = [min(part, key=lambda a: a.loss) for part in found]
-    return Grid(budgets, found, best, law, pilot.unit, pilot.metric, repeats, [losses.T[p].tolist() for p in places])
+    scored = [Allocation(*shape, shots[n], float(costs.of(*shape)), *bounds[n]) for n, shape in enumerate(shapes)]
+    places = [[shapes.index(shape) for shape in part] for part in by_budget.values()]
+    allocations = [[scored[n] for n in part] for part in places]
+    tasks = np.array(shapes)[:, 0]
+    optima = np.array([[best_tasks(tasks[part], mean[part]) for part in places] for mean in means])
+    return Grid(
+        budgets=budgets,
+        allocations=allocations,
+        best=[min(part, key=lambda allocation: allocation.loss) for part in allocations],
+        power_law=PowerLaw.fit(budgets, optima) if len(budgets) > 1 else None,
+        unit=pilot.unit,
+        metric=pilot.metric,
+        repeats=repeats,
+        losses=[losses.T[part].tolist() for part in places],
+        prices=costs.prices(pilot.unit),
+    )
+
+
+def _resampled_means(losses: np.ndarray, seed: int) -> np.ndarray:
+    """[1 + RESAMPLES, shapes] from [repeats, shapes]: the mean itself, and then those of bootstrap resamples."""
+    repeats = len(losses)
+    counts = np.random.default_rng(seed).multinomial(repeats, np.full(repeats, 1 / repeats), RESAMPLES)
+    return np.vstack([np.ones(repeats), counts]) @ losses / repeats
 
 
 def _shots(shape: Shape, new_task_labels: int | Literal["same"]) -> int:
@@ -141,7 +172,7 @@ def _within(pilot: Pilot, shapes: list[Shape], new_task_labels: int | Literal["s
     if not kept:
         raise FewlabelError(
             f"The data has too few labels for any allocation of {budget:g}, once {spare} {pilot.unit} are held out. "
-            "Lower the budget, or extrapolate with `fewlabel plan`."
+            "Lower the budget, or extrapolate with `plan`."
         )
     return kept
 

@@ -11,7 +11,7 @@ from fewlabel.planning.bandit import AllocationDecision, TwoArms, cost_of
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.rounds import Rounds
-from fewlabel.planning.trials import Fit, HeldOutEpisodes, TrainingSet
+from fewlabel.planning.trials import AnyLearner, HeldOutEpisodes, TrainingSet
 
 HELD_OUT, EPISODES = 0.25, 400
 
@@ -39,22 +39,34 @@ def allocate(
     method: TwoArms | None = None,
     task_cost: float = 0,
     label_cost: float = 1,
-    learner: str | Fit | None = None,
+    learner: AnyLearner = None,
     encoder: str | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Replay:
     """Spend the budget on the data's tasks step by step, and score the result on a held-out quarter.
 
-    By default it decides as `fewlabel campaign` does; `method=TwoArms()` is the paper's algorithm.
-    A seed holds out the same tasks for either. Items are labelled at random.
+    Items are labelled at random.
+
+    Args:
+        data: Labelled items with a task column, as for `train`.
+        budget: The money to spend.
+        new_task_labels: The labels that a held-out task adapts on.
+        method: `TwoArms()` is the paper's algorithm. By default it decides as a campaign does.
+        task_cost: The cost of opening a task, before any label.
+        label_cost: The cost of one label.
+        learner: A name or a subclass of Learner, as for `train`. Or your own function `fit(tasks) -> adapt`,
+            where `tasks` is a list of (x, y) arrays and `adapt(context_x, context_y, query_x)` predicts.
+        encoder: The name or folder of the pretrained model that embeds texts or images.
+        seed: Decides the order of tasks and items. It holds out the same tasks for either method.
+        **options: Keywords of `train` for each trial, but for those about pixels. `steps` is 200 by default.
     """
     require_at_least(1, new_task_labels=new_task_labels)
     costs = Costs(task_cost, label_cost)
     costs.require_enough(budget)
     pilot, rng = Pilot.of(data, learner, encoder, options), np.random.default_rng(seed)
     if pilot.learner.by_class:
-        raise FewlabelError("Online allocation needs a column that names each row's task. Pass --task.")
+        raise FewlabelError("Online allocation needs a column that names each row's task (task=, or --task).")
     tests, supply = hold_out(pilot, new_task_labels, rng)
     if method is None:
         training_set, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, new_task_labels, seed))

@@ -13,7 +13,8 @@ from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.models.devices import resolve_device
-from fewlabel.planning.trials import Fit, HeldOutEpisodes, LabelledVectors, Shape, TrainingSet, TrialLearner
+from fewlabel.planning.trials import AnyLearner, HeldOutEpisodes, LabelledVectors, Shape, TrainingSet, TrialLearner
+from fewlabel.training.settings import trainable_kind
 from fewlabel.training.trainer import labelled_part
 
 QUERIES = 50
@@ -28,13 +29,16 @@ class Pilot:
     unit_of: np.ndarray  # [N] counting from zero
 
     @classmethod
-    def of(cls, source: Any, learner: str | Fit | None, encoder: str | None, options: dict[str, Any]) -> "Pilot":
+    def of(cls, source: Any, learner: AnyLearner, encoder: str | None, options: dict[str, Any]) -> "Pilot":
         """Encoded once for all trials. A user's function gets its numbers as they are."""
         data = labelled_part(as_dataset(source))
-        if data.task is None and data.kind == "number":
-            raise FewlabelError("The data needs a column that names each row's task. Pass --task.")
+        if trainable_kind(data) == "number" and data.task is None:
+            raise FewlabelError("The data needs a column that names each row's task (task=, or --task).")
         if len(set(data.y)) == 1:
-            raise FewlabelError(f"Every label is {data.y[0]}, so there is nothing to learn. Check --label.")
+            raise FewlabelError(
+                f"Every label is {data.y[0]}, so there is nothing to learn. "
+                "Check the label column (label=, or --label)."
+            )
         trial_learner = TrialLearner.of(learner, data, options)
         warn_about(data)
         encode = Encoder.fit(data.inputs, encoder, standardize=trial_learner.options.get("standardize", False))
@@ -86,7 +90,8 @@ class Pilot:
         if (room >= shots).sum() < fewest:
             raise FewlabelError(
                 f"To score new tasks with {shots} labels, {fewest} of the {self.unit} need more than they have. "
-                f"Label more of each, or lower --new-task-labels to {np.sort(room)[-fewest]}."
+                f"Label more of each, or give new tasks only {np.sort(room)[-fewest]} "
+                "(new_task_labels=, or --new-task-labels)."
             )
         return np.flatnonzero(room >= shots)
 
@@ -104,18 +109,20 @@ class Pilot:
         data = Dataset(x, self.items.y[rows], task, kind=self.learner.kind, **order)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             sampler = EpisodeSampler(data, rng, by_class=by_class, ways=min(self.ways, len(units)))
-        whole = sampler.separate or by_class
-        queries = (
-            min(QUERIES, max(self.ways * (int(self.sizes[units].min()) - 1) - shots, self.ways))
-            if by_class
-            else QUERIES
-        )
-        drawn = sampler.draw(count, shots if whole else shots + queries, queries if whole else 0, rng)
-        context, query = (drawn.context, drawn.query) if whole else np.split(drawn.context, [shots], 1)
+        if by_class:
+            to_spare = self.ways * (int(self.sizes[units].min()) - 1) - shots
+            drawn = sampler.draw(count, shots, min(QUERIES, max(to_spare, self.ways)), rng)
+            context, query = drawn.context, drawn.query
+        elif sampler.separate:
+            drawn = sampler.draw(count, shots, QUERIES, rng)
+            context, query = drawn.context, drawn.query
+        else:  # one draw, so that a small task still gives its context every label that was asked for
+            context, query = np.split(sampler.draw(count, shots + QUERIES, 0, rng).context, [shots], 1)
         rows, usable = np.append(rows, NO_ROW), (query != NO_ROW).any(1)
         if not usable.any():
             raise FewlabelError(
-                f"Without their copies, the tasks have too few items. Lower --new-task-labels from {shots}."
+                f"Without their copies, the tasks have too few items. Give new tasks fewer than {shots} labels "
+                "(new_task_labels=, or --new-task-labels)."
             )
         return HeldOutEpisodes(rows[context[usable]], rows[query[usable]])
 

@@ -15,7 +15,7 @@ from fewlabel.planning.recommendation import recommend
 from fewlabel.planning.result import Plan
 from fewlabel.planning.search_space import NewTaskLabels, SearchSpace
 from fewlabel.planning.theory import LinearTheory
-from fewlabel.planning.trials import Fit
+from fewlabel.planning.trials import AnyLearner
 from fewlabel.sweeps.engine import Sweep
 
 
@@ -26,7 +26,7 @@ def plan(
     new_task_labels: NewTaskLabels = None,
     task_cost: float = 0,
     label_cost: float = 1,
-    learner: str | Fit | None = None,
+    learner: AnyLearner = None,
     min_labels_per_task: int = 2,
     max_labels_per_task: int | None = None,
     max_tasks: int | None = None,
@@ -43,9 +43,28 @@ def plan(
 ) -> Plan:
     """How many tasks, with how many labels each, give the least loss on new tasks for this budget?
 
-    `pilot` is labelled data, or a LinearTheory. `learner` is a name, trained with `options`, or your
-    own `fit(tasks) -> adapt`, where `tasks` is a list of (x, y) arrays and
-    `adapt(context_x, context_y, query_x)` predicts. docs/planning.md has the other arguments.
+    Args:
+        pilot: Labelled items of some tasks, as for `train`. Or a LinearTheory, to plan from assumptions.
+        budget: The money to spend. m tasks of n labels cost m · (task_cost + n · label_cost).
+        new_task_labels: The labels that a future task will get, or "same" for half of a training task's.
+            With `future_tasks` it may be left out, and is then chosen too.
+        task_cost: The cost of opening a task, before any label.
+        label_cost: The cost of one label.
+        learner: A name or a subclass of Learner, as for `train`. Or your own function `fit(tasks) -> adapt`,
+            where `tasks` is a list of (x, y) arrays and `adapt(context_x, context_y, query_x)` predicts.
+        min_labels_per_task: The fewest labels worth giving a task.
+        max_labels_per_task: The most labels that a task can have.
+        max_tasks: The most tasks that there are.
+        owned: The number of labels of each task that is already paid for, or "pilot" for the pilot's.
+        future_tasks: The budget also pays for the labels of this many future tasks.
+        target_loss: An error rate or mean squared error. The plan then says what budget reaches it.
+        repeats: Rounds of trials. By default 2 for a learner without gradient steps on under 50 tasks, else 1.
+        encoder: The name or folder of the pretrained model that embeds texts or images.
+        seed: Decides the subsamples, the simulations and each training.
+        jobs: Processes to run the trials on.
+        scheduler: The address of a Dask cluster to run them on instead.
+        cache: A folder that keeps finished trials, so that the same call resumes.
+        **options: Keywords of `train` for each trial, but for those about pixels. `steps` is 200 by default.
 
     >>> theory = LinearTheory(inputs=8, noise=0.5, spread=0.5)
     >>> small, large = (plan(theory, budget, new_task_labels=10, task_cost=20) for budget in (10_000, 100_000))
@@ -77,15 +96,20 @@ def search_space_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels
 def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | None:
     if new_task_labels is None and not future_tasks:
         raise FewlabelError(
-            "The best split depends on how many labels a new task will get. Pass --new-task-labels, "
-            "or --future-tasks to have that number chosen too."
+            "The best split depends on how many labels a new task will get. Give that number "
+            "(new_task_labels=, or --new-task-labels), or have it chosen too (future_tasks=, or --future-tasks)."
         )
     if new_task_labels == "same" and future_tasks:
-        raise FewlabelError("--new-task-labels same is the paper's convention, which has no --future-tasks.")
+        raise FewlabelError(
+            'The paper\'s convention, "same", pays for no future tasks (future_tasks=, or --future-tasks).'
+        )
     if new_task_labels is None or new_task_labels == "same":
         return None
     if not isinstance(new_task_labels, int | np.integer):
-        raise FewlabelError(f'--new-task-labels takes a whole number or "same", not {new_task_labels!r}.')
+        raise FewlabelError(
+            f'A new task\'s labels are a whole number or "same", not {new_task_labels!r} '
+            "(new_task_labels=, or --new-task-labels)."
+        )
     require_at_least(1, new_task_labels=new_task_labels)
     return int(new_task_labels)
 

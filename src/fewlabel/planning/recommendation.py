@@ -27,25 +27,26 @@ def recommend(space: SearchSpace, budget: float, target: float | None, forecast:
     by_budget = {share: listed(space.best(share * budget)) for share in 2 ** np.arange(-3, 3.5, 0.5)}
     like_pilot = line[[int(np.abs(np.log(line.labels / space.usual_depth)).argmin())]]
     plan = Plan(
-        chosen.tasks,
-        chosen.labels_per_task,
-        chosen.new_task_labels,
-        chosen.cost,
-        chosen.loss,
-        (chosen.low, chosen.high),
-        (int(close.min()), int(close.max())),
-        budget,
-        forecast.pilot.unit if forecast else "tasks",
-        forecast.pilot.metric if forecast else "mean squared error",
-        listed(line),
-        listed(space.by_shots(budget) if space.future_tasks else _other_shots(space, best)),
-        list({a.cost: a for found in by_budget.values() for a in found}.values()),
-        next(iter(by_budget[0.5]), None),
-        by_budget[2][0],
-        listed(like_pilot)[0] if forecast else None,
-        None if target is None else space.budget_for(target, budget),
+        tasks=chosen.tasks,
+        labels_per_task=chosen.labels_per_task,
+        new_task_labels=chosen.new_task_labels,
+        cost=chosen.cost,
+        loss=chosen.loss,
+        loss_interval=(chosen.low, chosen.high),
+        as_good=(int(close.min()), int(close.max())),
+        budget=budget,
+        unit=forecast.pilot.unit if forecast else "tasks",
+        metric=forecast.pilot.metric if forecast else "mean squared error",
+        allocations=listed(line),
+        by_new_task_labels=listed(space.by_shots(budget) if space.future_tasks else _other_shots(space, best)),
+        by_budget=list({a.cost: a for found in by_budget.values() for a in found}.values()),
+        half=next(iter(by_budget[0.5]), None),
+        twice=by_budget[2][0],
+        pilot_shape=listed(like_pilot)[0] if forecast else None,
+        target_budget=None if target is None else space.budget_for(target, budget),
     )
-    plan = replace(plan, notes=[*_split_notes(plan), *_money_notes(plan, space, target), *_lever_notes(plan, space)])
+    notes = [*_split_notes(plan), *_money_notes(plan, space, target), *_lever_notes(plan, space)]
+    plan = replace(plan, notes=notes)
     return _with_evidence(plan, space, line, forecast) if forecast else plan
 
 
@@ -80,6 +81,7 @@ def _money_notes(plan: Plan, space: SearchSpace, target: float | None) -> Iterat
     def outcome(a: Allocation) -> str:
         return f"{plan.shown(a.loss)} ({a.tasks:,} {plan.unit} of {a.labels_per_task:,})"
 
+    yield space.costs.prices(plan.unit)
     if owned := space.costs.owned:
         new = f"so {plan.tasks - len(owned):,} {plan.unit} are new"
         yield f"The plan includes the {len(owned):,} {plan.unit} and {sum(owned):,} labels that you own, {new}."
@@ -114,7 +116,7 @@ def _lever_notes(plan: Plan, space: SearchSpace) -> Iterator[str]:
     ]
     if others:
         stronger = " That is a stronger lever than twice the money." * (more.loss < plan.twice.loss)
-        if more.loss > 1.01 * plan.loss:
+        if more.loss > 1.01 * plan.loss and not space.future_tasks:  # else they crowd out training labels
             stronger = " More labels do not help this learner on the pilot, which may be chance."
         yield f"A new task's {plan.metric} would be {', and '.join(others)}.{stronger}"
 
@@ -164,12 +166,14 @@ def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Foreca
         depth = max(min(plan.labels_per_task, 2 * space.usual_depth), space.usual_depth)
         yield (
             f"The pilot is too small to tell {unknown}. Before buying the rest, extend it to "
-            f"{max(2 * len(pilot.usable), 12)} {pilot.unit} of {depth} labels, and plan again with --owned pilot."
+            f"{max(2 * len(pilot.usable), 12)} {pilot.unit} of {depth} labels, and plan again with it as owned "
+            '(owned="pilot", or --owned pilot).'
         )
     if plan.labels_per_task > (deepest := int(pilot.sizes.max())) and not space.costs.max_labels_per_task:
         yield (
             f"None of the pilot's {pilot.unit} has more than {deepest:,} labels. "
-            f"If that is all there can be, pass --max-labels-per-task {deepest}."
+            "If that is all there can be, say so "
+            f"(max_labels_per_task={deepest}, or --max-labels-per-task {deepest})."
         )
     if not isinstance(space.new_task_labels, int) and plan.new_task_labels >= space.most_shots:
         yield f"The pilot cannot score new tasks with over {space.most_shots} labels. Deepen it to see if more pay."

@@ -16,7 +16,33 @@ class Allocation:
 
 @dataclass(frozen=True)
 class Plan:
-    """`tasks` counts classes when the pilot has no task column, and includes those already owned."""
+    """What `plan` returns. Print it for the advice in words.
+
+    Args:
+        tasks: Tasks to label, with those already owned. Classes, if the pilot has no task column.
+        labels_per_task: Labels to give each.
+        new_task_labels: Labels that a new task is taken to get.
+        cost: What the plan spends.
+        loss: The expected loss on a new task.
+        loss_interval: Its 90% interval. Both ends are the loss itself where it comes from theory.
+        as_good: The least and the most labels per task that do within 1% as well.
+        budget: The money that was given.
+        unit: What `tasks` counts: "tasks" or "classes".
+        metric: What `loss` is: "error rate" or "mean squared error".
+        allocations: All that the budget buys, from widest to deepest.
+        by_new_task_labels: The loss for other numbers of labels on a new task.
+        by_budget: The best allocations of other budgets.
+        half: The best for half the budget, if that buys anything.
+        twice: The best for twice the budget.
+        pilot_shape: The budget spent on tasks as deep as the pilot's.
+        target_budget: What the target loss needs, if one was given and is in reach.
+        source: Where the losses come from: "theory", "subsamples" or "simulation".
+        notes: What a buyer would ask next, in words.
+        cautions: Reasons to doubt the plan, in words.
+        method: How the forecast was made, in words.
+        measured: The losses of subsamples of the pilot.
+        fitted: The forecast at each of those.
+    """
 
     tasks: int
     labels_per_task: int
@@ -24,33 +50,33 @@ class Plan:
     cost: float
     loss: float
     loss_interval: tuple[float, float]
-    as_good: tuple[int, int]  # the range of labels per task that does about as well
+    as_good: tuple[int, int]
     budget: float
     unit: str
     metric: str
-    allocations: list[Allocation]  # all that the budget buys
+    allocations: list[Allocation]
     by_new_task_labels: list[Allocation]
-    by_budget: list[Allocation]  # the best for other budgets
-    half: Allocation | None  # the best for half the budget, if that buys anything
+    by_budget: list[Allocation]
+    half: Allocation | None
     twice: Allocation
-    pilot_shape: Allocation | None  # the budget spent on tasks as deep as the pilot's
-    target_budget: float | None  # that the target loss needs, if one was given and is in reach
-    source: str = "theory"  # or "subsamples" or "simulation"
+    pilot_shape: Allocation | None
+    target_budget: float | None
+    source: str = "theory"
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     method: str = ""
-    measured: list[Allocation] = field(default_factory=list)  # subsamples of the pilot
-    fitted: list[float] = field(default_factory=list)  # the forecast at each of those
+    measured: list[Allocation] = field(default_factory=list)
+    fitted: list[float] = field(default_factory=list)
 
     def __str__(self) -> str:
         return "\n".join([*self.answer(), *self.cautions, *self.notes])
 
     def answer(self) -> list[str]:
+        """What to buy and what to expect, a sentence each."""
         low, high = self.loss_interval
         interval = f" (90% interval {self.shown(low)} to {self.shown(high)})" if low < high else ""
-        in_units = f" That is a typical error of {self.loss**0.5:.3g} in the label's units." * (
-            self.metric != "error rate"
-        )
+        typical_error = f" That is a typical error of {self.loss**0.5:.3g} in the label's units."
+        in_units = "" if self.metric == "error rate" else typical_error
         return [
             f"Label {self.tasks:,} {self.unit} with {self.labels_per_task:,} labels each, "
             f"for {self.cost:,.10g} of the budget of {self.budget:,.10g}.",
@@ -59,4 +85,11 @@ class Plan:
         ]
 
     def shown(self, loss: float) -> str:
-        return f"{loss:.1%}" if self.metric == "error rate" else f"{loss:,.0f}" if loss >= 1000 else f"{loss:.4g}"
+        """A loss as the plan writes it.
+
+        Args:
+            loss: In the plan's metric.
+        """
+        if self.metric == "error rate":
+            return f"{loss:.1%}"
+        return f"{loss:,.0f}" if loss >= 1000 else f"{loss:.4g}"

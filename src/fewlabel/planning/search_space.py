@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fewlabel.planning.costs import Costs
+from fewlabel.planning.costs import Costs, whole_log_steps
 
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of tasks, labels each, and shots
 NewTaskLabels: TypeAlias = int | Literal["same"] | None
@@ -69,8 +69,8 @@ class SearchSpace:
 
     def by_shots(self, budget: float) -> BudgetLine:
         """The best allocation for each number of labels that a new task might get, of those that can be paid."""
-        options = np.unique(np.geomspace(1, self.most_shots, 40).round().astype(int))
-        bests = [self.best_of(self.line(budget, shots)) for shots in options.tolist()]
+        options = whole_log_steps(1, self.most_shots, 40)
+        bests = [self.best_of(self.line(budget, shots)) for shots in options]
         return BudgetLine(*(np.concatenate([getattr(best, name) for best in bests]) for name in vars(bests[0])))
 
     def best(self, budget: float) -> BudgetLine:

@@ -19,7 +19,13 @@ PAPER_RATE = 0.3
 class LinearTheory:
     """y = w·x + N(0, noise²), with x ~ N(0, I) and each task's w ~ N(w₀, spread²/inputs · I).
 
-    Pass it to `plan` in place of a pilot. Without `inner_lr`, `plan` takes the best rate for a new task.
+    Pass it to `plan` in place of a pilot.
+
+    Args:
+        inputs: The number of inputs, which are independent and of unit variance.
+        noise: The standard deviation of a label's noise.
+        spread: The typical distance of a task's weights from their mean.
+        inner_lr: MAML's inner rate. Without it, `plan` takes the best rate for a new task.
 
     >>> theory = LinearTheory(inputs=32, noise=0.2, spread=0.2, inner_lr=0.3)
     >>> round(theory.paper_loss(budget=512, tasks=8), 5), round(theory.paper_tasks(budget=512), 2)
@@ -42,29 +48,55 @@ class LinearTheory:
         return PAPER_RATE if self.inner_lr is None else self.inner_lr
 
     def paper_loss(self, budget: Any, tasks: Any) -> Any:
-        """Equation 8. It holds only if new tasks adapt on budget/tasks labels, like the training tasks."""
+        """Equation 8. It holds only if new tasks adapt on budget/tasks labels, like the training tasks.
+
+        Args:
+            budget: The paper's b, which is half of the labels bought.
+            tasks: Training tasks.
+        """
         p, rate, inflation = self.inputs, self.rate, 1 + 1 / tasks + self.inputs / budget
         step_noise = rate**2 * p * tasks / budget
         from_spread = self.spread**2 * ((1 - rate) ** 2 + step_noise) * inflation
         return (from_spread + self.noise**2 * (1 + p / budget + step_noise * inflation)) / 2
 
     def paper_tasks(self, budget: Any) -> Any:
-        """Equation 9, the square-root law: the number of tasks that minimises equation 8."""
+        """Equation 9, the square-root law: the number of tasks that minimises equation 8.
+
+        Args:
+            budget: The paper's b, which is half of the labels bought.
+        """
         p, share = self.inputs, self.spread**2 / (self.spread**2 + self.noise**2)
         return (1 - self.rate) / self.rate * (share * budget / (p + p**2 / budget)) ** 0.5
 
     def best_rate(self, shots: Any) -> Any:
-        """The inner rate with the least loss on a new task, if training has found w₀."""
+        """The inner rate with the least loss on a new task, if training has found w₀.
+
+        Args:
+            shots: The labels that a new task adapts on.
+        """
         p = self.inputs
         return self.spread**2 / (self.spread**2 * (1 + (p + 1) / shots) + self.noise**2 * p / shots)
 
     def loss_from(self, start_error: Any, shots: Any, rate: Any) -> Any:
-        """The exact loss on a new task with this many labels, from start weights ω with |ω - w₀|² = start_error."""
+        """The exact loss on a new task, from given start weights.
+
+        Args:
+            start_error: |ω - w₀|², for start weights ω.
+            shots: The labels that a new task adapts on.
+            rate: The inner rate.
+        """
         from_noise = self.noise**2 * (1 + rate**2 * self.inputs / shots)
         return (from_noise + self._left_after_step(shots, rate) * (self.spread**2 + start_error)) / 2
 
     def loss(self, tasks: Any, labels: Any, shots: Any, rate: Any = None) -> Any:
-        """The expected loss after training on tasks of `labels` real labels, for any number of `shots`."""
+        """The expected loss after training on tasks of `labels` real labels, for any number of `shots`.
+
+        Args:
+            tasks: Training tasks.
+            labels: Labels of each training task, context and queries together.
+            shots: The labels that a new task adapts on.
+            rate: The inner rate. By default the theory's own.
+        """
         rate = self.rate if rate is None else rate
         return self.loss_from(self.start_error(tasks, labels, rate), shots, rate)
 
@@ -72,6 +104,11 @@ class LinearTheory:
         """E|ω - w₀|²: the variance of one task's meta-gradient at w₀ over the squared curvature, for many tasks.
 
         With M = I - αC for the context's covariance C, it needs the first four moments of a Wishart matrix.
+
+        Args:
+            tasks: Training tasks.
+            labels: Labels of each training task, context and queries together.
+            rate: The inner rate.
         """
         n, p, a = np.asarray(labels) / 2, self.inputs, rate
         c1, c2 = p, p * (n + p + 1) / n  # E tr Cᵏ
@@ -98,12 +135,19 @@ class LinearMAML:
     """Exact one-step MAML for a linear model, as a `learner` for `plan`, `grid` and `allocate`.
 
     The adapted prediction is linear in the start weights, so the best ones solve a least-squares problem.
+
+    Args:
+        inner_lr: The rate of the one inner step.
     """
 
     inner_lr: float = PAPER_RATE
 
     def start(self, tasks: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """The first half of each task is its context, and the rest are its queries."""
+        """The start weights with the least query loss.
+
+        Args:
+            tasks: (x, y) arrays. The first half of each task is its context, and the rest are its queries.
+        """
         rows, targets = [], []
         for x, y in tasks:
             half = max(len(y) // 2, 1)

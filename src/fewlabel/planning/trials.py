@@ -11,17 +11,19 @@ import torch
 from fewlabel.data.dataset import Dataset, Kind, codes
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.errors import DataWarning, FewlabelError
-from fewlabel.learners import DEFAULT_LEARNERS
+from fewlabel.learners import learner_name
+from fewlabel.learners.base import Learner
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.episode_batch import EpisodeBatch
 from fewlabel.training.oracle import renumber
-from fewlabel.training.settings import Settings
+from fewlabel.training.settings import Settings, trainable_kind
 from fewlabel.training.trainer import train_many
 from fewlabel.training.validation import query_errors
 
 Adapt: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 Fit: TypeAlias = Callable[[list[tuple[np.ndarray, np.ndarray]]], Adapt]
+AnyLearner: TypeAlias = str | type[Learner] | Fit | None
 Shape: TypeAlias = tuple[int, int]  # tasks, and labels for each
 TrainingSet: TypeAlias = list[np.ndarray]  # the rows to train on, task by task
 STEPS = 200
@@ -46,30 +48,38 @@ class HeldOutEpisodes:
 
 @dataclass(frozen=True)
 class TrialLearner:
-    """A built-in learner with its options, or the user's own function."""
+    """Trains on each of several training sets, and scores the results."""
 
-    learner: str | Fit
     kind: Kind
-    by_class: bool  # a sample's parts are classes, not tasks
+    by_class: bool  # a training set's parts are classes, not tasks
     options: dict[str, Any]
 
-    @classmethod
-    def of(cls, learner: str | Fit | None, data: Dataset, options: dict[str, Any]) -> "TrialLearner":
-        assert data.kind is not None
-        if callable(learner):
+    @staticmethod
+    def of(learner: AnyLearner, data: Dataset, options: dict[str, Any]) -> "TrialLearner":
+        kind, by_class = trainable_kind(data), data.task is None
+        if callable(learner) and not isinstance(learner, type | Learner):
             if unused := options.keys() - {"device", "ways"}:
                 raise FewlabelError(f"{min(unused)} is for built-in learners, and your own function does not get it.")
-            return cls(learner, data.kind, data.task is None, options)
+            return FunctionTrials(kind, by_class, options, learner)
         # A task's own mix of classes is all that a few labels can give.
-        options = {"steps": STEPS, "balanced": data.task is None, "standardize": True} | options | {"validation": 0}
-        if Settings.of(options | {"learner": learner}).for_data(data, data.kind).takes_pixels(data):
+        options = {"steps": STEPS, "balanced": by_class, "standardize": True} | options | {"validation": 0}
+        settings = Settings.of(options | {"learner": learner}).for_data(data, kind)
+        if settings.takes_pixels(data):
             raise FewlabelError("Planning trains on an encoder's vectors. Leave out the backbone that reads pixels.")
-        return cls(learner or DEFAULT_LEARNERS[data.kind], data.kind, data.task is None, options)
+        assert settings.learner is not None
+        return ModelTrials(kind, by_class, options, settings.learner)
 
     @property
     def is_quick(self) -> bool:
         """It takes no gradient steps, as far as can be known."""
-        return callable(self.learner) or (self.learner == "ridge" and self.options.get("backbone") in (None, "linear"))
+        return True
+
+    def train(self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def query_errors(self, trained: Any, items: LabelledVectors, tests: HeldOutEpisodes) -> np.ndarray:
+        """[E, Q] for one result of `train`."""
+        raise NotImplementedError
 
     def errors(
         self,
@@ -79,19 +89,30 @@ class TrialLearner:
         shots: list[int],
         seed: int,
     ) -> np.ndarray:
-        """[samples, shots, E, Q] squared errors or mistakes, and zero on padding."""
+        """[training sets, shots, E, Q] squared errors or mistakes, and zero on padding."""
         return self.score(self.train(items, training_sets, seed), items, tests, shots)
 
-    def train(
-        self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any
-    ) -> list[Model | Adapt]:
-        if callable(self.learner):
-            adapts: list[Any] = [
-                self.learner([_pair(items, rows) for rows in self._as_tasks(s)]) for s in training_sets
-            ]
-            if not all(map(callable, adapts)):
-                raise FewlabelError("Your learner must return a function adapt(context_x, context_y, query_x).")
-            return adapts
+    def score(self, trained: list[Any], items: LabelledVectors, tests: HeldOutEpisodes, shots: list[int]) -> np.ndarray:
+        within_shots = np.arange(tests.context.shape[1]) < np.array(shots)[:, None, None]
+        contexts = np.where(within_shots, tests.context, NO_ROW)  # [shots, E, K]
+        tests = HeldOutEpisodes(np.concatenate(contexts), np.tile(tests.query, (len(shots), 1)))
+        errors = np.array([self.query_errors(one, items, tests) for one in trained])
+        if not np.isfinite(errors).all():
+            raise FewlabelError("The learner predicted NaN or infinity after training on few labels. Make it stable.")
+        return errors.reshape(len(trained), len(shots), -1, tests.query.shape[1])
+
+
+@dataclass(frozen=True)
+class ModelTrials(TrialLearner):
+    """A learner that `train` takes, with its options."""
+
+    learner: str | type[Learner]
+
+    @property
+    def is_quick(self) -> bool:
+        return learner_name(self.learner) == "ridge" and self.options.get("backbone") in (None, "linear")
+
+    def train(self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any) -> list[Model]:
         shift, scale = self._target_scale(items)
         options = self.options | options | {"standardize": False}  # the inputs already are
         if self.by_class and "ways" in options:
@@ -101,47 +122,11 @@ class TrialLearner:
             models = train_many(subsets, self.learner, seeds=[seed] * len(subsets), **options)
         return [replace(model, target_shift=shift, target_scale=scale) for model in models]
 
-    def score(
-        self, trained: list[Model | Adapt], items: LabelledVectors, tests: HeldOutEpisodes, shots: list[int]
-    ) -> np.ndarray:
-        limits = np.array(shots)[:, None, None]
-        context = np.where(np.arange(tests.context.shape[1]) < limits, tests.context, NO_ROW)
-        tests = HeldOutEpisodes(np.concatenate(context), np.tile(tests.query, (len(shots), 1)))
-        errors = np.array(
-            self._own_errors(trained, items, tests) if callable(self.learner) else self._errors(trained, items, tests)
-        )
-        if not np.isfinite(errors).all():
-            raise FewlabelError("The learner predicted NaN or infinity after training on few labels. Make it stable.")
-        return errors.reshape(len(trained), len(shots), -1, tests.query.shape[1])
-
-    def _errors(self, models: list[Any], items: LabelledVectors, tests: HeldOutEpisodes) -> list[np.ndarray]:
+    def query_errors(self, trained: Model, items: LabelledVectors, tests: HeldOutEpisodes) -> np.ndarray:
         rows = np.hstack([tests.context, tests.query])
         labels = items.y[rows] if self.kind == "number" else renumber(codes(items.y)[rows], rows != NO_ROW)
-        batch, x = EpisodeBatch(rows, labels, tests.context.shape[1], rows[:, 0]), torch.from_numpy(items.x).float()
-        return [query_errors(Pipeline(model.encoder, model), self.kind, x, batch) for model in models]
-
-    def _own_errors(self, adapts: list[Any], items: LabelledVectors, tests: HeldOutEpisodes) -> list[np.ndarray]:
-        errors = np.zeros((len(adapts), *tests.query.shape))
-        for episode, (context, query) in enumerate(zip(tests.context, tests.query, strict=True)):
-            context, query = context[context != NO_ROW], query[query != NO_ROW]
-            for number, adapt in enumerate(adapts):
-                query_x, truth = _pair(items, query)
-                predicted = np.ravel(adapt(*_pair(items, context), query_x))
-                if len(predicted) != len(truth):
-                    raise FewlabelError(
-                        f"Your adapt function gave {len(predicted)} predictions for {len(truth)} queries."
-                    )
-                wrong = (predicted - truth) ** 2 if self.kind == "number" else predicted != truth
-                errors[number, episode, : len(truth)] = wrong
-        return list(errors)
-
-    def _as_tasks(self, training_set: TrainingSet) -> TrainingSet:
-        if not self.by_class:
-            return training_set
-        groups = np.array_split(
-            np.arange(len(training_set)), max(len(training_set) // self.options.get("ways", DEFAULT_WAYS), 1)
-        )
-        return [np.concatenate([training_set[part] for part in group]) for group in groups]
+        batch = EpisodeBatch(rows, labels, tests.context.shape[1], rows[:, 0])
+        return query_errors(Pipeline(trained.encoder, trained), self.kind, torch.from_numpy(items.x).float(), batch)
 
     def _target_scale(self, items: LabelledVectors) -> tuple[float, float]:
         is_scaled = self.kind == "number" and self.options["standardize"]
@@ -151,7 +136,38 @@ class TrialLearner:
         rows = np.concatenate(training_set)
         y = (items.y[rows] - shift) / scale if self.kind == "number" else items.y[rows]
         task = None if self.by_class else np.repeat(np.arange(len(training_set)), list(map(len, training_set)))
-        return Dataset(items.x[rows], y, task, kind=self.kind, **{n: c[rows] for n, c in items.order.items()})
+        order = {name: column[rows] for name, column in items.order.items()}
+        return Dataset(items.x[rows], y, task, kind=self.kind, **order)
+
+
+@dataclass(frozen=True)
+class FunctionTrials(TrialLearner):
+    """The user's own function of arrays."""
+
+    fit: Fit
+
+    def train(self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any) -> list[Adapt]:
+        adapts = [self.fit([_pair(items, rows) for rows in self._as_tasks(parts)]) for parts in training_sets]
+        if not all(map(callable, adapts)):
+            raise FewlabelError("Your learner must return a function adapt(context_x, context_y, query_x).")
+        return adapts
+
+    def query_errors(self, trained: Adapt, items: LabelledVectors, tests: HeldOutEpisodes) -> np.ndarray:
+        errors = np.zeros(tests.query.shape)
+        for episode, (context, query) in enumerate(zip(tests.context, tests.query, strict=True)):
+            query_x, truth = _pair(items, query[query != NO_ROW])
+            predicted = np.ravel(trained(*_pair(items, context[context != NO_ROW]), query_x))
+            if len(predicted) != len(truth):
+                raise FewlabelError(f"Your adapt function gave {len(predicted)} predictions for {len(truth)} queries.")
+            errors[episode, : len(truth)] = (predicted - truth) ** 2 if self.kind == "number" else predicted != truth
+        return errors
+
+    def _as_tasks(self, training_set: TrainingSet) -> TrainingSet:
+        if not self.by_class:
+            return training_set
+        count = max(len(training_set) // self.options.get("ways", DEFAULT_WAYS), 1)
+        groups = np.array_split(np.arange(len(training_set)), count)
+        return [np.concatenate([training_set[part] for part in group]) for group in groups]
 
 
 def _pair(items: LabelledVectors, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

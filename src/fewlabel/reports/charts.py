@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from fewlabel.reports.plots import COLOURS, GREY, style
+from fewlabel.reports.plots import COLOURS, GREY, add_key, style
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,7 @@ def chart(panels: list[Panel]) -> Figure:
         if not panel.zero and any(line.name for line in panel.lines):
             axes.legend(fontsize="small")  # framed, or its marks would pass for points
         elif panel.zero and not figure.legends:  # such panels have the same lines, and no room
-            figure.legend(
-                *axes.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False, fontsize="small"
-            )
+            add_key(figure, columns=6)
     return figure
 
 

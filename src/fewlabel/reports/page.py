@@ -12,7 +12,7 @@ from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Plan
 from fewlabel.reports import plots
 from fewlabel.reports.tables import grid_table, score_table
-from fewlabel.training.evaluation import Evaluation
+from fewlabel.training.scores import Evaluation
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,19 @@ class Section:
 
 
 def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str = "fewlabel report") -> None:
-    """Write a section for each plan, grid, evaluation or trained model."""
+    """Write results as one HTML page, which needs no network and runs no script.
+
+    Args:
+        path: The file to write. One that exists is replaced.
+        *results: What `plan`, `grid`, `evaluate` or `train` returned. Each gets a section, in this order.
+        title: The page's heading.
+    """
     write_page(path, title, [*map(_section, results)])
 
 
 def write_page(path: StrPath, title: str, sections: list[Section]) -> None:
     environment = Environment(loader=PackageLoader("fewlabel.reports", "."), autoescape=True)
-    environment.filters["data_uri"] = plots.data_uri
+    environment.filters |= {"data_uri": plots.data_uri, "for_a_phone": plots.for_a_phone}
     page = environment.get_template("page.html").render(title=title, sections=sections)
     write_atomically(path, page.encode())
 
@@ -56,7 +62,7 @@ def _section(result: Plan | Grid | Evaluation | Model) -> Section:
                 f"{result.unit} and scored on the same others. Intervals resample the repeats."
             )
             answer = str(result).replace("\n", " ")
-            return Section("Which allocation did best?", answer, [], figures, grid_table(result), method)
+            return Section("Which allocation did best?", answer, [result.prices], figures, grid_table(result), method)
         case Evaluation():
             figures = {"Each strategy on the same episodes, with 95% intervals.": plots.learning_curves(result)}
             return Section(

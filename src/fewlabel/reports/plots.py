@@ -1,20 +1,45 @@
 """One figure for each kind of result."""
 
 import base64
+import copy
 import io
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from fewlabel.models.history import History
 from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Allocation, Plan
-from fewlabel.training.evaluation import Evaluation
+from fewlabel.training.scores import Evaluation
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
 GREY = "#6b7280"
+PHONE_INCHES = 3.6
+
+
+def for_a_phone(figure: Figure) -> Figure:
+    """The figure laid out narrow, panel under panel, so that its text keeps its size on a small screen."""
+    narrow = copy.deepcopy(figure)
+    column = narrow.add_gridspec(len(narrow.axes), 1)
+    for row, axes in enumerate(narrow.axes):
+        axes.set_subplotspec(column[row])
+        if axes.get_xscale() == "log" and (decades := np.ptp(np.log10(axes.get_xlim()))) > 1.5:
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 2.5 else (1,)))
+    key_height = 0.0
+    if narrow.legends:
+        narrow.legends.clear()
+        key_height = 0.2 * len(add_key(narrow, columns=1).texts)
+    narrow.set_size_inches(PHONE_INCHES, 2.9 * len(narrow.axes) + key_height)
+    return narrow
+
+
+def add_key(figure: Figure, columns: int = 4) -> Legend:
+    """A framed legend below the panels, where its marks cannot pass for points."""
+    marks, names = figure.axes[0].get_legend_handles_labels()
+    return figure.legend(marks, names, loc="outside lower center", ncols=columns, fontsize="small")
 
 
 def data_uri(figure: Figure) -> str:
@@ -23,7 +48,7 @@ def data_uri(figure: Figure) -> str:
 
 
 def _axes(x: str, y: str, *, log_x: bool = True) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7.6, 3.9), layout="constrained")
+    figure = Figure(figsize=(7.6, 4.1), layout="constrained")
     style(axes := figure.subplots(), x.capitalize(), y.capitalize(), log_x)
     return figure, axes
 
@@ -51,7 +76,7 @@ def learning_curves(evaluation: Evaluation) -> Figure:
         axes.errorbar(budgets, value, np.abs([value - low, high - value]), capsize=3, **style)  # type: ignore[arg-type]
     if evaluation.metric == "accuracy":
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.legend(frameon=False)
+    add_key(figure)
     return figure
 
 
@@ -61,19 +86,20 @@ def _forecast(plan: Plan, allocations: list[Allocation], along: str, x_name: str
     x, loss, low, high = np.array([(getattr(a, along), a.loss, a.low, a.high) for a in allocations]).T
     axes.plot(x, loss, label="expected")
     if (low < high).any():
-        axes.fill_between(x, low, high, alpha=0.15, linewidth=0, label="90% interval")
-    if along == "labels_per_task":
-        axes.axvspan(
-            *np.clip(plan.as_good, x.min(), x.max()), color=COLOURS[2], alpha=0.1, linewidth=0, label="about as good"
-        )
+        # Lines, since a band as wide as a small pilot's would fill the panel.
+        axes.plot(x, low, "--", color=GREY, linewidth=1, label="90% interval")
+        axes.plot(x, high, "--", color=GREY, linewidth=1)
+    if along == "labels_per_task" and (close := (plan.as_good[0] <= x) & (x <= plan.as_good[1])).sum() > 1:
+        axes.plot(x[close], loss[close], color=COLOURS[2], linewidth=7, alpha=0.4, label="about as good")
     label = f"the plan: {plan.tasks:,} {plan.unit} of {plan.labels_per_task:,} labels"
     axes.plot(getattr(plan, along), plan.loss, "o", color=COLOURS[1], markersize=9, label=label)
     if plan.metric == "error rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    # A wide interval may run off the chart, rather than flatten the curve.
-    room, (bottom, top) = max(np.ptp(loss), 0.1 * plan.loss, 1e-9), axes.get_ylim()
-    axes.set_ylim(max(bottom, loss.min() - room), min(top, loss.max() + room))
-    figure.legend(frameon=False, loc="outside upper center", ncols=4, fontsize="small")
+    # The interval of a poor allocation may run off the chart, rather than flatten the curve.
+    top = 1.1 * max(loss.max(), plan.loss_interval[1])
+    if top < high.max():
+        axes.set_ylim(low.min() - (top - low.min()) / 20, top)
+    add_key(figure)
     return figure
 
 
@@ -101,7 +127,7 @@ def grid_curves(grid: Grid) -> Figure:
         [line] = axes.plot(tasks, loss, ".-", label=f"a budget of {budget:,.10g}")
         axes.fill_between(tasks, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         axes.plot(best.tasks, best.loss, "D", color=line.get_color())
-    axes.legend(frameon=False)
+    add_key(figure)
     return figure
 
 
@@ -113,7 +139,7 @@ def pilot_fit(plan: Plan) -> Figure:
         [line] = axes.plot(tasks, fitted, alpha=0.7)
         axes.plot(tasks, loss, "o", color=line.get_color(), label=f"{labels} labels each")
     axes.set_xticks(sorted({cell.tasks for cell in plan.measured}))
-    axes.legend(frameon=False)
+    add_key(figure)
     return figure
 
 
@@ -122,5 +148,5 @@ def training_curve(history: History, validation: bool) -> Figure:
     figure, axes = _axes("step", "error on held-out episodes" if validation else "training loss", log_x=False)
     axes.plot(history.steps, np.array(values, dtype=float), marker=".")
     axes.axvline(history.best_step, color=COLOURS[1], linestyle=":", label="the weights that were kept")
-    axes.legend(frameon=False)
+    add_key(figure)
     return figure

@@ -1,7 +1,7 @@
 """Results as rows of text, for the terminal and the page alike."""
 
 from fewlabel.planning.grid_search import Grid
-from fewlabel.training.evaluation import Evaluation, Score
+from fewlabel.training.scores import Evaluation, Score
 
 
 def score_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:

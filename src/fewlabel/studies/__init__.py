@@ -53,7 +53,18 @@ def reproduce(
     seed: int = 0,
     device: str = "cpu",
 ) -> Findings:
-    """Run a study, and write its figure, numbers and report into `out`. Finished trials are kept there and shared."""
+    """Run an experiment of either paper, and say whether its claims hold.
+
+    Args:
+        study: A name from `fewlabel reproduce --list`, such as linear or active-testing.
+        scale: quick takes seconds and only shows that the study runs, cpu takes minutes, and paper needs GPUs.
+        data_dir: The folder that holds the data sets. By default they are downloaded into the cache.
+        out: The folder for the figure, numbers and report. Finished trials are kept there, and studies share them.
+        jobs: Processes to run the trials on.
+        scheduler: The address of a Dask cluster to run them on instead.
+        seed: Decides the seeds of the trials.
+        device: cpu, cuda, cuda:N or auto.
+    """
     require_choice("study", study, STUDIES)
     require_choice("scale", scale, SCALES)
     sweep = Sweep(jobs, scheduler, Path(out) / "cells")

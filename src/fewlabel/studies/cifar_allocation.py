@@ -14,7 +14,7 @@ from fewlabel.learners.conv4 import Conv4
 from fewlabel.planning.bandit import TwoArms
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingSet, TrialLearner
+from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, ModelTrials, TrainingSet
 from fewlabel.reports.charts import Line, Panel
 from fewlabel.studies.claims import Claim, Estimate
 from fewlabel.studies.config import Form, Images, StudyConfig, small_network
@@ -51,7 +51,7 @@ class CifarTasks:
         options = {"backbone": backbone, "inner_steps": 5, "inner_lr": 0.1, "tasks_per_step": 4, "device": self.device}
         options |= {"validation": 0, "standardize": False, "balanced": False, "fixed_split": True}
         pilot = Pilot(
-            TrialLearner("maml", "classes", False, options), LabelledVectors(vectors, np.concatenate(y)), unit_of
+            ModelTrials("classes", False, options, "maml"), LabelledVectors(vectors, np.concatenate(y)), unit_of
         )
         units, kept = rows_by_code(unit_of), self.test_tasks + 10
         val, test = (

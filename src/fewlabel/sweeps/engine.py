@@ -98,7 +98,7 @@ def _on_dask(address: str, function: Callable[[Any], Any], trials: list[Any]) ->
     try:
         from distributed import Client, as_completed
     except ImportError as error:
-        raise FewlabelError('--scheduler needs Dask. Run pip install "fewlabel[dask]".') from error
+        raise FewlabelError('A scheduler needs Dask. Run pip install "fewlabel[dask]".') from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

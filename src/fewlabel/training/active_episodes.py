@@ -9,6 +9,7 @@ from fewlabel.models.pipeline import Pipeline
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies import make_strategy
+from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.oracle import Oracle
 
 
@@ -29,7 +30,7 @@ class ActiveSelector:
         self.loop = Loop(pipeline, features, mask, oracle.kind, make_strategy("random", None), rng)
         self.seen: list[dict[int, int]] = [{} for _ in rows]  # each episode's classes, numbered as they appear
 
-    def context(self, strategy: str, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def context(self, strategy: str | Strategy, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Algorithm 1: the model adapts again after each label."""
         if strategy == "random":
             picks = [self._first(among, sizes[:, None])]
@@ -42,7 +43,7 @@ class ActiveSelector:
                 self.loop.tell(picks[-1], self._labels(picks[-1]))
         return compact(self._rows(torch.cat(picks, 1)))
 
-    def queries(self, strategy: str, among: np.ndarray, size: int, sample: int | None) -> np.ndarray:
+    def queries(self, strategy: str | Strategy, among: np.ndarray, size: int, sample: int | None) -> np.ndarray:
         """The top of one ranking; with `sample`, each pick is the best of that many random candidates."""
         if strategy == "random":
             return compact(self._rows(self._first(among, size)))

@@ -35,8 +35,13 @@ class EpisodeBatch:
 
     def split(self, x: Tensor) -> tuple[Examples, Examples]:
         """The context and the queries, given the rows' inputs x [B, N, ...]."""
-        y = torch.as_tensor(self.labels, dtype=torch.long if self.ways else torch.float32, device=x.device)
-        return split(x, y, torch.as_tensor(self.rows != NO_ROW, device=x.device), self.context_size, self.ways)
+        mask = torch.as_tensor(self.rows != NO_ROW, device=x.device)
+        return split(x, label_tensor(self.labels, x.device), mask, self.context_size, self.ways)
+
+
+def label_tensor(labels: np.ndarray, device: torch.device) -> Tensor:
+    """Class codes stay whole numbers, and measurements take the networks' precision."""
+    return torch.as_tensor(labels, dtype=torch.float32 if labels.dtype.kind == "f" else torch.long, device=device)
 
 
 def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examples, Examples]:

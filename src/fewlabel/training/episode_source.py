@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from fewlabel.data.dataset import Dataset, Kind
-from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler, compact
+from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW, Episodes, EpisodeSampler, compact
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.active_episodes import ActiveSelector
 from fewlabel.training.episode_batch import EpisodeBatch, gather_features
@@ -35,21 +35,30 @@ class EpisodeSource:
         self.settings, self.kind, self.rng = settings, kind, rng
         self.rows = np.append(rows, NO_ROW)
         part = data.take(rows)
-        # A task's own mix of classes is kept unless the episodes are to be balanced or narrowed.
-        by_class = kind == "classes" and settings.oracle is None and not settings.fixed_split
-        by_class = by_class and (data.task is None or settings.balanced or settings.ways is not None)
-        typical = int(np.median(np.bincount(part.task_codes())))
-        default = min(max(typical // 2, 1), 10)
-        first = (settings.context_size or max(typical // 2, 1)) if settings.fixed_split else None
-        self.sampler = EpisodeSampler(part, rng, by_class=by_class, ways=settings.ways, first=first)
-        if kind == "classes":
-            default = 5 * self.sampler.ways if by_class else min(max(typical // 2, 1), 25)
-        self.context_size = settings.context_size or first or default
-        self.query_size = settings.query_size or (first or default if kind == "number" else self.context_size)
-        self.candidates = settings.candidates or max(
-            CANDIDATES_PER_CLASS * (self.sampler.ways if by_class else 5), 2 * (self.context_size + self.query_size)
-        )
+        by_class = self._samples_classes(data)
+        half_task = max(int(np.median(np.bincount(part.task_codes()))) // 2, 1)
+        fixed_context = (settings.context_size or half_task) if settings.fixed_split else None
+        self.sampler = EpisodeSampler(part, rng, by_class=by_class, ways=settings.ways, first=fixed_context)
+
+        default_size = fixed_context or self._default_size(half_task)
+        self.context_size = settings.context_size or default_size
+        self.query_size = settings.query_size or (default_size if kind == "number" else self.context_size)
+        ways = self.sampler.ways if by_class else DEFAULT_WAYS
+        twice_an_episode = 2 * (self.context_size + self.query_size)
+        self.candidates = settings.candidates or max(CANDIDATES_PER_CLASS * ways, twice_an_episode)
         self.slots = 0  # items in the episodes so far, counted each time
+
+    def _samples_classes(self, data: Dataset) -> bool:
+        """A task's own mix of classes is kept unless the episodes are to be balanced or narrowed."""
+        settings = self.settings
+        if self.kind != "classes" or settings.oracle is not None or settings.fixed_split:
+            return False
+        return data.task is None or settings.balanced or settings.ways is not None
+
+    def _default_size(self, half_task: int) -> int:
+        if self.sampler.by_class:
+            return 5 * self.sampler.ways
+        return min(half_task, 25 if self.kind == "classes" else 10)
 
     def random(self, count: int, oracle: Oracle, query_size: int | None = None) -> EpisodeBatch:
         """Episodes with random context and queries, whatever the strategies."""
@@ -96,21 +105,28 @@ class EpisodeSource:
         settings, used = self.settings, oracle.used if self.settings.disjoint else None
         if not settings.is_active:
             return self._draw(count, self.context_size, self.query_size, used)
-        separate = self.sampler.separate
+        return self._active_episodes(count, used, oracle, pipeline, encoded)
+
+    def _active_episodes(
+        self, count: int, used: np.ndarray | None, oracle: Oracle, pipeline: Pipeline, encoded: Tensor
+    ) -> Episodes:
+        """Draw candidate sets, and let the strategies pick the context and then the queries."""
+        settings, separate = self.settings, self.sampler.separate
         pools = self._draw(count, self.candidates, self.candidates if separate else 0, used)
         rows = np.hstack([pools.context, pools.query])
         real = rows != NO_ROW
         if used is not None:  # used items are offered only once too few others are left
             fresh = real & ~used[rows]
             real = np.where(fresh.sum(1, keepdims=True) >= self.context_size + self.query_size, fresh, real)
+        # Where time or groups keep the two sides apart, each has candidates of its own.
         early = np.arange(rows.shape[1]) < pools.context.shape[1]
+        for_context, for_queries = real & early, real & ~early if separate else real
         sizes = self._sizes(np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size)
+        sizes = np.minimum(sizes, self._most(self.context_size, rows))
+
         selector = ActiveSelector(rows, real, oracle, pipeline, gather_features(pipeline, encoded, rows), self.rng)
-        context = selector.context(
-            settings.context_strategy, real & early, np.minimum(sizes, self._most(self.context_size, rows))
-        )
-        later = real & ~early if separate else real
-        query = selector.queries(settings.query_strategy, later, self.query_size, settings.query_sample)
+        context = selector.context(settings.context_strategy, for_context, sizes)
+        query = selector.queries(settings.query_strategy, for_queries, self.query_size, settings.query_sample)
         return Episodes(pools.tasks, context, first_rows(query, self._most(self.query_size, rows)))
 
 

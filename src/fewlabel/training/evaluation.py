@@ -1,8 +1,10 @@
 """Replaying the labelling loop on labelled data, to see what each strategy gets for its labels."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from fewlabel.data.sources import as_dataset
 from fewlabel.errors import DataWarning, listing, require_at_least
 from fewlabel.files import StrPath
 from fewlabel.learners.examples import Examples, pick
+from fewlabel.models.heads.base import Head
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline, predict
 from fewlabel.models.policy import Policy
@@ -22,43 +25,29 @@ from fewlabel.models.predictor import as_model
 from fewlabel.progress import track
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies import make_strategy
-from fewlabel.training.bootstrap import interval, resampled_means, spans_tasks
+from fewlabel.selection.strategies.base import Strategy
+from fewlabel.training.bootstrap import spans_tasks
 from fewlabel.training.episode_batch import EpisodeBatch
 from fewlabel.training.episode_source import CANDIDATES_PER_CLASS
 from fewlabel.training.oracle import Oracle
+from fewlabel.training.scores import Curves, Evaluation, summarise
+from fewlabel.training.settings import trainable_kind
 from fewlabel.training.trainer import labelled_part
 
 TASK_POOL, TASK_QUERIES = 750, 250  # at most; a smaller task is shared out in this proportion
 QUERIES_PER_CLASS = 25
 RANDOM_REPEATS = 3
+MOST_PAIRS = 20_000_000  # of items, in the pools that are labelled side by side
 
 
 @dataclass(frozen=True)
-class Score:
-    """One strategy at one budget. `value` is accuracy or mean squared error, and intervals are 95%."""
+class Schedule:
+    """How a strategy is replayed."""
 
-    strategy: str
-    labels: int
-    value: float
-    low: float
-    high: float
-    gain: float  # value less that of random labels on the same episodes
-    gain_low: float
-    gain_high: float
-    random_labels: float  # how many random labels give the same value
-    beyond_random: bool  # not even that many do, and no more were tried
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    metric: str
-    episodes: int
-    method: str
-    scores: list[Score]
-    random_curve: list[tuple[int, float]]
-
-    def score(self, strategy: str, labels: int) -> Score:
-        return {(score.strategy, score.labels): score for score in self.scores}[strategy, labels]
+    strategy: Strategy
+    budgets: list[int]  # the numbers of labels to score at
+    batch: int
+    repeats: int = 1
 
 
 def evaluate(
@@ -66,13 +55,13 @@ def evaluate(
     model: Model | StrPath | None = None,
     *,
     labels: Sequence[int] = (5, 10, 25),
-    strategies: Sequence[str] = ("random", "entropy", "auto"),
+    strategies: Sequence[str | Strategy] = ("random", "entropy", "auto"),
     episodes: int = 100,
     ways: int | None = None,
     balanced: bool = False,
     batch: int = 1,
     known_classes: bool = True,
-    head: str = "auto",
+    head: str | Head = "auto",
     policy: Policy | StrPath | None = None,
     encoder: str | None = None,
     seed: int = 0,
@@ -81,34 +70,64 @@ def evaluate(
     """Hide the labels, let each strategy buy them back `batch` at a time, and score on held-back items.
 
     An episode is one task. Without a task column it is `ways` classes, or the whole data for numbers.
+
+    Args:
+        data: Labelled items: a Dataset, a DataFrame, or the path of a table or a folder of images.
+        model: A trained model or its folder. By default the encoder's own vectors are used.
+        labels: The numbers of labels to score at.
+        strategies: Names, or instances of Strategy, which the scores call by the name of their class.
+        episodes: More give narrower intervals.
+        ways: Classes in an episode. By default a task's own, or 5.
+        balanced: Gives a pool's classes equal numbers of items.
+        batch: Items that are asked for at a time.
+        known_classes: Tells the strategies how many classes there are.
+        head: The name of the head that predicts from the labels, or a Head.
+        policy: What `train_policy` gave, or its folder, in place of the shipped policy.
+        encoder: The name or folder of the pretrained model that embeds texts or images.
+        seed: Decides the episodes and the strategies' random choices.
+        device: cpu, cuda, cuda:N or auto.
     """
     require_at_least(1, episodes=episodes, batch=batch, labels=min(labels, default=0))
     require_at_least(2, ways=ways)
     model = as_model(model, encoder)
     data = labelled_part(as_dataset(data, model.encoder.schema if model else None))
-    assert data.kind is not None
-    budgets = sorted(set(labels))
-    for name in strategies:
-        make_strategy(name, data.kind)
+    kind, budgets = trainable_kind(data), sorted(set(labels))
+    named = _by_name(strategies, kind)
     warn_about(data)
     _warn_of_overlap(data, model)
     pipeline = Pipeline.build(data.inputs, model, head, encoder, device, policy)
-    pipeline.head(data.kind)
-    rng = np.random.default_rng(seed)
-    drawn, source = _draw(data, episodes, ways, balanced, budgets[-1], rng)
+    pipeline.head(kind)  # refuses a head or a model for another kind, before any work
+    drawn, source = _draw(data, episodes, ways, balanced, budgets[-1], np.random.default_rng(seed))
 
     pool_size = int(np.median((drawn.context != NO_ROW).sum(1)))
     if budgets[-1] > pool_size:
         message = f"A typical pool has {pool_size} items, so budgets above that label all of it."
         warnings.warn(message, DataWarning, stacklevel=2)
-    most = max(min(pool_size, 20 * budgets[-1]), budgets[-1])
-    random_budgets = sorted({*np.geomspace(1, most, 16).round().astype(int).tolist(), *budgets})
-    plans = {"random": random_budgets} | {name: budgets for name in strategies if name != "random"}
-    errors = _replay(pipeline, data, drawn, plans, batch, known_classes, seed)
+    random_budgets = _random_budgets(budgets, pool_size)
+    schedules = {name: Schedule(strategy, budgets, batch) for name, strategy in named.items()}
+    schedules["random"] = Schedule(make_strategy("random", kind), random_budgets, random_budgets[-1], RANDOM_REPEATS)
+    curves = _replay(pipeline, data, drawn, schedules, known_classes, seed)
 
     unit = "whole tasks" if spans_tasks(drawn.tasks) else "episodes, so they speak of this data only"
     method = f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
-    return _summarise(data.kind, errors, plans, list(strategies), budgets, drawn.tasks, method)
+    metric = "accuracy" if kind == "classes" else "mean squared error"
+    return summarise(curves, list(named), budgets, drawn.tasks, metric, method)
+
+
+def _by_name(strategies: Sequence[str | Strategy], kind: Kind) -> dict[str, Strategy]:
+    """A second instance of a class is called "Name 2", and so on."""
+    named, seen = {}, Counter[str]()
+    for given in strategies:
+        name = given if isinstance(given, str) else type(given).__name__
+        seen[name] += not isinstance(given, str)
+        named[f"{name} {seen[name]}" if seen[name] > 1 else name] = make_strategy(given, kind)
+    return named
+
+
+def _random_budgets(budgets: list[int], pool_size: int) -> list[int]:
+    """Random labels go on further, to find how many of them match a strategy."""
+    most = max(min(pool_size, 20 * budgets[-1]), budgets[-1])
+    return sorted({*np.geomspace(1, most, 16).round().astype(int).tolist(), *budgets})
 
 
 def _warn_of_overlap(data: Dataset, model: Model | None) -> None:
@@ -132,85 +151,33 @@ def _draw(
 
 
 def _replay(
-    pipeline: Pipeline,
-    data: Dataset,
-    drawn: Episodes,
-    plans: dict[str, list[int]],
-    batch: int,
-    known_classes: bool,
-    seed: int,
-) -> dict[str, np.ndarray]:
-    """For each strategy, the errors [episodes, budgets]."""
-    assert data.kind is not None
-    oracle = Oracle(data, data.kind)
+    pipeline: Pipeline, data: Dataset, drawn: Episodes, schedules: dict[str, Schedule], known_classes: bool, seed: int
+) -> dict[str, Curves]:
+    oracle = Oracle(data, trainable_kind(data))
     needed = np.unique(np.hstack([drawn.context, drawn.query]))
     features = pipeline.features(data.inputs.take(needed))
     is_vectors = features.ndim == 2 and features.is_floating_point()
-    together = max(20_000_000 // drawn.context.shape[1] ** 2, 1) if is_vectors else 1
-    together = min(together, 25)
-    errors: dict[str, list[np.ndarray]] = {name: [] for name in plans}
-    for start in track(range(0, len(drawn.tasks), together), "Evaluating"):
-        part = slice(start, start + together)
+    at_once = int(np.clip(MOST_PAIRS // drawn.context.shape[1] ** 2, 1, 25)) if is_vectors else 1
+    errors: dict[str, list[np.ndarray]] = {name: [] for name in schedules}
+    for start in track(range(0, len(drawn.tasks), at_once), "Evaluating"):
+        part = slice(start, start + at_once)
         episodes = EpisodeBatch.of(Episodes(drawn.tasks[part], drawn.context[part], drawn.query[part]), oracle)
         pool, query = episodes.split(features[torch.from_numpy(np.searchsorted(needed, episodes.rows))])
-        for name, budgets in plans.items():
+        for name, schedule in schedules.items():
             rng = np.random.default_rng([seed, start])
-            loop = Loop(pipeline, pool.x, pool.mask, data.kind, make_strategy(name, data.kind), rng)
-            repeats, size = (RANDOM_REPEATS, budgets[-1]) if name == "random" else (1, batch)
-            errors[name].append(
-                np.mean([_curve(loop, pool, query, budgets, size, known_classes) for _ in range(repeats)], 0)
-            )
-    return {name: np.concatenate(parts) for name, parts in errors.items()}
+            loop = Loop(pipeline, pool.x, pool.mask, oracle.kind, schedule.strategy, rng)
+            repeats = [_errors(loop, pool, query, schedule, known_classes) for _ in range(schedule.repeats)]
+            errors[name].append(np.mean(repeats, 0))
+    return {name: Curves(schedules[name].budgets, np.concatenate(parts)) for name, parts in errors.items()}
 
 
-def _curve(
-    loop: Loop, pool: Examples, query: Examples, budgets: list[int], batch: int, known_classes: bool
-) -> np.ndarray:
+def _errors(loop: Loop, pool: Examples, query: Examples, schedule: Schedule, known_classes: bool) -> np.ndarray:
+    """[episodes, budgets], from labelling the pools afresh."""
     loop.clear(pool.ways, known_classes)
     errors = []
-    for spent, budget in zip([0, *budgets], budgets, strict=False):
-        loop.run(lambda rows: pick(pool.y, rows), budget - spent, batch)
+    for spent, budget in pairwise([0, *schedule.budgets]):
+        loop.run(lambda rows: pick(pool.y, rows), budget - spent, schedule.batch)
         with torch.no_grad():
             beliefs = predict(loop.head.bind(loop.fit()), query.x)
         errors.append((beliefs.error(query.y) * query.weights()).sum(1))
     return torch.stack(errors, 1).double().cpu().numpy()
-
-
-def _summarise(
-    kind: Kind,
-    errors: dict[str, np.ndarray],
-    plans: dict[str, list[int]],
-    strategies: list[str],
-    budgets: list[int],
-    tasks: np.ndarray,
-    method: str,
-) -> Evaluation:
-    values = {name: 1 - error if kind == "classes" else error for name, error in errors.items()}
-    # The least error that this many random labels, or fewer, reach.
-    floor = np.minimum.accumulate(errors["random"].mean(0))
-    scores = []
-    for name in strategies:
-        for budget in budgets:
-            column = plans[name].index(budget)
-            value, error = values[name][:, column], errors[name][:, column].mean()
-            gain = value - values["random"][:, plans["random"].index(budget)]
-            (low, gain_low), (high, gain_high) = interval(
-                resampled_means(np.column_stack([value, gain]), tasks)
-            ).tolist()
-            match = budget if name == "random" else _labels_to_reach(error, floor, plans["random"])
-            beyond = bool(name != "random" and error < floor[-1])
-            scores.append(
-                Score(
-                    name, budget, float(value.mean()), low, high, float(gain.mean()), gain_low, gain_high, match, beyond
-                )
-            )
-    curve = list(zip(plans["random"], values["random"].mean(0).tolist(), strict=True))
-    return Evaluation("accuracy" if kind == "classes" else "mean squared error", len(tasks), method, scores, curve)
-
-
-def _labels_to_reach(error: float, floor: np.ndarray, budgets: list[int]) -> float:
-    reached = np.flatnonzero(floor <= error)
-    if not len(reached):
-        return float(budgets[-1])
-    pair = [reached[0], max(reached[0] - 1, 0)]
-    return float(np.interp(error, floor[pair], np.array(budgets)[pair]))

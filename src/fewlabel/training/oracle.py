@@ -17,7 +17,7 @@ FORMAT = 1
 class Oracle:
     """Gives labels as floats, or as class codes that count up from zero within each task.
 
-    An item without a label is bought from `oracle`, once. With a `journal`, every purchase is on
+    An item without a label is bought from `annotate`, once. With a `journal`, every purchase is on
     disk before it is used, and is not bought again by a later run.
     """
 

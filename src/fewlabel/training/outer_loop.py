@@ -13,7 +13,7 @@ from fewlabel.learners.beliefs import require_finite
 from fewlabel.progress import track
 from fewlabel.training import checkpoint
 from fewlabel.training.augment import AUGMENTATIONS
-from fewlabel.training.episode_batch import EpisodeBatch, split
+from fewlabel.training.episode_batch import EpisodeBatch, label_tensor, split
 from fewlabel.training.optimizers import OPTIMIZERS
 from fewlabel.training.run import Run
 
@@ -82,24 +82,27 @@ class OuterLoop:
         return losses.detach()
 
     def _batches(self, step: int) -> Iterator[tuple[Tensor, Tensor, Tensor, int, int]]:
-        settings, device = self.settings, self.encoded.device
-        assert settings.tasks_per_step is not None
+        """The arguments of `_step`, for each step after this one."""
+        tasks_per_step, device = self.settings.tasks_per_step, self.encoded.device
+        assert tasks_per_step is not None
         while True:
-            # Never past a checkpoint, so that a resumed run draws the same episodes.
-            ahead = min(settings.validate_every - step % settings.validate_every, settings.steps - step)
-            ahead = 1 if settings.is_active or settings.oracle else min(ahead, STEPS_DRAWN_AHEAD)
-            batches = [run.next_batch(ahead * settings.tasks_per_step) for run in self.runs]
+            ahead = self._steps_to_draw(step)
+            batches = [run.next_batch(ahead * tasks_per_step) for run in self.runs]
             rows, labels, at = _aligned(batches)
-            ways = max(part.ways for part in batches)
-            arrays = (
-                rows + self.starts[:, None, None],
-                labels.astype(np.int64 if ways else np.float32),
-                rows != NO_ROW,
-            )
-            tensors = (torch.from_numpy(array).to(device).split(settings.tasks_per_step, 1) for array in arrays)
-            for positions, y, mask in zip(*tensors, strict=True):
-                yield self.encoded[positions], y, mask, at, ways
+            ways = max(batch.ways for batch in batches)
+            positions = torch.as_tensor(rows + self.starts[:, None, None], device=device)
+            y, mask = label_tensor(labels, device), torch.as_tensor(rows != NO_ROW, device=device)
+            by_step = (tensor.split(tasks_per_step, 1) for tensor in (positions, y, mask))
+            for step_positions, step_y, step_mask in zip(*by_step, strict=True):
+                yield self.encoded[step_positions], step_y, step_mask, at, ways
             step += ahead
+
+    def _steps_to_draw(self, step: int) -> int:
+        """Never past a checkpoint, so that a resumed run draws the same episodes."""
+        settings = self.settings
+        if settings.counts_labels:
+            return 1
+        return min(settings.validate_every - step % settings.validate_every, settings.steps - step, STEPS_DRAWN_AHEAD)
 
 
 def _aligned(batches: list[EpisodeBatch]) -> tuple[np.ndarray, np.ndarray, int]:

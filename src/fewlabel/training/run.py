@@ -13,10 +13,12 @@ from fewlabel.data.dataset import Dataset, Kind, rows_by_code
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.encoders.encoder import Encoder, Output, network_input
 from fewlabel.errors import FewlabelError
+from fewlabel.learners import learner_class
 from fewlabel.learners.maml import MAML
 from fewlabel.models.devices import resolve_device
 from fewlabel.models.model import Blueprint, Model
 from fewlabel.models.pipeline import Pipeline
+from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.episode_batch import EpisodeBatch
 from fewlabel.training.episode_source import EpisodeSource
 from fewlabel.training.oracle import Oracle
@@ -24,6 +26,7 @@ from fewlabel.training.settings import Settings
 from fewlabel.training.validation import Validation, errors, held_out_rows
 
 INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
+OUTSIDE_IDENTITY = ("checkpoint", "oracle", "watch")  # options that may change when a run resumes
 
 
 def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
@@ -53,37 +56,49 @@ class Run:
         self.held_out = held_out_rows(data, settings, validation_rng)
         self.episode_source = EpisodeSource(data, np.flatnonzero(~self.held_out), kind, settings, self.rng)
 
-        assert settings.learner is not None
-        torch.manual_seed(seed)
-        blueprint = Blueprint.of(settings.learner, settings.backbone, encoded, settings.unfreeze)
-        custom = settings.backbone if isinstance(settings.backbone, torch.nn.Module) else None
-        learner = blueprint.build(encoder, kind, custom, inner_steps=settings.inner_steps, distance=settings.distance)
-        self.model = Model(encoder, blueprint, learner.to(self.device))
-        self.model.trained_on = sorted(map(str, set(data.y if data.task is None else data.task)))
+        self.model = self._new_model(encoder)
         self.pipeline = Pipeline(encoder, self.model, "auto", self.device)
-        if kind == "number":
+        self._set_start()
+        self.validation = self._new_validation(validation_rng) if self.held_out.any() else None
+        self.best: dict[str, Tensor] = {}
+
+    def _new_model(self, encoder: Encoder) -> Model:
+        settings, data = self.settings, self.data
+        assert settings.learner is not None
+        torch.manual_seed(self.seed)
+        blueprint = Blueprint.of(settings.learner, settings.backbone, self.encoded, settings.unfreeze)
+        custom = settings.backbone if isinstance(settings.backbone, torch.nn.Module) else None
+        options = {"inner_steps": settings.inner_steps, "distance": settings.distance}
+        learner = blueprint.build(encoder, self.kind, custom, learner_class(settings.learner), **options)
+        trained_on = sorted(map(str, set(data.y if data.task is None else data.task)))
+        return Model(encoder, blueprint, learner.to(self.device), trained_on=trained_on)
+
+    def _set_start(self) -> None:
+        """The labels' scale, the weights and the inner rate that training starts from."""
+        settings, learner = self.settings, self.model.learner
+        if self.kind == "number":
             self._scale_target()
         if settings.start is not None:
             self.model.load_tensors(settings.start.tensors())
         if isinstance(learner, MAML) and (settings.start is None or settings.inner_lr is not None):
             learner.inner_lr.fill_(self._best_inner_rate(learner) if settings.inner_lr is None else settings.inner_lr)
 
-        self.validation: Validation | None = None
-        if self.held_out.any():
-            self.validation = Validation(data, np.flatnonzero(self.held_out), kind, settings, validation_rng)
-            # Stopping early favours the first set, so the verdict has a second.
-            self.stopping_set, self.verdict_set = (self.validation.draw(self.oracle, self.pipeline) for _ in range(2))
-            is_vectors = encoder.output == "vectors"
-            untrained = Pipeline(encoder, None, "auto", self.device) if is_vectors else self.pipeline
-            self.untrained_errors = errors(untrained, kind, self.encoded, self.verdict_set)
-        self.best: dict[str, Tensor] = {}
+    def _new_validation(self, rng: np.random.Generator) -> Validation:
+        validation = Validation(self.data, np.flatnonzero(self.held_out), self.kind, self.settings, rng)
+        # Stopping early favours the first set, so the verdict has a second.
+        self.stopping_set = validation.draw(self.oracle, self.pipeline)
+        self.verdict_set = validation.draw(self.oracle, self.pipeline)
+        encoder = self.model.encoder
+        untrained = Pipeline(encoder, None, "auto", self.device) if encoder.output == "vectors" else self.pipeline
+        self.untrained_errors = errors(untrained, self.kind, self.encoded, self.verdict_set)
+        return validation
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the run's course."""
         # Without the defaults, so that a later release's new options leave it the same.
         given = {name: value for name, value in vars(self.settings).items() if value != getattr(Settings, name)}
-        options = {name: value for name, value in given.items() if name not in ("checkpoint", "oracle", "watch")}
+        options = {name: _lasting(value) for name, value in given.items() if name not in OUTSIDE_IDENTITY}
         data = self.data
         columns = [column.tolist() for column in (data.y, data.task, data.time, data.group) if column is not None]
         described = repr([options, self.seed, self.model.encoder.sources, columns]).encode()
@@ -98,7 +113,7 @@ class Run:
         """Fit a learner that needs no gradient steps. Once it is scored, the held-out tasks join in."""
         settings = self.settings
         rows = np.flatnonzero(~self.held_out)
-        if settings.is_active or settings.oracle:  # then only the episodes' labels may be read
+        if settings.counts_labels:
             assert settings.tasks_per_step is not None
             for step in range(0, settings.steps, settings.validate_every):
                 self.next_batch(settings.tasks_per_step * min(settings.validate_every, settings.steps - step))
@@ -107,9 +122,7 @@ class Run:
             self._solve(rows)
         if self.validation:
             self._judge()
-            self._solve(
-                np.flatnonzero(self.oracle.used[:-1] if settings.is_active or settings.oracle else self.data.labelled)
-            )
+            self._solve(np.flatnonzero(self.oracle.used[:-1] if settings.counts_labels else self.data.labelled))
 
     def _solve(self, rows: np.ndarray) -> None:
         y = torch.as_tensor((self.oracle(rows) - self.model.target_shift) / self.model.target_scale).to(self.device)
@@ -171,7 +184,10 @@ class Run:
         else:
             labels = self.data.y[~self.held_out]
         if labels.std() == 0 and self.settings.standardize:
-            raise FewlabelError(f"Every label is {labels[0]:g}, so there is nothing to learn. Check --label.")
+            raise FewlabelError(
+                f"Every label is {labels[0]:g}, so there is nothing to learn. "
+                "Check the label column (label=, or --label)."
+            )
         self.model.label_variance = float(labels.var())
         if (start := self.settings.start) and self.settings.standardize:
             self.model.target_shift, self.model.target_scale = start.target_shift, start.target_scale
@@ -190,3 +206,10 @@ class Run:
         # A network grows sharper as it learns. The best rate at the start would then overshoot a number, or diverge.
         margin = 1 if self.kind == "number" or learner.options.inner_steps > 1 else 0
         return INNER_RATES[max(int(np.argmin(losses)) - margin, 0)]
+
+
+def _lasting(option: object) -> object:
+    """An option whose repr is the same in the next process. A plain object's has its address."""
+    if isinstance(option, Strategy) and type(option).__repr__ is object.__repr__:
+        return type(option).__name__, vars(option)
+    return option

@@ -9,20 +9,34 @@ from torch import nn
 from fewlabel.data.dataset import Dataset, Kind
 from fewlabel.errors import FewlabelError, require_at_least, require_choice
 from fewlabel.files import StrPath
-from fewlabel.learners import DEFAULT_LEARNERS, LEARNERS
+from fewlabel.learners import DEFAULT_LEARNERS, learner_class, learner_name
 from fewlabel.learners.backbones import BACKBONES
-from fewlabel.learners.protonet import DISTANCES
+from fewlabel.learners.base import Learner
+from fewlabel.learners.protonet import DISTANCES, ProtoNet
 from fewlabel.models.model import Model
 from fewlabel.selection.strategies import make_strategy
+from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.augment import AUGMENTATIONS
 from fewlabel.training.optimizers import OPTIMIZERS
 
 
+def trainable_kind(data: Dataset) -> Kind:
+    """The data's kind of label. Training, evaluation, planning and campaigns all refuse others here."""
+    if data.kind is None:
+        raise FewlabelError("With an oracle and no labels, say what it will answer: kind='classes' or 'number'.")
+    if data.kind not in DEFAULT_LEARNERS:
+        raise FewlabelError(
+            f"Learning from earlier tasks, evaluating and planning take {' or '.join(DEFAULT_LEARNERS)} "
+            f"as the kind of label, and not {data.kind}."
+        )
+    return data.kind
+
+
 @dataclass(frozen=True)
 class Settings:
-    """docs/training.md describes each option. None leaves the choice to the data and the learner."""
+    """`train` documents each option. None leaves the choice to the data and the learner."""
 
-    learner: str | None = None
+    learner: str | type[Learner] | None = None
     # What reads the items
     encoder: str | None = None
     backbone: str | nn.Module = "linear"
@@ -34,8 +48,8 @@ class Settings:
     ways: int | None = None
     context_size: int | None = None
     query_size: int | None = None
-    context_strategy: str = "random"
-    query_strategy: str = "random"
+    context_strategy: str | Strategy = "random"
+    query_strategy: str | Strategy = "random"
     query_sample: int | None = None
     candidates: int | None = None
     balanced: bool = True
@@ -62,7 +76,7 @@ class Settings:
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Settings":
         for name in options:
-            require_choice("training option", name, [field.name for field in fields(cls)])
+            require_choice("training option", name, OPTION_NAMES)
         return cls(**options)
 
     def __post_init__(self) -> None:
@@ -82,13 +96,18 @@ class Settings:
         if self.validation >= 1:
             raise FewlabelError(f"validation is the share held out, so it must be below 1, not {self.validation}.")
         if self.unfreeze and self.backbone != "linear":
-            raise FewlabelError("With --unfreeze the encoder is the backbone. Leave out --backbone.")
+            raise FewlabelError("With unfreeze the encoder is the backbone. Name no other (backbone=, or --backbone).")
         if self.fixed_split and self.is_active:
             raise FewlabelError("fixed_split fixes each task's context, so it cannot go with a strategy.")
 
     @property
     def is_active(self) -> bool:
         return (self.context_strategy, self.query_strategy) != ("random", "random")
+
+    @property
+    def counts_labels(self) -> bool:
+        """Labels are paid for one by one, so only those of the episodes so far may be read."""
+        return self.is_active or self.oracle is not None
 
     def takes_pixels(self, data: Dataset) -> bool:
         """A backbone of the user's own reads images directly, unless an encoder is named."""
@@ -100,32 +119,42 @@ class Settings:
     def for_data(self, data: Dataset, kind: Kind) -> "Settings":
         """Check these settings against the data, and fill in the defaults that depend on it."""
         learner = self.learner or DEFAULT_LEARNERS[kind]
-        require_choice("learner", learner, LEARNERS)
-        if kind not in LEARNERS[learner].kinds:
+        self._require_fit(learner, data, kind)
+        defaults = self._defaults(learner, kind, self.takes_pixels(data))
+        filled = replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
+        return replace(filled, learner=learner, augment=tuple(filled.augment or ()))
+
+    def _require_fit(self, learner: str | type[Learner], data: Dataset, kind: Kind) -> None:
+        if kind not in learner_class(learner).kinds:
             raise FewlabelError(
-                f"The learner {learner} is not for {kind}. Try {DEFAULT_LEARNERS[kind]}, or check --kind."
+                f"The learner {learner_name(learner)} is not for {kind}. "
+                f"Try {DEFAULT_LEARNERS[kind]}, or check the kind (kind=, or --kind)."
             )
-        if self.distance != "squared" and learner != "protonet":
+        if self.distance != "squared" and not issubclass(learner_class(learner), ProtoNet):
             raise FewlabelError("Only protonet has a choice of distance.")
         if data.task is None and (kind == "number" or self.oracle):
-            raise FewlabelError("Learning across tasks needs a column that names each row's task. Pass --task.")
+            raise FewlabelError("Learning across tasks needs a column that names each row's task (task=, or --task).")
         for strategy in (self.context_strategy, self.query_strategy):
             make_strategy(strategy, kind)
-        pixels = self.takes_pixels(data)
-        if self.augment and not pixels:
+        if self.augment and not self.takes_pixels(data):
             raise FewlabelError("Augmentation needs a backbone that reads pixels, such as conv4.")
         if "turn" in (self.augment or ()) and kind == "number":
             raise FewlabelError("The augmentation turn makes new classes, so it is not for numbers.")
+
+    def _defaults(self, learner: str | type[Learner], kind: Kind, pixels: bool) -> dict[str, Any]:
         heavy = pixels or self.unfreeze > 0
         # Weights that start from a pretrained geometry need small steps to keep it.
         gentle = self.unfreeze > 0 or (self.backbone == "linear" and kind == "classes")
         # One step on a head that starts blank mostly learns which class is commonest.
-        blank_head = kind == "classes" and learner in ("maml", "fomaml") and self.backbone == "mlp"
-        return replace(
-            self,
-            learner=learner,
-            inner_steps=self.inner_steps if self.inner_steps is not None else 5 if blank_head else 1,
-            augment=tuple(["shift"] if self.augment is None and self.backbone == "conv4" else self.augment or ()),
-            tasks_per_step=self.tasks_per_step or (2 if heavy else 4 if kind == "classes" else 25),
-            lr=self.lr if self.lr is not None else 0.05 if self.optimizer == "sgd" else 1e-4 if gentle else 1e-3,
-        )
+        blank_head = kind == "classes" and learner_name(learner) in ("maml", "fomaml") and self.backbone == "mlp"
+        adam_lr = 1e-4 if gentle else 1e-3
+        light_tasks = 4 if kind == "classes" else 25
+        return {
+            "inner_steps": 5 if blank_head else 1,
+            "augment": ("shift",) if self.backbone == "conv4" else (),
+            "tasks_per_step": 2 if heavy else light_tasks,
+            "lr": 0.05 if self.optimizer == "sgd" else adam_lr,
+        }
+
+
+OPTION_NAMES = [field.name for field in fields(Settings)]
