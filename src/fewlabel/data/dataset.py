@@ -3,16 +3,13 @@
 import copy
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fewlabel.data.inputs import Inputs, objects
-from fewlabel.errors import FewlabelError, require_choice
-
-Kind: TypeAlias = Literal["classes", "number"]
-KINDS = ("classes", "number")
+from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
+from fewlabel.errors import FewlabelError
 
 
 class Dataset:
@@ -33,7 +30,7 @@ class Dataset:
         y: Any = None,
         task: Any = None,
         ids: Any = None,
-        kind: Kind | None = None,
+        kind: str | None = None,
         *,
         time: Any = None,
         group: Any = None,
@@ -49,7 +46,7 @@ class Dataset:
             [(repeated, _)] = Counter(self.ids).most_common(1)
             raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
-        self.y = as_labels(labels, self.kind)
+        self.y = (self.kind or CLASSES).array(labels)
         self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
 
     def __len__(self) -> int:
@@ -67,7 +64,7 @@ class Dataset:
 
     @property
     def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.y) if self.kind == "number" else np.not_equal(self.y, objects([None]))
+        return (self.kind or CLASSES).labelled(self.y)
 
     def take(self, rows: Any) -> "Dataset":
         """The items at these row numbers, or where this mask is true."""
@@ -87,12 +84,12 @@ class Dataset:
         groups = rows_by_code(self.task_codes())
         return {None if self.task is None else self.task[rows[0]]: rows for rows in groups}
 
-    def copies(self, kind: Kind | None) -> np.ndarray:
+    def copies(self, kind: str | None) -> np.ndarray:
         """A code that items share when labelling one of them answers for all.
 
         Equal rows of a table with a numeric target are repeated measurements, not copies.
         """
-        if kind == "number" and self.inputs.is_table:
+        if kind and as_kind(kind).repeats_differ and self.inputs.is_table:
             return np.arange(len(self))
         return codes(zip(self.task_codes().tolist(), self.inputs.digests(), strict=True))
 
@@ -116,40 +113,8 @@ def plain(value: Any) -> Any:
     return None if type(value).__name__ == "NAType" or value != value or value == "" else value
 
 
-def resolve_kind(kind: Kind | None, labels: Iterable[Any], has_tasks: bool) -> Kind | None:
-    """Text labels are classes and fractions are numbers; whole numbers may be either."""
-    if kind is not None:
-        require_choice("kind", kind, KINDS)
-        return kind
-    given = [label for label in labels if label is not None]
-    if not given:
-        return None
-    if any(isinstance(label, bool) or not isinstance(label, Real) for label in given):
-        return "classes"
-    if any(label % 1 for label in given):
-        return "number"
-    if has_tasks:
-        raise FewlabelError(
-            "The labels are whole numbers, which could be classes or quantities. "
-            "Say which with --kind classes or --kind number (kind= in Python)."
-        )
-    return "classes"
-
-
-def as_labels(labels: Iterable[Any], kind: Kind | None) -> np.ndarray:
-    """Floats with NaN for numbers; names with None for classes."""
-    if kind == "number":
-        return np.array([np.nan if label is None else _as_number(label) for label in labels], dtype=float)
-    return objects(int(label) if isinstance(label, float) and label % 1 == 0 else label for label in labels)
-
-
-def _as_number(label: Any) -> float:
-    try:
-        if np.isfinite(number := float(label)):
-            return number
-    except (TypeError, ValueError):
-        pass
-    raise FewlabelError(f"The label {label!r} is not a finite number, and the kind is 'number'.")
+def resolve_kind(kind: str | None, labels: Iterable[Any], has_tasks: bool) -> Kind | None:
+    return infer_kind(labels, has_tasks) if kind is None else as_kind(kind)
 
 
 def _per_item(name: str, values: Any, size: int) -> np.ndarray:

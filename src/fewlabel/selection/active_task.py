@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.dataset import Kind, as_labels, plain, resolve_kind
+from fewlabel.data.dataset import Kind, plain, resolve_kind
 from fewlabel.data.episodes import NO_ROW
+from fewlabel.data.kinds import CLASSES, NUMBER
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError, listing, require_at_least, suggestion
 from fewlabel.files import StrPath
@@ -98,7 +99,7 @@ class ActiveTask:
         """The one order of classes: the given list's, or else sorted."""
         if self._classes or self.kind != "classes":
             return list(self._classes)
-        names = {*as_labels(self._labels.values(), "classes"), *self._hints.by_class}
+        names = {*CLASSES.array(self._labels.values()), *self._hints.by_class}
         return sorted(names, key=lambda name: (isinstance(name, str), name))
 
     @property
@@ -215,7 +216,7 @@ class ActiveTask:
             if self._classes and label not in self._classes:
                 raise FewlabelError(f"{label!r} is not in the class list. {suggestion(label, self._classes)}")
         if self._fixed_kind == "number":
-            return dict(zip(labels, as_labels(labels.values(), "number").tolist(), strict=True))
+            return dict(zip(labels, NUMBER.array(labels.values()).tolist(), strict=True))
         if resolve_kind(self._fixed_kind, (merged := self._labels | labels).values(), has_tasks=False) == "classes":
             require_within("The task", len(set(merged.values())), "classes")
         return labels

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.dataset import Dataset, Kind, as_labels, plain
+from fewlabel.data.dataset import Dataset, Kind, plain
 from fewlabel.errors import FewlabelError
 
 FORMAT = 1
@@ -61,7 +61,7 @@ class Oracle:
                 _append_journal(self.journal, given)
             if len(given) < len(ids):
                 raise FewlabelError(f"The oracle gave no label for item {ids[answers.index(None)]!r}.")
-        self._enter(rows, as_labels([self._answers[str(item)] for item in self.data.ids[rows]], self.kind))
+        self._enter(rows, self.kind.array(self._answers[str(item)] for item in self.data.ids[rows]))
         self.known[rows] = True
         self.bought += rows.tolist()
 

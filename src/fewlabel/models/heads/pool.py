@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewlabel import linalg
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs
 from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Fitted, Head
@@ -127,7 +128,7 @@ def _kernel_ridge(labelled: Examples, members: Tensor, width: Tensor, ridge: Ten
     """Coefficients [B, n, ways], and each example's scores when it is left out."""
     pairs = labelled.mask[:, :, None] & labelled.mask[:, None]
     kernel = ((labelled.x @ labelled.x.mT - 1) / width).exp() * pairs
-    inverse = torch.linalg.inv_ex(kernel + ridge * torch.eye(kernel.shape[1], device=kernel.device)).inverse
+    inverse = linalg.inverse(kernel + ridge * linalg.identity(kernel))
     coefficients = inverse @ members
     return coefficients, members - coefficients / inverse.diagonal(0, 1, 2)[..., None]
 

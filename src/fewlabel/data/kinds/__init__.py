@@ -1,0 +1,35 @@
+"""The kinds of label. To add one, write a file like classes.py and name its object here."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+from fewlabel.data.kinds.base import Kind
+from fewlabel.data.kinds.classes import Classes
+from fewlabel.data.kinds.numbers import Number
+from fewlabel.errors import FewlabelError, require_choice
+
+CLASSES, NUMBER = Classes("classes"), Number("number")
+KINDS: dict[str, Kind] = {kind: kind for kind in (CLASSES, NUMBER)}
+
+
+def as_kind(name: str) -> Kind:
+    require_choice("kind", name, KINDS)
+    return KINDS[name]
+
+
+def infer_kind(labels: Iterable[Any], has_tasks: bool = False) -> Kind | None:
+    """Text labels are classes and fractions are numbers; whole numbers may be either. None is no label."""
+    given = [label for label in labels if label is not None]
+    if not given:
+        return None
+    if any(isinstance(label, bool) or not isinstance(label, Real) for label in given):
+        return CLASSES
+    if any(label % 1 for label in given):
+        return NUMBER
+    if has_tasks:
+        raise FewlabelError(
+            "The labels are whole numbers, which could be classes or quantities. "
+            "Say which with --kind classes or --kind number (kind= in Python)."
+        )
+    return CLASSES

@@ -1,0 +1,43 @@
+"""A quantity."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fewlabel.data.kinds.base import Kind
+from fewlabel.errors import FewlabelError
+
+if TYPE_CHECKING:
+    from fewlabel.data.tables import Table
+
+
+class Number(Kind):
+    has_classes = False
+    repeats_differ = True
+    metric = "mean squared error"
+
+    def parse(self, table: "Table", column: str) -> np.ndarray:
+        from fewlabel.data import cells  # pandas, which training need not load
+
+        return cells.numbers(table, column)
+
+    def check(self, label: Any) -> float:
+        with suppress(TypeError, ValueError):
+            if math.isfinite(number := float(label)):
+                return number
+        raise FewlabelError(f"The label {label!r} is not a finite number, and the kind is 'number'.")
+
+    def array(self, labels: Iterable[Any]) -> np.ndarray:
+        return np.array([np.nan if label is None else self.check(label) for label in labels], dtype=float)
+
+    def labelled(self, labels: np.ndarray) -> np.ndarray:
+        return ~np.isnan(labels)
+
+    def encode(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
+        return np.fromiter(labels, dtype=np.float32)
+
+    def score(self, error: Any) -> Any:
+        return error
