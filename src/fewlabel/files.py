@@ -2,8 +2,10 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from fewlabel.errors import FewlabelError
 
@@ -17,17 +19,48 @@ def cache_folder() -> Path:
 
 
 def write_atomically(path: StrPath, content: bytes) -> None:
+    """Write a file whole or not at all.
+
+    Args:
+        path: The file. Missing folders are made.
+        content: What it is to hold.
+    """
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` if the block ends without an error.
+
+    Args:
+        path: The file. Missing folders are made.
+    """
     path = Path(path)
     draft = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            _replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FewlabelError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _replace(draft: Path, path: Path) -> None:
+    try:
+        draft.replace(path)
+    except PermissionError as error:  # the folder took the draft, so the file itself is held
+        raise FewlabelError(f"Cannot write {path}: it is read-only, or open in a program such as Excel.") from error
+    # The new name is durable once its folder is. Windows and some network shares cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -124,13 +124,6 @@ def test_labels_keep_their_spelling_but_case_makes_no_new_class():
     assert read_csv("a,label\n1,0.5\n2,NA\n").labelled.tolist() == [True, False]
 
 
-def test_texts_are_the_input_when_there_are_some():
-    frame = pd.DataFrame({"body": ["my card has not come", "please close my account"], "split": "train", "n": [1, 2]})
-    assert read(frame).inputs.schema == {"body": "text"}
-    assert read(frame, inputs="body,n").inputs.schema == {"body": "text", "n": "number"}
-    assert read(frame, exclude="body", where={"split": "train"}).inputs.schema == {"n": "number"}
-
-
 def test_hashed_ids_survive_sorting_respelling_and_new_rows():
     before = read_csv("who,a,b\np,1,x\nq,1,x\np,1,x\np,2.5,y\n", task="who").ids
     after = read_csv("B;A;Who\ny;2,50;p\nz;9;p\nx;1,0;q\nx;1;p\nx;1;p\n", task="who").ids

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.inputs import Inputs, objects
+from fewlabel.data.columns import objects, plain
+from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
 from fewlabel.errors import FewlabelError
 
@@ -15,9 +16,15 @@ from fewlabel.errors import FewlabelError
 class Dataset:
     """Items, some or all of them labelled.
 
-    `x` is a 2-D array of vectors, a list of texts, or images (paths or pixel arrays). In `y`, None
-    or NaN is no label. Class names are local to their `task`. Within a task, items early in `time`
-    are context and late ones queries, and items of one `group` stay on one side of that split.
+    Args:
+        x: The items: a 2-D array or sparse matrix of vectors, a list of texts, images (paths or pixel arrays),
+            or a DataFrame of inputs.
+        y: A label for each item. None or NaN is no label.
+        task: Each item's task. Class names are local to their task.
+        ids: A unique id for each item. By default its row number.
+        kind: What the labels are, "classes" or "number". By default it is inferred.
+        time: Within a task, items early in time are context and late ones queries.
+        group: Items of one group stay on one side of that split.
 
     >>> data = Dataset([[0.0], [1.0], [2.0]], ["a", None, "b"])
     >>> data.kind, data.labelled.tolist()
@@ -48,6 +55,7 @@ class Dataset:
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
         self.y = (self.kind or CLASSES).array(labels)
         self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
+        self.wanted = np.ones(size, dtype=bool)  # the items that match a filter, where the others are kept too
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -71,7 +79,7 @@ class Dataset:
         subset = copy.copy(self)
         subset.inputs = self.inputs.take(rows)
         subset.others = {name: values[rows] for name, values in self.others.items()}
-        for name in ("y", "ids", "task", "time", "group"):
+        for name in ("y", "ids", "task", "time", "group", "wanted"):
             if (values := getattr(self, name)) is not None:
                 setattr(subset, name, values[rows])
         return subset
@@ -104,15 +112,6 @@ def rows_by_code(code: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
 
 
-def plain(value: Any) -> Any:
-    """A Python scalar, or None for every spelling of a missing value."""
-    if isinstance(value, np.datetime64):
-        return None if np.isnat(value) else value
-    value = value.item() if hasattr(value, "item") else value
-    # pandas' NA has no truth value, and is matched by name to keep pandas out of training.
-    return None if type(value).__name__ == "NAType" or value != value or value == "" else value
-
-
 def resolve_kind(kind: str | None, labels: Iterable[Any], has_tasks: bool) -> Kind | None:
     return infer_kind(labels, has_tasks) if kind is None else as_kind(kind)
 
@@ -120,6 +119,9 @@ def resolve_kind(kind: str | None, labels: Iterable[Any], has_tasks: bool) -> Ki
 def _per_item(name: str, values: Any, size: int) -> np.ndarray:
     if np.ndim(values) != 1 or len(values) != size:
         raise FewlabelError(f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}.")
+    values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind not in "mM" else values
+    if set(map(type, values)) <= {str, int, type(None)} and "" not in set(values):
+        return objects(values)
     return objects(map(plain, values))
 
 

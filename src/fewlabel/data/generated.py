@@ -15,7 +15,17 @@ def linear_tasks(
     mean: float = 0.0,
     seed: int = 0,
 ) -> Dataset:
-    """y = w·x + N(0, noise²), with x ~ N(0, I) and each task's w ~ N(mean, spread²/inputs · I)."""
+    """y = w·x + N(0, noise²), with x ~ N(0, I) and each task's w ~ N(mean, spread²/inputs · I).
+
+    Args:
+        tasks: How many tasks.
+        labels: Labelled items in each.
+        inputs: The length of x.
+        noise: The standard deviation of a label's noise.
+        spread: The root mean square distance of a task's w from the mean.
+        mean: The mean of each weight.
+        seed: The same seed gives the same tasks.
+    """
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(tasks, labels, inputs))
     weights = mean + spread * rng.normal(size=(tasks, inputs, 1)) / inputs**0.5
@@ -23,7 +33,14 @@ def linear_tasks(
 
 
 def sinusoid_tasks(tasks: int, labels: int, *, noise: float = 0.0, seed: int = 0) -> Dataset:
-    """y = A sin(x + φ), with x ~ U(-5, 5) and each task's A ~ U(0.1, 5) and φ ~ U(0, π)."""
+    """y = A sin(x + φ), with x ~ U(-5, 5) and each task's A ~ U(0.1, 5) and φ ~ U(0, π).
+
+    Args:
+        tasks: How many tasks.
+        labels: Labelled items in each.
+        noise: The standard deviation of a label's noise.
+        seed: The same seed gives the same tasks.
+    """
     rng = np.random.default_rng(seed)
     x = rng.uniform(-5, 5, (tasks, labels))
     amplitude, phase = rng.uniform(0.1, 5, (tasks, 1)), rng.uniform(0, np.pi, (tasks, 1))

@@ -2,16 +2,27 @@
 
 import io
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from fewlabel.data.spelling import IMAGE_SUFFIXES
 from fewlabel.errors import FewlabelError
 from fewlabel.limits import require_within
 
 SCREEN = 2048
+UNREADABLE = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
+# What a whole file of these formats has near its end.
+TRAILERS = {".png": b"IEND", **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif"], b"\xff\xd9")}
+TAIL_BYTES = 512
+DEEP_MODES = ("I", "F")
+DEEP_SUFFIXES = (".tif", ".tiff", ".png", ".pgm")
+SIXTEEN_BITS = [0.0, 65535.0]
+LEVELS_SAMPLE = 32
 
 
 def open_image(source: Any, needed: int = SCREEN) -> Image.Image:
@@ -23,21 +34,78 @@ def open_image(source: Any, needed: int = SCREEN) -> Image.Image:
         if isinstance(source, np.ndarray):
             image = _from_array(source)
         else:
-            with (
-                warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-                Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as file,
-            ):
-                require_within("it", file.width * file.height, "pixels")
+            with _opened(source) as file:
                 file.draft(None, (needed, needed))
                 image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit values instead of scaling them
-            image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+        if image.mode.startswith(DEEP_MODES):  # Pillow would clip the values instead of scaling them
+            image = _eight_bits(image, getattr(source, "levels", None))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")
-    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
+    except UNREADABLE as error:
         name = source if isinstance(source, Path) else "an image in the data"
         raise FewlabelError(f"Cannot read {name}: {str(error).rstrip('.')}. Replace it or remove it.") from error
+
+
+def _eight_bits(image: Image.Image, levels: list[float] | None) -> Image.Image:
+    pixels = np.nan_to_num(np.asarray(image, dtype=float))
+    black, white = levels or (SIXTEEN_BITS if image.mode != "F" else (0, 1 if pixels.max() <= 1 else 255))
+    return Image.fromarray(((pixels - black) / ((white - black) / 255)).round().clip(0, 255).astype(np.uint8))
+
+
+def pool_levels(paths: Sequence[Path]) -> list[float] | None:
+    """The values that are black and white in a pool's images of over 8 bits, from a sample. None if it has none."""
+    paths = [path for path in paths if path.suffix.lower() in DEEP_SUFFIXES]
+    extremes: list[float] = []
+    are_whole = True
+    for path in paths[:: len(paths) // LEVELS_SAMPLE + 1]:
+        with suppress(*UNREADABLE), _opened(path) as file:
+            if file.mode.startswith(DEEP_MODES):
+                pixels = np.asarray(file)
+                pixels = pixels[np.isfinite(pixels)]
+                extremes += [float(pixels.min()), float(pixels.max())]
+                are_whole &= file.mode != "F"
+    if not extremes:
+        return None
+    low, high = min(extremes), max(extremes)
+    if are_whole and low >= 0:  # a sensor of 8, 10, 12... bits
+        return [0.0, float(next(2**bits - 1 for bits in range(8, 33, 2) if high < 2**bits))]
+    return [0.0, 1.0] if low >= 0 and 0.25 < high <= 1 else [low, high if high > low else low + 1]
+
+
+def readable_suffixes() -> list[str]:
+    """Those that this Pillow and its plugins can open."""
+    return [suffix for suffix in IMAGE_SUFFIXES if Image.registered_extensions().get(suffix) in Image.OPEN]
+
+
+def is_whole(path: Path) -> bool:
+    """False for a file that is cut short or no image. Only one whose end looks wrong is decoded."""
+    try:
+        if trailer := TRAILERS.get(path.suffix.lower()):
+            with path.open("rb") as file:
+                file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+                if trailer in file.read():
+                    return True
+        with _opened(path) as image:
+            # Other compressed formats check their length as they open, and raw pixels are quick to load.
+            if trailer or image.format in ("BMP", "GIF", "PPM") or image.info.get("compression") == "raw":
+                image.draft(None, (1, 1))
+                image.load()
+    except (FewlabelError, Image.DecompressionBombError):
+        return True  # but too large, which is said when it is used
+    except UNREADABLE:
+        return False
+    return True
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as file,
+    ):
+        require_within("it", file.width * file.height, "pixels")
+        yield file
 
 
 def for_a_browser(source: Any) -> tuple[bytes, str]:

@@ -1,38 +1,29 @@
 """From a table's columns to a Dataset: which is the label, which are inputs, and what the ids are."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from hashlib import blake2b
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewlabel.data import cells
-from fewlabel.data.dataset import Dataset, Kind, plain, resolve_kind
-from fewlabel.data.inputs import ColumnType, Inputs, Schema, objects
-from fewlabel.data.tables import Table, read_table
-from fewlabel.errors import FewlabelError, listing, suggestion
+from fewlabel.data.bookkeeping import is_ours
+from fewlabel.data.columns import Column, Schema, Styles
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.filters import RowFilter
+from fewlabel.data.ids import RepeatCounter, given_ids, id_stems
+from fewlabel.data.inputs import Inputs
+from fewlabel.data.labels import read_labels
+from fewlabel.data.layout import Layout, split_names
+from fewlabel.data.schema import content_schema, default_schema, named_schema, typed_columns
+from fewlabel.data.table import Table
+from fewlabel.data.tables import read_table, read_tables
+from fewlabel.errors import FewlabelError, listing, require_at_least
 from fewlabel.progress import log
 
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read a table. None asks for the default, and "" says that there is no such column."""
-
-    label: str | None = None
-    task: str | None = None
-    id: str | None = None
-    inputs: Sequence[str] | Schema | None = None
-    exclude: Sequence[str] = ()
-    where: Sequence[str] = ()
-    time: str | None = None
-    group: str | None = None
-    kind: Kind | None = None
-    hashed: Schema | None = None  # the columns that ids are hashed from, once labels depend on those ids
+Roles = dict[str, str | None]  # the table's column for the label, id, task, time and group
 
 
 def read(
@@ -46,185 +37,183 @@ def read(
     where: str | Sequence[str] | Mapping[str, Any] = (),
     time: str | None = None,
     group: str | None = None,
-    kind: Kind | None = None,
+    kind: str | None = None,
+    encoding: str | None = None,
+    styles: Styles | None = None,
 ) -> Dataset:
-    """Read CSV, TSV, xlsx, JSON Lines, Parquet, npz, a folder of images or a DataFrame.
+    """Read a table, or a folder of images.
 
-    `label` and `id` default to columns of those names. `inputs` defaults to the images if there are
-    any, else the vectors, else the texts, else every other column; a mapping also sets their types.
-    `where` keeps the rows that match: "split=train", a list of those, or {"split": "train"}.
+    Args:
+        source: The path of a CSV, TSV, text, xlsx, JSON, JSON Lines, Parquet or npz file or of a folder of images;
+            or a DataFrame.
+        label: The column of labels, in which an empty cell is no label. By default one named label; "" for none.
+        task: The column that names each row's task. Class names are local to their task.
+        id: The column of unique ids. By default one named id, or else ids are derived; "" derives them anyway.
+        inputs: The columns that the model sees, as a list or joined by commas; a mapping also sets their types.
+            By default every usable column.
+        exclude: Columns that are not inputs.
+        where: Keeps the rows that match: "split=train", a list of those, or {"split": "train"}. Values for one
+            column are alternatives, and conditions on several must all hold.
+        time: A column of numbers or dates. Within a task, early items are context and late ones queries.
+        group: A column whose groups stay on one side of that split.
+        kind: What the labels are, "classes" or "number". By default it is inferred.
+        encoding: A text file's encoding, such as "cp1250", if it is not UTF-8.
+        styles: How to read cells that could be read in two ways, by column: "decimal comma", "decimal point",
+            "day first" or "month first". Another Dataset's are its `inputs.styles`.
     """
     if isinstance(where, Mapping):
         where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
     where = [where] if isinstance(where, str) else where
     layout = Layout(label, task, id, inputs and split_names(inputs), split_names(exclude), where, time, group, kind)
-    return read_layout(source, layout)[0]
+    return read_layout(source, replace(layout, encoding=encoding, styles=styles or {}))[0]
 
 
-def split_names(names: Any) -> Any:
-    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+def read_layout(source: Any, layout: Layout, narrow: bool = True) -> tuple[Dataset, Layout]:
+    """Read a table, and also return the layout with everything that was inferred filled in.
+
+    Args:
+        source: As for `read`.
+        layout: How to read it.
+        narrow: Whether to keep only the rows that match `layout.where`. If not, `data.wanted` marks them.
+    """
+    table, layout = _prepared(source, read_table(source, layout.expected, layout.encoding), layout)
+    row_filter = RowFilter(layout.where)
+    wanted = row_filter.matches(table)
+    row_filter.require_met(table)
+    data, layout = _dataset(table, layout, wanted if narrow else np.ones_like(wanted), RepeatCounter())
+    if not narrow:
+        data.wanted = wanted
+    log.info("%s: %s", table.name, _describe(data, _roles(table, layout)))
+    return data, layout
 
 
-def read_layout(source: Any, layout: Layout) -> tuple[Dataset, Layout]:
-    """Read a table, and also return the layout with everything that was inferred filled in."""
-    named = [layout.label, layout.task, layout.id, *(layout.inputs or ())]
-    table = read_table(source, ["id", "label", *filter(None, named)])
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        table, layout = _folder_levels(table, layout)
-    table = _filter(table, layout.where)
-    roles = {role: _role_column(table, layout, role) for role in ("label", "id", "task", "time", "group")}
-    schema = _input_schema(table, layout, roles)
-    inputs = _inputs(table, schema)
-    tasks = _required(table, roles["task"], cells.names)
-    labels, kind = _labels(table, roles["label"], layout.kind, has_tasks=tasks is not None)
-    hashed = None
-    if roles["id"]:
-        ids = _given_ids(table, roles["id"])
-    else:
-        hashed = layout.hashed or schema | ({roles["task"]: "category"} if roles["task"] else {})
-        ids = _derived_ids(table, hashed, inputs)
-    time, group = _required(table, roles["time"], _times), _required(table, roles["group"], cells.names)
-    data = Dataset(inputs, labels, tasks, ids, kind, time=time, group=group)
-    used = {*roles.values(), *map(table.require, schema), *map(table.find, layout.exclude)}
-    data.others = {name: table.frame[name].to_numpy(object) for name in table.frame if name not in used}
-    log.info("%s: %s", table.name, _describe(data, roles))
-    return data, replace(layout, inputs=schema, kind=kind, hashed=hashed, id=roles["id"] or "", task=roles["task"])
+def read_chunks(source: Any, layout: Layout, rows: int = 50_000) -> Iterator[Dataset]:
+    """Read a table in parts, each as the first was read, with the ids that `read_layout` would give.
+
+    CSV, TSV, text, JSON Lines and Parquet are held a part at a time, and other sources whole.
+    An id column is checked for repeats within each part only.
+
+    Args:
+        source: As for `read`.
+        layout: How to read it. What it leaves open is inferred from the first part.
+        rows: The most items in a part.
+    """
+    require_at_least(1, rows=rows)
+    repeats, row_filter = RepeatCounter(), RowFilter(layout.where)
+    for table in read_tables(source, layout.expected, layout.encoding, rows):
+        table, layout = _prepared(source, table, layout)
+        if (wanted := row_filter.matches(table)).any():
+            data, layout = _dataset(table, layout, wanted, repeats)
+            yield from (data.take(slice(start, start + rows)) for start in range(0, len(data), rows))
+        elif not (roles := _roles(table, layout))["id"]:  # these rows count among the repeats all the same
+            layout = replace(layout, hashed=_hashed(table, layout, roles))
+            repeats.ids(id_stems(table, layout.hashed or {})[0])
+    row_filter.require_met(table)
 
 
-def _folder_levels(table: Table, layout: Layout) -> tuple[Table, Layout]:
+def _prepared(source: Any, table: Table, layout: Layout) -> tuple[Table, Layout]:
+    # Our own files have the numbers as we write them, whatever the pool's style.
+    table = replace(table, styles={} if is_ours(table) else layout.styles)
+    if not (isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()):
+        return table, layout
     if "task" in table.frame:
-        return table, replace(layout, task="task")
-    if layout.task and "label" in table.frame:  # the one level of folders holds tasks, not classes
-        return replace(table, frame=table.frame.rename(columns={"label": layout.task})), layout
+        return table, replace(layout, task="" if layout.task == "" else "task")
+    if layout.task and not table.find(layout.task):
+        # One level of folders holds tasks, not classes; or the splits do, in a store that has them for its tasks.
+        level = "split" if layout.task == "task" and layout.inputs and "split" in table.frame else "label"
+        table = replace(table, frame=table.frame.rename(columns={level: layout.task}))
     return table, layout
 
 
-def _role_column(table: Table, layout: Layout, role: str) -> str | None:
-    if name := getattr(layout, role):
-        return table.require(name)
-    return table.find(role) if name is None and role in ("label", "id") else None
-
-
-def _conditions(table: Table, where: Sequence[str]) -> dict[str, list[str]]:
-    conditions: dict[str, list[str]] = {}
-    for condition in where:
-        column, equals, value = condition.partition("=")
-        if not equals:
-            raise FewlabelError(f"--where takes COLUMN=VALUE, not {condition!r}.")
-        conditions.setdefault(table.require(column), []).append(value)
-    return conditions
-
-
-def _filter(table: Table, where: Sequence[str]) -> Table:
-    """Several values for one column are alternatives; conditions on several columns must all hold."""
-    for column, values in _conditions(table, where).items():
-        present = cells.texts(table, column)
-        keys = {text: cells.name_key(text) for text in dict.fromkeys(present)}
-        for value in values:
-            if cells.name_key(value) not in keys.values():
-                raise FewlabelError(f"No row of {table.name} has {column}={value}. {suggestion(value, keys)}")
-        wanted = set(map(cells.name_key, values))
-        table = table.keep(np.array([keys[text] in wanted for text in present]))
-    return table
-
-
-def _input_schema(table: Table, layout: Layout, roles: dict[str, str | None]) -> dict[str, ColumnType]:
-    excluded = {table.require(name) for name in layout.exclude if layout.inputs is None or table.find(name)}
-    if layout.inputs is not None:
-        wanted = [name for name in layout.inputs if table.require(name) not in excluded]
-        if any(table.require(name) == roles["label"] for name in wanted):
-            raise FewlabelError(f"{roles['label']} is the label, so it cannot be among the --inputs.")
-        if isinstance(layout.inputs, Mapping):
-            return {name: layout.inputs[name] for name in wanted}
-        candidates = [table.require(name) for name in wanted]
+def _dataset(whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCounter) -> tuple[Dataset, Layout]:
+    """The `kept` rows. Derived ids are made from the whole table, so that they don't depend on a filter."""
+    roles, table = _roles(whole, layout), whole.keep(kept)
+    if roles["id"]:
+        hashed, ids, parsed = None, given_ids(table, roles["id"]), dict[str, Column]()
     else:
-        # The time column stays an input: a trend is often what there is to learn.
-        taken = {roles[role] for role in ("label", "id", "task", "group")} | excluded
-        fixed = {column for column, values in _conditions(table, layout.where).items() if len(values) == 1}
-        candidates = [name for name in table.frame if name not in taken | fixed]
-    schema = {name: type for name in candidates if (type := cells.column_type(table, name))}
-    if not schema:
-        raise FewlabelError(f"{table.name} has no column to use as input. Name one with --inputs.")
-    if list(schema.values()) == ["category"] and _mostly_distinct(table, *schema):
-        return dict.fromkeys(schema, "text")
-    for richest in ("image", "vector", "text") if layout.inputs is None else ():
-        if chosen := [name for name, type in schema.items() if type == richest]:
-            if left_out := [name for name in schema if name not in chosen]:
-                log.info("Not used as inputs: %s. Choose others with --inputs.", listing(left_out))
-            return {name: schema[name] for name in chosen}
-    return schema
+        stems, parsed = id_stems(whole, hashed := _hashed(whole, layout, roles))
+        ids = repeats.ids(stems)[kept]
+        parsed = parsed if kept.all() else {name: column.take(kept) for name, column in parsed.items()}
+    inputs = _inputs(whole, table, layout, roles, parsed)
+    tasks, groups = (_names(table, roles[role]) for role in ("task", "group"))
+    times = _times(table, roles["time"]) if roles["time"] else None
+    labels, kind = read_labels(table, roles["label"], layout.kind, has_tasks=tasks is not None)
+
+    data = Dataset(inputs, labels and labels.values, tasks, ids, kind, time=times and times.values, group=groups)
+    used = {*roles.values(), *map(table.find, inputs.columns), *_excluded(table, layout)}
+    data.others = {name: table.frame[name].to_numpy(object) for name in table.frame if name not in used}
+    typed = parsed | {roles["time"] or "": times, roles["label"] or "": labels} | inputs.columns
+    styles = {**layout.styles, **{name: column.style for name, column in typed.items() if column and column.style}}
+    layout = replace(layout, id=roles["id"] or "", task=roles["task"] or layout.task, kind=kind)
+    return data, replace(layout, inputs=inputs.schema, hashed=hashed, styles=styles)
 
 
-def _mostly_distinct(table: Table, column: str) -> bool:
-    return len(set(cells.texts(table, column))) > len(table.frame) / 2
+def _roles(table: Table, layout: Layout) -> Roles:
+    def column(role: str) -> str | None:
+        if name := getattr(layout, role):
+            return table.require(name)
+        return table.find(role) if name is None and role in ("label", "id") else None
+
+    return {role: column(role) for role in ("label", "id", "task", "time", "group")}
 
 
-def _inputs(table: Table, schema: Schema) -> Inputs:
-    return Inputs({name: cells.typed_column(table, table.require(name), type) for name, type in schema.items()})
+def _excluded(table: Table, layout: Layout) -> set[str]:
+    """Once the inputs are settled, a later file need not have the columns that were excluded."""
+    names = [each for name in layout.exclude for each in table.repeated.get(name, [name])]
+    return {table.require(name) for name in names if layout.inputs is None or table.find(name)}
 
 
-def _required(table: Table, column: str | None, parse: Any) -> np.ndarray | None:
-    if column is None:
-        return None
-    values = parse(table, column)
-    for position, value in enumerate(values):
-        if plain(value) is None:
-            raise table.fault(position, f"{column} is empty. Every row needs a value there.")
-    return values
+def _taken(table: Table, layout: Layout, roles: Roles) -> set[str]:
+    # The time column stays an input: a trend is often what there is to learn.
+    return {*filter(None, (roles[role] for role in ("label", "id", "task", "group"))), *_excluded(table, layout)}
 
 
-def _times(table: Table, column: str) -> np.ndarray:
-    return (cells.days if cells.column_type(table, column) == "date" else cells.numbers)(table, column)
+def _named_inputs(table: Table, layout: Layout, roles: Roles) -> Schema:
+    excluded = _excluded(table, layout)
+    names = [name for name in layout.inputs or () if table.find(name) not in excluded]
+    if any(table.require(name) == roles["label"] for name in names):
+        raise FewlabelError(f"{roles['label']} is the label, so it cannot be among the inputs (inputs=, or --inputs).")
+    return named_schema(
+        table, {name: layout.inputs[name] for name in names} if isinstance(layout.inputs, Mapping) else names
+    )
 
 
-def _labels(table: Table, column: str | None, kind: Kind | None, has_tasks: bool) -> tuple[Any, Kind | None]:
-    if column is None:
-        return None, kind
-    names = cells.names(table, column)
-    if kind is None and cells.are_numbers(filter(None, names)):
-        kind = resolve_kind(None, map(plain, cells.numbers(table, column)), has_tasks)
-    if kind == "number":
-        return cells.numbers(table, column), kind
-    if table.frame[column].dtype.kind in "iufb":
-        return objects(table.frame[column]), kind
-    return names, kind or resolve_kind(None, names, has_tasks)
+def _hashed(table: Table, layout: Layout, roles: Roles) -> Schema:
+    if layout.hashed:
+        return layout.hashed
+    named = layout.inputs is not None
+    schema = _named_inputs(table, layout, roles) if named else content_schema(table, _taken(table, layout, roles))
+    return {**schema, roles["task"]: "category"} if roles["task"] else schema
 
 
-def _given_ids(table: Table, column: str) -> Any:
-    parse = (lambda t, c: objects(t.frame[c])) if table.frame[column].dtype.kind in "iu" else cells.texts
-    ids = _required(table, column, parse)
-    if ids is not None and all(re.fullmatch(r"\d+\.0+", str(item)) for item in ids):  # they were saved as floats
-        ids = objects(item.partition(".")[0] for item in ids)
-    first: dict[Any, int] = {}
-    for position, item in enumerate(() if ids is None else ids):
-        if first.setdefault(item, position) != position:
-            earlier = table.frame.index[first[item]]
-            raise table.fault(
-                position,
-                f'the id {item!r} is also on row {earlier}. Name a unique column with --id, or none with --id "".',
-            )
-    return ids
-
-
-def _derived_ids(table: Table, hashed: Schema, inputs: Inputs) -> list[str]:
-    """An image's path, else a hash of the row; and a number for each repeat."""
-    paths = [table.require(name) for name, type in hashed.items() if type == "image"]
-    if paths and isinstance(table.frame[paths[0]].iloc[0], str | Path):
-        stems = [path.replace("\\", "/") for path in cells.texts(table, paths[0])]
+def _inputs(whole: Table, table: Table, layout: Layout, roles: Roles, parsed: dict[str, Column]) -> Inputs:
+    optional: set[str] = set()
+    if layout.inputs is None:
+        # To ignore the label or the ids is not to make them an input.
+        ignored = [table.find(role) for role in ("label", "id", "task") if getattr(layout, role) == ""]
+        taken = {*_taken(table, layout, roles), *filter(None, ignored)}
+        schema: Schema = default_schema(table, taken)
+        optional = schema.keys() - content_schema(table, taken).keys()
     else:
-        shared = {name: inputs.columns[name] for name in hashed if inputs.schema.get(name) == hashed[name]}
-        others = _inputs(table, {name: type for name, type in hashed.items() if name not in shared})
-        # The letter stops a spreadsheet from reading 12e4567 as a number.
-        stems = ["r" + blake2b(d, digest_size=7).hexdigest() for d in Inputs(shared | others.columns).digests()]
-    seen: Counter[str] = Counter()
-    ids = []
-    for stem in stems:
-        seen[stem] += 1
-        ids.append(stem if seen[stem] == 1 else f"{stem}-{seen[stem]}")
-    return ids
+        schema = _named_inputs(whole, layout, roles)
+    columns = {name: column for name, column in parsed.items() if schema.get(name) == column.type}
+    columns |= typed_columns(table, {name: type for name, type in schema.items() if name not in columns}, optional)
+    if not columns:
+        columns = typed_columns(table, schema)  # says why
+    return Inputs({name: columns[name] for name in schema if name in columns})
 
 
-def _describe(data: Dataset, roles: dict[str, str | None]) -> str:
+def _names(table: Table, column: str | None) -> np.ndarray | None:
+    return None if column is None else cells.require_filled(table, column, cells.names(table, column))
+
+
+def _times(table: Table, column: str) -> Column:
+    times = cells.typed_column(table, column, "date" if cells.column_type(table, column) == "date" else "number")
+    cells.require_filled(table, column, times.values)
+    return times
+
+
+def _describe(data: Dataset, roles: Roles) -> str:
     parts = [f"{len(data):,} items"]
     if data.task is not None:
         parts.append(f"{len(set(data.task)):,} tasks from {roles['task']}")

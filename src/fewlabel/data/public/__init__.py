@@ -28,7 +28,12 @@ MIXES: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def public_table(name: str, data_dir: StrPath | None = None) -> pd.DataFrame:
-    """All rows and columns of a set, from `data_dir` or downloaded into it."""
+    """All rows and columns of a set, from `data_dir` or downloaded into it.
+
+    Args:
+        name: As for `public_data`, but no mix.
+        data_dir: As for `public_data`.
+    """
     require_choice("data set", name, SETS)
     return SETS[name](_folder(data_dir))
 
@@ -42,7 +47,13 @@ def _folder(data_dir: StrPath | None) -> Path:
 
 
 def public_data(name: str, split: str | None = None, data_dir: StrPath | None = None) -> Dataset:
-    """A public data set, or its train, val or test classes. In a mix, each source is a task."""
+    """A public data set, or its train, val or test classes. In a mix, each source is a task.
+
+    Args:
+        name: banking77, clinc150, cifar100, omniglot, mini_imagenet, tiered_imagenet, mix or mix_excluded.
+        split: train, val or test, whose classes differ; or None for all classes. A mix needs one.
+        data_dir: Where the set is looked for, and downloaded to. By default the cache folder's `data`.
+    """
     require_choice("data set", name, [*SETS, *MIXES])
     if split is not None or name in MIXES:
         require_choice("split", split, SPLITS)

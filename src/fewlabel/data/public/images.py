@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.folders import list_images
+from fewlabel.data.formats.folders import list_images
 from fewlabel.data.inputs import objects
 from fewlabel.data.public.downloads import download
 from fewlabel.data.tables import read_table
@@ -60,7 +60,7 @@ def omniglot(folder: Path) -> pd.DataFrame:
 def _omniglot_files(folder: Path, name: str) -> dict[PurePosixPath, bytes]:
     for root in (folder / name, folder / "omniglot-py" / name):
         if root.is_dir():
-            return {PurePosixPath(path): (root / path).read_bytes() for path in list_images(root)["image"]}
+            return {PurePosixPath(path): (root / path).read_bytes() for path in list_images(root)}
     with zipfile.ZipFile(download(f"{name}.zip", folder)) as archive:
         paths = (PurePosixPath(path) for path in archive.namelist())
         return {path: archive.read(str(path)) for path in paths if path.match(f"{name}/*/*/[!.]*.png")}
@@ -74,6 +74,11 @@ def tiered_imagenet(folder: Path) -> pd.DataFrame:
     return _imagenet(folder, "tiered_imagenet")
 
 
+def _by_folders(root: Path, *levels: str) -> pd.DataFrame:
+    rows = [(path.as_posix(), *path.parts[:-1]) for path in list_images(root) if len(path.parts) == len(levels) + 1]
+    return pd.DataFrame(rows, columns=["image", *levels])
+
+
 def _imagenet(folder: Path, name: str) -> pd.DataFrame:
     root, splits = folder / name, folder / f"{name}_splits.csv"
     if (table := _parquet(folder / f"{name}.parquet")) is not None:
@@ -83,9 +88,9 @@ def _imagenet(folder: Path, name: str) -> pd.DataFrame:
         table = pd.concat(lists, ignore_index=True)
         table = table.assign(image="images/" + table.filename)
     elif (root / "train").is_dir():
-        table = pd.DataFrame(list_images(root)).rename(columns={"task": "fewshot_split"})
+        table = _by_folders(root, "fewshot_split", "label")
     elif root.is_dir() and splits.exists():
-        table = pd.DataFrame(list_images(root)).merge(read_table(splits).frame, left_on="label", right_on="wnid")
+        table = _by_folders(root, "label").merge(read_table(splits).frame, left_on="label", right_on="wnid")
     else:
         raise FewlabelError(
             f"There is no {name} in {folder}, and ImageNet's terms allow no download. "

@@ -1,0 +1,113 @@
+"""Numbers as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel.data.columns import Column, Style
+from fewlabel.data.notes import warn
+from fewlabel.data.spelling import MISSING
+from fewlabel.data.table import Table
+
+POINT, COMMA = "decimal point", "decimal comma"
+NUMBER = re.compile(r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([eE][-+]?\d+)?( ?[%$€£]| [^\d\s]{1,4})?")
+POINT_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?")
+COMMA_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
+WRITE_PLAINLY = "Write numbers like 1234.5."
+
+
+def match_number(text: str) -> re.Match[str] | None:
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    if text.endswith((")", "-")):  # an accountant's minus
+        text = re.sub(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", text)
+    return NUMBER.fullmatch(text)
+
+
+def is_plain_number(text: str) -> bool:
+    """True for 7 and 1,5; false for codes and names such as 007 and 2 star."""
+    match = match_number(text)
+    return match is not None and not re.match(r"0\d", text) and not (match[4] or "").strip().isalpha()
+
+
+def are_numbers(labels: Iterable[str]) -> bool:
+    """Mostly numbers with fractions make a number column too, whose stray words are faults and not classes."""
+    given = {label for label in set(labels) if label.casefold() not in MISSING}
+    plain = list(filter(is_plain_number, given))
+    has_fractions = any(re.search(r"[.,]\d*[1-9]", label) for label in plain)
+    return bool(plain) and (len(plain) == len(given) or (has_fractions and len(plain) > 0.6 * len(given)))
+
+
+def number_column(table: Table, column: str) -> Column:
+    """Floats. The column as a whole decides between a decimal point and a decimal comma."""
+    cells = table.frame[column]
+    if pd.api.types.is_numeric_dtype(cells):
+        numbers = Column("number", cells.to_numpy(float, na_value=np.nan), table.style(column))
+    else:
+        numbers = _cast(table, column) or _parse(table, column)
+    if (infinite := np.isinf(numbers.values)).any():
+        raise table.fault(int(infinite.argmax()), f"{column} is infinite. Leave it empty instead.")
+    return numbers
+
+
+def _cast(table: Table, column: str) -> Column | None:
+    """The column at once, if a program wrote it, with points that are plainly decimal."""
+    if (strings := table.strings(column)) is None:
+        return None
+    missing = pc.is_in(strings, pa.array(["", "NA", "N/A", "NULL", "null", "None", "?"], strings.type))
+    try:
+        values = pc.if_else(missing, None, strings).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    except pa.ArrowInvalid:
+        return None
+    dotted = np.flatnonzero(pc.match_substring(strings, ".").to_numpy(zero_copy_only=False))
+    examples = filter(None, map(match_number, strings.take(dotted[:100]).to_pylist()))
+    if len(dotted) and all(COMMA_STYLE.fullmatch(match[2]) for match in examples):
+        return None
+    return Column("number", values, table.style(column, POINT if len(dotted) else None))
+
+
+def _parse(table: Table, column: str) -> Column:
+    code, texts = table.distinct(column)
+    # A workbook's or JSON's own numbers have no style, even beside numbers that were typed as text.
+    typed = np.array([float(cell) if _is_typed(cell) else np.nan for cell in table.frame[column].tolist()])
+    is_written = np.isnan(typed)
+    written = [texts[place] for place in pd.unique(code[is_written]).tolist()]
+
+    def fault(text: str, problem: str) -> Exception:
+        return table.fault(int((code == texts.index(text)).argmax()), f"{text!r} in column {column} {problem}")
+
+    matches = {}
+    for text in written:
+        if text.casefold() not in MISSING:
+            if (match := match_number(text)) is None:
+                raise fault(text, "is not a number. Correct it, or leave it empty.")
+            matches[text] = match
+    units = {match[4].strip(): text for text, match in matches.items() if match[4]}
+    if len(units) > 1:
+        raise fault([*units.values()][1], "has another unit than the rows above. Use one unit.")
+
+    not_point = next((text for text, match in matches.items() if not POINT_STYLE.fullmatch(match[2])), None)
+    not_comma = next((text for text, match in matches.items() if not COMMA_STYLE.fullmatch(match[2])), None)
+    if not_point and not_comma:
+        raise fault(not_point, f"does not fit one decimal mark for the column. {WRITE_PLAINLY}")
+    style: Style | None = table.style(column, COMMA if not_point else POINT if not_comma else None)
+    if style is None and (unclear := next((text for text in matches if "," in text), None)):
+        raise fault(unclear, f"could have a decimal or a thousands comma. {WRITE_PLAINLY}")
+    if style is None and (unclear := next((text for text, match in matches.items() if "." in match[2]), None)):
+        warn(f"{table.name}: {unclear!r} in column {column} is read with a decimal point, not as thousands.")
+        style = POINT
+
+    marks = str.maketrans(",", ".", ".' ") if style == COMMA else str.maketrans("", "", ",' ")
+    value = {text: float(m[1] + m[2].translate(marks) + (m[3] or "")) for text, m in matches.items()}
+    parsed = np.array([value.get(text, np.nan) for text in texts])
+    return Column("number", np.where(is_written, parsed[code], typed), style)
+
+
+def _is_typed(cell: object) -> bool:
+    return not isinstance(cell, str | bool) and isinstance(cell, Real | Decimal)

@@ -1,0 +1,112 @@
+"""A column of labels, in the forms that labelling tools and spreadsheets leave it."""
+
+import ast
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data import cells
+from fewlabel.data.bookkeeping import unconfirmed
+from fewlabel.data.columns import Column, objects, plain
+from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
+from fewlabel.data.notes import warn
+from fewlabel.data.spelling import as_text
+from fewlabel.data.table import Table
+from fewlabel.errors import listing
+
+EXCEL_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NV|BEZUG!|WERT!)")
+WRITTEN_LIST = re.compile(r"""\[(['"].*['"])?\]""")  # as pandas writes a list into a CSV
+KIND_SAMPLE = 2000
+
+
+def read_labels(
+    table: Table, column: str | None, name: str | None, has_tasks: bool
+) -> tuple[Column | None, Kind | None]:
+    """A column's labels, and their kind, which is inferred unless it has a `name`."""
+    kind = as_kind(name) if name else None
+    if column is None:
+        return None, kind
+    table = with_plain_labels(without_labels(table, column, unconfirmed(table, column)), column)
+    kind = kind or _infer_kind(table, column, has_tasks)
+    if kind and not kind.has_classes:
+        return replace(cells.typed_column(table, column, "number"), values=kind.parse(table, column)), kind
+    if table.frame[column].dtype.kind in "iufb":  # typed classes keep their type
+        return Column("category", objects(table.frame[column].tolist())), kind
+    return Column("category", (kind or CLASSES).parse(table, column)), kind
+
+
+def _infer_kind(table: Table, column: str, has_tasks: bool) -> Kind | None:
+    texts = table.distinct(column)[1]
+    if cells.are_numbers(texts[:KIND_SAMPLE]):
+        return infer_kind(map(plain, np.unique(cells.numbers(table, column))), has_tasks)
+    return CLASSES if any(texts) else None
+
+
+def with_plain_labels(table: Table, column: str) -> Table:
+    """The table with one name or number in each label cell, or nothing.
+
+    Args:
+        table: A pool or a filled-in batch.
+        column: Its labels. A list of one name is that name; an empty list, and Excel's #N/A, are no label.
+    """
+    if (lists := label_lists(table, column)) is not None:
+        table = _with_cells(table, column, [_only_name(table, position, names) for position, names in enumerate(lists)])
+    if table.frame[column].dtype.kind in "iufb":
+        return table
+    code, texts = table.distinct(column)
+    errors = [place for place, text in enumerate(texts) if text[:1] == "#" and EXCEL_ERROR.fullmatch(text)]
+    if not errors or cells.are_numbers(texts):  # among numbers, an error is refused like any other word
+        return table
+    failed = np.isin(code, errors)
+    found, rows = listing(texts[place] for place in errors), listing(table.frame.index[failed])
+    warn(f"{table.name}: the spreadsheet's errors in {column} ({found}) count as no label, on rows {rows}.")
+    return without_labels(table, column, failed)
+
+
+def without_labels(table: Table, column: str, rows: np.ndarray) -> Table:
+    return (
+        _with_cells(table, column, np.where(rows, None, table.frame[column].to_numpy(object))) if rows.any() else table
+    )
+
+
+def label_lists(table: Table, column: str) -> list[list[Any] | None] | None:
+    """Each row's list of names, None for an empty cell; or None if the column holds no lists."""
+    if table.frame[column].dtype == object and any(
+        isinstance(cell, cells.NESTED) for cell in table.frame[column].tolist()
+    ):
+        return [_as_list(cell) for cell in table.frame[column].tolist()]
+    code, texts = table.distinct(column)
+    if any(texts) and all(WRITTEN_LIST.fullmatch(text) for text in texts if text):
+        with suppress(ValueError, SyntaxError):
+            lists = [ast.literal_eval(text) if text else None for text in texts]
+            return [lists[place] for place in code]
+    return None
+
+
+def _as_list(cell: Any) -> list[Any] | None:
+    if isinstance(cell, dict):  # spaCy's {"billing": 1, "shipping": 0}
+        is_scores = all(not isinstance(value, cells.NESTED) and value in (0, 1, None) for value in cell.values())
+        return [name for name, value in cell.items() if value == 1] if is_scores else [cell]
+    if isinstance(cell, cells.NESTED):
+        return list(cell)
+    return [cell] if as_text(cell) else None
+
+
+def _only_name(table: Table, position: int, names: list[Any] | None) -> Any:
+    """The one place where a list of several names, which is a set of tags, is turned away."""
+    if any(isinstance(name, cells.NESTED) for name in names or ()):
+        raise table.fault(position, "its label is nested, as spans are. Name a column of classes (label=, or --label).")
+    distinct = {as_text(name): name for name in names or ()}
+    if len(distinct) > 1:
+        raise table.fault(position, f"it has several labels ({listing(distinct)}), and an item takes one.")
+    return next(iter(distinct.values()), None)
+
+
+def _with_cells(table: Table, column: str, values: Any) -> Table:
+    frame = table.frame.copy(deep=False)
+    frame[column] = pd.Series(values, frame.index, dtype=object)
+    return replace(table, frame=frame)

@@ -1,0 +1,143 @@
+"""Which of a table's columns are its inputs, and which its ids are derived from."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from fewlabel.data import cells
+from fewlabel.data.bookkeeping import bookkeeping_columns, is_ours
+from fewlabel.data.columns import Column, ColumnType, Schema
+from fewlabel.data.notes import warn
+from fewlabel.data.spelling import SPLIT_NAME, are_splits
+from fewlabel.data.table import Table
+from fewlabel.errors import FewlabelError, listing
+from fewlabel.progress import log
+
+NAME_THEM = "(inputs=, or --inputs)"
+ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|index|no|nr|number|uuid|guid|hash|url|link|email)\.?$|^unnamed: |^#$)|[a-z]I[dD]$"
+)
+TIME_NAME = re.compile(r"(^|[ _])(t|time|day|week|month|year|visit|step)$", re.IGNORECASE)
+# In fewer rows, a column may well differ on every one without being an id.
+FEWEST_CODES, FEWEST_COUNTS = 30, 100
+
+
+def named_schema(table: Table, names: Iterable[str] | Schema) -> dict[str, ColumnType]:
+    """The types of the inputs that the user named."""
+    if isinstance(names, Mapping):
+        return dict(names) or _with_a_lone_text(table, {})
+    schema: dict[str, ColumnType] = {}
+    for name in map(table.require, names):
+        if type := "category" if cells.is_nested(table, name) else cells.column_type(table, name):
+            schema[name] = type
+        else:
+            log.info("Not used as an input: %s (empty).", name)
+    return _with_a_lone_text(table, schema)
+
+
+def content_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType]:
+    """What makes a row the item that it is: its images, else its vectors, else its texts, else all its columns.
+
+    Ids are derived from these, so that they outlast a change to a ticket's status.
+    """
+    taken = {*taken, *bookkeeping_columns(table), *(name for names in table.repeated.values() for name in names)}
+    types = {name: type for name in table.frame if name not in taken and (type := cells.column_type(table, name))}
+    if not types:
+        for name in table.repeated:
+            table.find(name)  # says that the name is ambiguous
+    if "text" in types.values():  # beside a text, lists of whole numbers are its tokens, spans or links
+        types = {name: type for name, type in types.items() if type != "vector" or not _are_whole(table, name)}
+    types = _with_a_lone_text(table, types)
+    richest = next((type for type in ("image", "vector", "text") if type in types.values()), None)
+    return {name: type for name, type in types.items() if richest in (None, type)}
+
+
+def default_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType]:
+    """Every usable column that is not `taken`. Says which are left out, and why."""
+    content, bookkeeping = content_schema(table, taken), bookkeeping_columns(table)
+    names = [name for name in table.frame if name not in taken]
+    has_arrays = "vector" in content.values() or table.name.lower().endswith(".npz")
+    left_out: dict[str, str] = {}
+    for name in names:
+        if name in bookkeeping or (has_arrays and name not in content):
+            left_out[name] = "bookkeeping"
+        elif reason := _why_unusable(table, name, is_content=name in content):
+            left_out[name] = reason
+    schema = {name: content.get(name) or cells.column_type(table, name) for name in names if name not in left_out}
+    if not schema:  # a poor input is better than none
+        schema = {name: type for name, type in content.items() if left_out[name] == "like an id"} or {**content}
+    if unused := [f"{name} ({reason})" for name, reason in left_out.items() if name not in schema]:
+        log.info("Not used as inputs: %s. To use one, name the inputs %s.", listing(unused, 20), NAME_THEM)
+    return _with_a_lone_text(table, {name: type for name, type in schema.items() if type})
+
+
+def typed_columns(table: Table, schema: Schema, optional: Collection[str] = ()) -> dict[str, Column]:
+    """The schema's columns. An `optional` one that cannot be read is left out with a warning."""
+    columns, ours = {}, is_ours(table)
+    for name, type in schema.items():
+        # In our own files, an input that has the name of one of our columns is marked.
+        column = (ours and table.find(f"{name} (input)")) or table.require(name)
+        try:
+            columns[name] = cells.typed_column(table, column, type)
+        except FewlabelError as error:
+            if name not in optional:
+                raise
+            warn(f"{error} Until then, {name} is not an input.")
+    return columns
+
+
+def _with_a_lone_text(table: Table, schema: dict[str, ColumnType]) -> dict[str, ColumnType]:
+    """A lone column of mostly distinct words can only be meant as a text."""
+    if not schema:
+        raise FewlabelError(f"{table.name} has no column to use as input. Name one {NAME_THEM}.")
+    if list(schema.values()) == ["category"] and _distinct_share(table, *schema) > 0.5:
+        return dict.fromkeys(schema, "text")
+    return schema
+
+
+def _why_unusable(table: Table, name: str, is_content: bool) -> str | None:
+    type = cells.column_type(table, name)
+    if any(name in names for names in table.repeated.values()):
+        return "its name is repeated"
+    if type is None:
+        return "nested" if cells.is_nested(table, name) else "empty"
+    if type in ("image", "vector"):
+        return None if is_content else "nested"
+    # The first rows settle most columns, which spares a pass over all of them.
+    top = table.top(FEWEST_COUNTS)
+    if len(table.frame) > 1 and all(len(set(part.distinct(name)[1])) == 1 for part in (top, table)):
+        return "constant"
+    if type == "category" and _names_the_split(table, name):
+        return "names the split"
+    return "like an id" if type != "date" and _is_like_an_id(table, name, type) else None
+
+
+def _names_the_split(table: Table, name: str) -> bool:
+    levels = set(table.distinct(name)[1]) - {""}
+    return are_splits(levels) or ("split" in name.casefold() and any(map(SPLIT_NAME.fullmatch, levels)))
+
+
+def _is_like_an_id(table: Table, name: str, type: ColumnType) -> bool:
+    rows, top = len(table.frame), table.top(FEWEST_COUNTS)
+    if type == "text" or rows == 1 or _distinct_share(top, name) < 0.9:
+        return False
+    if type == "category":
+        return bool(rows >= FEWEST_CODES or ID_NAME.search(name)) and _distinct_share(table, name) >= 0.9
+    if not all(text.lstrip("-").isdecimal() for text in top.distinct(name)[1]):
+        return False
+    if ID_NAME.search(name):
+        return _distinct_share(table, name) >= 0.9
+    first = [int(text) for text in cells.texts(top, name)]
+    counts_rows = rows >= FEWEST_COUNTS and first[0] in (0, 1) and (np.diff(first) == 1).all()
+    return bool(counts_rows) and not TIME_NAME.search(name) and _distinct_share(table, name) == 1
+
+
+def _distinct_share(table: Table, name: str) -> float:
+    return len(set(table.distinct(name)[1])) / len(table.frame)
+
+
+def _are_whole(table: Table, name: str) -> bool:
+    first = table.frame[name].dropna().iloc[0]
+    # Bytes are a quantised embedding.
+    return np.asarray(first).dtype.kind in "iu" and np.asarray(first).itemsize > 1
