@@ -1,4 +1,4 @@
-"""What is kept between runs: vectors by the encoder and the item's content, and small facts about models."""
+"""What is kept between runs: vectors by the encoder and the item's content, and what is worked out about models."""
 
 import json
 import sqlite3
@@ -32,13 +32,25 @@ def remembered(question: list[Any], answer: Callable[[], Any]) -> Any:
         question: All that the answer depends on.
         answer: Works it out.
     """
-    path = cache_folder() / f"facts-v{FORMAT}" / f"{key_of(question)}.json"
-    with suppress(OSError, ValueError):
-        return json.loads(path.read_bytes())
-    found = answer()
+    return json.loads(kept_file(key_of(question), lambda: json.dumps(answer()).encode()))
+
+
+def kept_file(name: str, make: Callable[[], bytes]) -> bytes:
+    """`make()`, or what it gave in an earlier run. A checksum comes first in the file, so a damaged one is made again.
+
+    Args:
+        name: The file's name, which stands for all that its content depends on.
+        make: Works the content out.
+    """
+    path = cache_folder() / f"models-v{FORMAT}" / name
+    with suppress(OSError), path.open("rb") as file:
+        checksum, content = file.read(32), file.read()
+        if sha256(content).digest() == checksum:
+            return content
+    content = make()
     with suppress(FewlabelError):  # it only saves time
-        write_atomically(path, json.dumps(found).encode())
-    return found
+        write_atomically(path, sha256(content).digest() + content)
+    return content
 
 
 def cached_outputs(

@@ -30,6 +30,12 @@ class Embedder:
     image_size: int | None = None
     device: str = "cpu"
 
+    @property
+    def key(self) -> str:
+        """A hash of all that the outputs depend on."""
+        source = self.source
+        return key_of(source.version, source.fingerprint, source.prompt, source.backend, self.modality, self.image_size)
+
     def embed(self, column: Column, workers: Map = map) -> Outputs:
         """The outputs for each item, encoding those that the cache lacks.
 
@@ -37,10 +43,8 @@ class Embedder:
             column: Texts or images.
             workers: Runs a function on each part of the items.
         """
-        source = self.source
-        source.folder(self.modality)  # a model that has changed is named now, and not at the first new item
-        key = key_of(source.version, source.fingerprint, source.prompt, source.backend, self.modality, self.image_size)
-        return cached_outputs(key, column.digests, lambda rows: self._in_parts(column.values, rows, workers))
+        self.source.folder(self.modality)  # a model that has changed is named now, and not at the first new item
+        return cached_outputs(self.key, column.digests, lambda rows: self._in_parts(column.values, rows, workers))
 
     def encode(self, items: Sequence) -> Outputs:
         """The outputs for each item, without the cache.
@@ -97,6 +101,10 @@ _windows = lru_cache(maxsize=2)(Source.windows)
 
 @lru_cache(maxsize=2)
 def _backend(embedder: Embedder) -> Callable[[Sequence], Outputs]:
+    if embedder.source.backend == "onnx":
+        from fewlabel.encoders.onnx_backend import OnnxBackend
+
+        return OnnxBackend(embedder)
     from fewlabel.encoders.torch_backend import TorchBackend
 
     return TorchBackend(embedder)

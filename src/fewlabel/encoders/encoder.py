@@ -12,6 +12,7 @@ from torch import Tensor
 from fewlabel.data.inputs import Column, ColumnType, Inputs, objects
 from fewlabel.encoders import columns, hub, samples
 from fewlabel.encoders.cache import Outputs
+from fewlabel.encoders.conversion import fastest
 from fewlabel.encoders.embedding import Embedder, Map
 from fewlabel.encoders.language import MULTILINGUAL_ENCODER, seems_not_english
 from fewlabel.encoders.recipes import ImageRecipe
@@ -88,15 +89,16 @@ class Encoder:
         return encoder._tuned(device) if output == "vectors" and version > 1 else encoder
 
     def _tuned(self, device: torch.device | str) -> "Encoder":
-        """With the centre of its texts' vectors.
+        """With each model on its fastest backend, and the centre of the texts' vectors.
 
         Models such as e5 put all texts in one narrow cone. The centre is that of a fixed sample and not of the pool,
         so that all encoders with the same model share one space, and can lend each other classes.
         """
+        tuned = replace(self, sources={m: fastest(self.embedder(m, device)) for m in self.sources})
         if "text" not in self.sources:
-            return self
-        sample = self.embedder("text", device).embed(Column("text", objects(samples.TEXTS)))
-        return replace(self, text_centre=sample["text"].mean(0).tolist())
+            return tuned
+        sample = tuned.embedder("text", device).embed(Column("text", objects(samples.TEXTS)))
+        return replace(tuned, text_centre=sample["text"].mean(0).tolist())
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Encoder":

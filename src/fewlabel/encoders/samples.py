@@ -3,6 +3,8 @@
 They give a text model's centre, so a change to them needs a new version of `Source`.
 """
 
+import numpy as np
+
 TEXTS = """\
 My card was declined at the shop, although there is money in the account.
 How do I change the address on my order?
@@ -45,3 +47,19 @@ Invoice 20417 is overdue. Payment was expected by 3 March.
 I forgot my password and the reset link does not work.
 The empire reached its greatest extent in the second century, and then slowly lost its provinces.\
 """.splitlines()
+
+
+def images() -> list[np.ndarray]:
+    """Eight drawings of polygons. Their flat colours are harder on 8-bit arithmetic than photos are."""
+    from PIL import Image, ImageDraw
+
+    rng, drawings = np.random.default_rng(0), []
+    for count in (1, 2, 3, 5, 8, 13, 21, 34):
+        drawing = Image.fromarray(rng.integers(0, 256, (3, 3, 3), np.uint8)).resize((128, 128))
+        for _ in range(count):
+            x, y, radius, sides, *colour = rng.integers(
+                [0, 0, 8, 3, 0, 0, 0], [128, 128, 40, 12, 256, 256, 256]
+            ).tolist()
+            ImageDraw.Draw(drawing).regular_polygon((x, y, radius), sides, fill=tuple(colour))
+        drawings.append(np.asarray(drawing))
+    return drawings

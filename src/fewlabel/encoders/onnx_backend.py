@@ -1,0 +1,75 @@
+"""Running a pretrained model on a CPU with ONNX Runtime, from a graph that is written once and kept."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from tokenizers import Tokenizer
+
+from fewlabel.data.images import square_pixels
+from fewlabel.encoders.cache import Outputs, kept_file
+from fewlabel.encoders.embedding import Embedder, gathered
+from fewlabel.encoders.tokens import Windows, load_tokenizer, pool_windows
+
+# Tokens in one pass. The states of more would not stay in the CPU's cache.
+BATCH_TOKENS = 384
+
+
+class OnnxBackend:
+    """Texts or images to the model's outputs, with 8-bit weights.
+
+    Each thread takes whole batches, which scales better than sharing out one product, and changes no number.
+
+    Args:
+        embedder: The model, and how it is to be run.
+    """
+
+    def __init__(self, embedder: Embedder) -> None:
+        folder, self.size = embedder.source.folder(embedder.modality), embedder.image_size
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        graph = kept_file(f"{embedder.key}.onnx", lambda: _graph(embedder))
+        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self.names = [output.name for output in self.session.get_outputs()]
+        if embedder.modality == "text":
+            tokenizer = kept_file(f"{embedder.key}.tokenizer", lambda: load_tokenizer(folder).to_str().encode())
+            self.windows = Windows(Tokenizer.from_buffer(tokenizer), folder, embedder.source.prompt)
+
+    def __call__(self, items: Sequence) -> Outputs:
+        if (size := self.size) is not None:
+            batches = list(np.arange(len(items))[:, None])
+            return self._run(batches, lambda rows: {"pixels": square_pixels(items[rows[0]], size)[None]})
+        texts = self.windows(items)
+        windows = [window for text in texts for window in text]
+        batches = _of_equal_length(np.array([len(window) for window in windows]))
+        outputs = self._run(batches, lambda rows: {"tokens": np.array([windows[row] for row in rows], np.int32)})
+        return pool_windows(outputs, texts)
+
+    def _run(self, batches: list[np.ndarray], inputs: Callable[[np.ndarray], dict[str, Any]]) -> Outputs:
+        def run(rows: np.ndarray) -> Outputs:
+            return dict(zip(self.names, self.session.run(None, inputs(rows)), strict=True))
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return gathered(batches, threads.map(run, batches))
+
+
+def _of_equal_length(lengths: np.ndarray) -> list[np.ndarray]:
+    """Batches that need no padding, and so no mask."""
+    batches = []
+    for length in np.unique(lengths):
+        rows, count = np.flatnonzero(lengths == length), max(1, BATCH_TOKENS // length)
+        batches += [rows[start : start + count] for start in range(0, len(rows), count)]
+    return batches
+
+
+def _graph(embedder: Embedder) -> bytes:
+    from fewlabel.encoders.architectures import write_model
+    from fewlabel.encoders.graph import Graph
+
+    graph = Graph()
+    for name, value in write_model(graph, embedder.source.folder(embedder.modality), embedder.image_size).items():
+        graph.output(name, value)
+    return graph.serialized()
