@@ -65,8 +65,9 @@ def cached_outputs(
     """
     path = cache_folder() / f"vectors-v{FORMAT}-{key}.sqlite"
     rows = {digest: row for row, digest in enumerate(digests)}
-    try:
+    with suppress(OSError):  # opening the file then fails, and is reported
         path.parent.mkdir(parents=True, exist_ok=True)
+    try:
         with closing(sqlite3.connect(path, timeout=60)) as db:
             db.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)")
             db.execute("CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY, width INTEGER NOT NULL)")
@@ -75,7 +76,7 @@ def cached_outputs(
                 for part, outputs in encode(missing):
                     _write(db, [digests[row] for row in part], outputs)
             return _read(db, digests)
-    except (sqlite3.Error, FileExistsError, NotADirectoryError, PermissionError) as error:
+    except sqlite3.Error as error:
         raise FewlabelError(
             f"Cannot use the vector cache {path}: {error}. Delete it, or set FEWLABEL_CACHE to another folder."
         ) from error

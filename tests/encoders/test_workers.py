@@ -1,0 +1,85 @@
+"""Encoding in parts: resuming, workers and devices."""
+
+import os
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from fewlabel import FewlabelError
+from fewlabel.data.inputs import Inputs
+from fewlabel.encoders import conversion, embedding, samples
+from fewlabel.encoders.encoder import Encoder
+from fewlabel.models.devices import encoding_device, resolve_device
+
+TEXTS = [f"{text} again" for text in samples.TEXTS[:7]]
+
+
+@pytest.fixture
+def encoder(build, monkeypatch):
+    build("BertModel")
+    monkeypatch.setattr(conversion, "SMALLEST_BYTES", 0)  # so that a worker need not import transformers
+    embedding._backend.cache_clear()
+    encoder = Encoder.fit(Inputs.of(TEXTS), "encoder")
+    monkeypatch.setitem(embedding.PART_SIZE, "text", 2)
+    return encoder
+
+
+def assert_right(encoder, workers):
+    found = encoder.embeddings(Inputs.of(TEXTS), workers=workers)["text"]
+    np.testing.assert_allclose(found, encoder.embedder("text").encode(TEXTS)["text"], atol=1e-6)
+
+
+def test_an_interrupted_run_resumes_and_parts_may_come_in_any_order(encoder):
+    asked = []
+
+    def interrupted(function, parts):
+        asked.append(len(parts))
+        yield from map(function, parts[::-1][:3])
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        encoder.embeddings(Inputs.of(TEXTS), workers=interrupted)
+    assert_right(encoder, interrupted)
+    assert asked == [4, 1]
+
+
+def test_encoding_survives_the_death_of_a_process(encoder):
+    from joblib import Parallel, delayed
+    from joblib.externals.loky import get_reusable_executor
+
+    died = Path("died").absolute()
+
+    def run(function, part):
+        if not died.exists():
+            died.touch()
+            os._exit(1)
+        return function(part)
+
+    def workers(function, parts):
+        return Parallel(2, return_as="generator_unordered")(delayed(run)(function, part) for part in parts)
+
+    get_reusable_executor().shutdown()  # earlier workers have another test's cache
+    assert_right(encoder, workers)
+    assert died.exists()
+
+
+def test_workers_that_always_die_are_given_up(encoder):
+    def workers(function, parts):
+        raise BrokenExecutor
+
+    with pytest.raises(FewlabelError, match="keep dying"):
+        encoder.embeddings(Inputs.of(TEXTS), workers=workers)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "encoding", "heads"),
+    [(1, False, "cuda", "cuda"), (0, True, "mps", "cpu"), (0, False, "cpu", "cpu")],
+)
+def test_auto_takes_a_gpu_but_heads_stay_off_apples(monkeypatch, cuda, mps, encoding, heads):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(cuda))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert (encoding_device("auto").type, resolve_device("auto").type) == (encoding, heads)
