@@ -122,9 +122,9 @@ class _Bert(_Transformer):
         if self.config["model_type"] != "bert":  # RoBERTa counts places from after its padding token
             places = places[self.config["pad_token_id"] + 1 :]
         # The vocabulary is most of a small model's file, and half precision halves it.
-        words = op("Cast", op("Gather", words.astype(np.float16), tokens), to=TensorProto.FLOAT)
-        places = op("Slice", places + types[0], [0], op("Shape", tokens, start=1))
-        return self._norm(self._start(op("Add", words, places)), "embeddings.LayerNorm")
+        by_word = op("Cast", op("Gather", words.astype(np.float16), tokens), to=TensorProto.FLOAT)
+        by_place = op("Slice", places + types[0], [0], op("Shape", tokens, start=1))
+        return self._norm(self._start(op("Add", by_word, by_place)), "embeddings.LayerNorm")
 
     def _block(self, x: str, name: str) -> str:
         attended = self._linear(self._attend(x, f"{name}.attention.self"), f"{name}.attention.output.dense")

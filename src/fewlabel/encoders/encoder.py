@@ -66,7 +66,7 @@ class Encoder:
             version: 1 gives the models and rules that stores and checkpoints of that version were made with.
         """
         types = list(inputs.schema.values())
-        modalities = [m for m in ("image", "text") if m in types] if pretrained else []
+        modalities: list[str] = [m for m in ("image", "text") if m in types] if pretrained else []
         if name is not None and not modalities:
             raise FewlabelError(
                 "An encoder (encoder=, or --encoder) is for texts and images, and this data or backbone takes neither."

@@ -69,10 +69,10 @@ def model_folder(name: str, modality: str, revision: str | None = None) -> Path:
 def _completed(name: str, folder: Path | None, revision: str | None) -> Path:
     """Other programs download only the files that they read, so the Hub's list says what is missing."""
     if folder is not None:
-        files = remembered(["files", name, folder.name], lambda: _files_on_hub(name, folder.name))
+        revision = folder.name
+        files = remembered(["files", name, revision], lambda: _files_on_hub(name, revision))
         if all((folder / file).exists() for file in files):
             return folder
-        revision = folder.name
     from huggingface_hub import snapshot_download
 
     log.info("Downloading %s", name)

@@ -62,7 +62,7 @@ class TextRecipe:
             for file in {"Pooling": ["config.json"], "Dense": ["config.json", "model.safetensors"]}.get(kind, []):
                 if not (path / file).exists():
                     raise FewlabelError(f"The encoder lacks {path / file}. Download it again, as safetensors.")
-        pooling = next((settings(path / "config.json") for kind, path in modules if kind == "Pooling"), {})
+        pooling: dict = next((settings(path / "config.json") for kind, path in modules if kind == "Pooling"), {})
         is_siglip = config.get("model_type", "").startswith("siglip")
         limits = [
             own.get("max_seq_length") or settings(folder / "tokenizer_config.json").get("model_max_length"),

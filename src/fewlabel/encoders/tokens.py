@@ -52,8 +52,7 @@ class Windows:
         own = [n for n, sequence in enumerate(example.sequence_ids) if sequence is not None]
         self.opening, self.closing = example.ids[: own[0]], example.ids[own[-1] + 1 :]
         self.prompt_length = len(self._ids([prompt.rstrip()])[0])
-        pad = settings(folder / "tokenizer_config.json").get("pad_token")
-        self.padding = [tokenizer.token_to_id(pad)] * self.recipe.window if self.recipe.padded else []
+        self.padding = [_pad_token(tokenizer, folder)] * self.recipe.window if self.recipe.padded else []
 
     def __call__(self, texts: Sequence[str], size: int | None = None) -> list[list[list[int]]]:
         """The windows of each text.
@@ -76,6 +75,11 @@ class Windows:
         texts = [text.encode(errors="replace").decode() for text in texts]  # a lone surrogate is no UTF-8
         texts = [text.lower() for text in texts] if self.recipe.lower_case else texts
         return [self.tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+
+
+def _pad_token(tokenizer: Tokenizer, folder: Path) -> int:
+    token = settings(folder / "tokenizer_config.json").get("pad_token") or ""
+    return tokenizer.token_to_id(token if isinstance(token, str) else token["content"]) or 0
 
 
 def padded(windows: Sequence[Sequence[int]]) -> np.ndarray:
