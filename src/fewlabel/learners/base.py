@@ -66,7 +66,7 @@ class Learner(nn.Module):
         beliefs = self.adapt(replace(context, x=context_x))(query_x)
         if context.ways:  # a class that the context lacks cannot be predicted, and teaches nothing
             query = replace(query, mask=query.mask & context.present().gather(1, query.y))
-        return (beliefs.loss(query.y) * query.weights()).sum() / len(query.y)
+        return (beliefs.loss(query.y) * (query.weights() / len(query.y))).sum()
 
     def prepare_both(self, context: Examples, query: Examples) -> tuple[Tensor, Tensor]:
         """One pass for the whole step, which is also what batch norm takes its statistics from."""

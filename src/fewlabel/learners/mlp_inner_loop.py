@@ -28,11 +28,11 @@ class SharedLinear:
     deltas: Tensor | None = None  # Δ [B, S, outputs]
 
     def __call__(self, x: Tensor) -> Tensor:
-        start = F.linear(x, self.weight, self.bias)
+        start = F.linear(x.contiguous(), self.weight, self.bias)
         if self.inputs is None or self.deltas is None:
             return start
-        overlap = torch.bmm(x, self.inputs.mT)
-        return torch.baddbmm(start, overlap if self.bias is None else overlap + 1, self.deltas)
+        bias_input = x.new_full((), self.bias is not None)
+        return torch.baddbmm(start, torch.baddbmm(bias_input, x, self.inputs.mT), self.deltas)
 
     def backward(self, delta: Tensor) -> Tensor:
         start = delta @ self.weight
@@ -59,7 +59,7 @@ class Activation:
 
 ACTIVATIONS: dict[type, Activation] = {
     # Detached, because the slope's own derivative is zero and autograd would fill tensors with it.
-    nn.ReLU: Activation(torch.relu, lambda g, x, y: aten.threshold_backward(g, y.detach(), 0)),
+    nn.ReLU: Activation(torch.relu, lambda g, x, y: aten.threshold_backward.default(g, y.detach(), 0)),
     nn.Tanh: Activation(torch.tanh, lambda g, x, y: aten.tanh_backward(g, y)),
     nn.Sigmoid: Activation(torch.sigmoid, lambda g, x, y: aten.sigmoid_backward(g, y)),
     nn.GELU: Activation(F.gelu, lambda g, x, y: aten.gelu_backward(g, x)),
@@ -76,15 +76,27 @@ def descend_stack(
         for module in (backbone if isinstance(backbone, nn.Sequential) else [backbone])
     ]
     layers += [] if head is None else [head]
-    for _ in range(steps):
-        with torch.set_grad_enabled(second_order and torch.is_grad_enabled()):
-            signals = _signals(layers, x)
-            deltas = _deltas(layers, signals, step(signals[-1]))
-        layers = [
-            layer if isinstance(layer, Activation) else layer.stepped(signal, delta)
-            for layer, signal, delta in zip(layers, signals, deltas, strict=False)
-        ]
+    for taken in range(steps):
+        # Until their first step, tasks without a head share every weight, so all items can pass as one matrix.
+        items = x.flatten(0, 1) if taken == 0 and head is None else x
+        layers = _stepped(layers, items, len(x), step, second_order)
     return lambda x: _signals(layers, x)[-1]
+
+
+def _stepped(layers: list[Layer], x: Tensor, tasks: int, step: Step, second_order: bool) -> list[Layer]:
+    """The layers after one step on x, which is [B, N, D] or [B · N, D]."""
+
+    def by_task(values: Tensor) -> Tensor:
+        return values if values.ndim == 3 else values.view(tasks, len(values) // tasks, values.shape[1])
+
+    with torch.set_grad_enabled(second_order and torch.is_grad_enabled()):
+        signals = _signals(layers, x)
+        delta = step(by_task(signals[-1]))
+        deltas = _deltas(layers, signals, delta if x.ndim == 3 else delta.flatten(0, 1))
+    return [
+        layer if isinstance(layer, Activation) else layer.stepped(by_task(signal), by_task(delta))
+        for layer, signal, delta in zip(layers, signals, deltas, strict=False)
+    ]
 
 
 def _signals(layers: list[Layer], x: Tensor) -> list[Tensor]:
