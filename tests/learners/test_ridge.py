@@ -54,3 +54,11 @@ def test_predicted_spreads_cover_new_tasks():
         predictor, rest = fewlabel.ActiveTask(new.take(rows[:4]), model).predictor(), new.take(rows[4:])
         inside += list(abs(predictor.predict(rest) - rest.y) < 1.645 * predictor.predict_std(rest))
     assert np.mean(inside) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_failed_factorisation_is_refused():
+    """Twin inputs this large leave no trace of the prior's identity in float64, so the precision is singular."""
+    prior = Gaussian(torch.zeros(1, 3, 1), torch.eye(3)[None], torch.ones(1, 1))
+    context = Examples(torch.full((1, 1, 2), 2.0**40), torch.ones(1, 1), torch.ones(1, 1, dtype=torch.bool))
+    with pytest.raises(fewlabel.FewlabelError, match="could not be factorised"):
+        prior.given(context)

@@ -9,6 +9,7 @@ from torch import nn
 
 import fewlabel
 from fewlabel import FewlabelError
+from fewlabel.data.kinds import CLASSES, KINDS
 from fewlabel.training import augment, outer_loop
 from fewlabel.training.run import Run
 
@@ -208,3 +209,20 @@ import fewlabel
 print(fewlabel.train(fewlabel.sinusoid_tasks(10, 10), "maml", steps=2).history.steps)
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[0, 2]\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        fewlabel.train,
+        fewlabel.evaluate,
+        lambda data: fewlabel.plan(data, 100, new_task_labels=2),
+        lambda data: fewlabel.grid(data, 100, new_task_labels=2),
+        lambda data: fewlabel.allocate(data, 100, new_task_labels=2, learner=fewlabel.LinearMAML()),
+    ],
+)
+def test_a_kind_without_a_learner_is_refused(blobs, monkeypatch, call):
+    monkeypatch.setitem(KINDS, "ranks", type(CLASSES)("ranks"))
+    data = blobs()
+    with pytest.raises(FewlabelError, match="classes or number as the kind of label, and not ranks"):
+        call(fewlabel.Dataset(data.x, data.y, task=np.arange(len(data)) % 10, kind="ranks"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.data.dataset import Dataset, codes, rows_by_code
+from fewlabel.data.kinds import CLASSES
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.limits import require_within
 
@@ -168,8 +169,8 @@ def compact(rows: np.ndarray) -> np.ndarray:
 
 def _without_copies(data: Dataset) -> np.ndarray:
     # Equal measurements with different outcomes are different cases; equal texts or images never are.
-    key = data.copies("classes")
-    if data.kind == "number" or data.inputs.is_table:
+    key = data.copies(CLASSES)
+    if (data.kind and data.kind.repeats_differ) or data.inputs.is_table:
         outcome = [y if known else -row for row, (y, known) in enumerate(zip(data.y, data.labelled, strict=True))]
         key = codes(zip(key.tolist(), data.labelled.tolist(), outcome, strict=True))
     return np.unique(key, return_index=True)[1]

@@ -1,5 +1,6 @@
 """Meta-learners. A class works wherever a name does; one that is named here works on the command line too."""
 
+from fewlabel.data.kinds import CLASSES, NUMBER
 from fewlabel.errors import FewlabelError, require_choice
 from fewlabel.learners.base import Learner
 from fewlabel.learners.maml import MAML, FirstOrderMAML
@@ -15,7 +16,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "ridge": Ridge,
 }
 CUSTOM = "custom "  # before the name of a class that is not listed above
-DEFAULT_LEARNERS = {"classes": "protonet", "number": "ridge"}
+DEFAULT_LEARNERS = {CLASSES: "protonet", NUMBER: "ridge"}  # and so the kinds that can be trained for
 
 
 def learner_class(learner: str | type[Learner]) -> type[Learner]:

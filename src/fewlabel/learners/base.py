@@ -6,7 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import Kind, as_kind
 from fewlabel.learners.backbones import BackboneNeeds, stack_layers
 from fewlabel.learners.beliefs import Adapted
 from fewlabel.learners.examples import Examples
@@ -19,6 +19,9 @@ class LearnerOptions:
     inner_steps: int = 1
     inner_lr: float = 0.01
     distance: str = "squared"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", as_kind(self.kind))  # it may be given by name
 
 
 class Learner(nn.Module):
@@ -64,7 +67,7 @@ class Learner(nn.Module):
         """The meta-loss: the mean over tasks of the query loss after adapting to the context."""
         context_x, query_x = self.prepare_both(context, query)
         beliefs = self.adapt(replace(context, x=context_x))(query_x)
-        if context.ways:  # a class that the context lacks cannot be predicted, and teaches nothing
+        if self.options.kind.has_classes:  # a class that the context lacks cannot be predicted, and teaches nothing
             query = replace(query, mask=query.mask & context.present().gather(1, query.y))
         return (beliefs.loss(query.y) * (query.weights() / len(query.y))).sum()
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import CLASSES, NUMBER, Kind
 from fewlabel.learners.backbones import BackboneNeeds, last_layer_input
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs
@@ -21,7 +21,7 @@ class MAML(Learner):
     the cross-entropy of a linear head that starts every class from one shared row.
     """
 
-    kinds: ClassVar[tuple[Kind, ...]] = ("classes", "number")
+    kinds: ClassVar[tuple[Kind, ...]] = (CLASSES, NUMBER)
     second_order = True
     inner_lr: Tensor
 
@@ -29,12 +29,12 @@ class MAML(Learner):
         super().__init__(backbone.eval(), options)
         # A buffer, so that runs side by side can each have their own.
         self.register_buffer("inner_lr", torch.tensor(options.inner_lr))
-        if options.kind == "classes":
+        if options.kind.has_classes:
             self.add_head()
 
     @classmethod
     def needs(cls, kind: Kind) -> BackboneNeeds:
-        return BackboneNeeds(scalar=kind == "number", adapted=True)
+        return BackboneNeeds(scalar=not kind.has_classes, adapted=True)
 
     def add_head(self) -> None:
         self.row = nn.Parameter(torch.zeros(self.options.width))
@@ -54,13 +54,13 @@ class MAML(Learner):
         return context.x, query.x
 
     def embed(self, features: Tensor, mask: Tensor) -> Tensor:
-        if self.options.kind == "number":  # the network's one output says little about an item
+        if not self.options.kind.has_classes:  # the network's one output says little about an item
             return last_layer_input(self.backbone, features.flatten(0, 1)).reshape(*mask.shape, -1)
         return self.run_backbone(features, mask)
 
     def adapt(self, context: Examples) -> Adapted:
         rate = (self.inner_lr * context.weights()).unsqueeze(-1)
-        if self.options.kind == "number":
+        if not self.options.kind.has_classes:
             rate, y = rate + rate, context.y.unsqueeze(-1)
             network = self._descend(context, None, lambda output: rate * (y - output))
             return lambda x: NumberBeliefs(network(x).squeeze(-1))

@@ -1,6 +1,6 @@
 """ProtoMAML (Triantafillou et al., 2020)."""
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import CLASSES, Kind
 from fewlabel.learners.backbones import BackboneNeeds
 from fewlabel.learners.examples import Examples
 from fewlabel.learners.inner_loop import TaskLinear
@@ -13,7 +13,7 @@ class ProtoMAML(FirstOrderMAML):
     The meta-gradient flows through the prototypes, so with no inner step this is ProtoNet.
     """
 
-    kinds = ("classes",)
+    kinds = (CLASSES,)
 
     @classmethod
     def needs(cls, kind: Kind) -> BackboneNeeds:

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import CLASSES, Kind
 from fewlabel.learners.backbones import BackboneNeeds
 from fewlabel.learners.base import Learner
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs
@@ -22,7 +22,7 @@ class ProtoNet(Learner):
     tensor([[[0.8808, 0.1192]]])
     """
 
-    kinds = ("classes",)
+    kinds = (CLASSES,)
 
     @classmethod
     def needs(cls, kind: Kind) -> BackboneNeeds:

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import NUMBER, Kind
 from fewlabel.learners.backbones import BackboneNeeds
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.learners.beliefs import Adapted, NumberBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.learners.prior import fit_prior
+from fewlabel.linalg import cholesky, identity
 
 
 def with_intercept(x: Tensor) -> Tensor:
@@ -32,9 +33,8 @@ class Gaussian:
         weight = (context.mask / self.noise.double().sqrt())[..., None]
         x = with_intercept(context.x).double()
         z, residual = x @ root * weight, (context.y[..., None] - x @ mean) * weight
-        identity = torch.eye(z.shape[-1], dtype=z.dtype, device=z.device)
-        lower = torch.linalg.cholesky_ex(identity + z.mT @ z).L
-        inverse = torch.linalg.solve_triangular(lower, identity, upper=False)
+        lower = cholesky(identity(z) + z.mT @ z)
+        inverse = torch.linalg.solve_triangular(lower, identity(z), upper=False)
         root = root @ inverse.mT
         mean = mean + root @ (inverse @ (z.mT @ residual))
         return Gaussian(mean.to(self.mean.dtype), root.to(self.root.dtype), self.noise.expand(len(x), 1))
@@ -51,7 +51,7 @@ class Ridge(Learner):
     they are trained with it, on the likelihood of the queries.
     """
 
-    kinds = ("number",)
+    kinds = (NUMBER,)
     predicts_spread = True
 
     def __init__(self, backbone: nn.Module, options: LearnerOptions) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fewlabel.data.kinds import as_kind
+
 
 @dataclass(frozen=True)
 class TrainingVerdict:
@@ -18,7 +20,7 @@ class TrainingVerdict:
 
     def __str__(self) -> str:
         gain = self.untrained - self.trained
-        if self.kind == "classes":
+        if as_kind(self.kind).has_classes:
             scores = f"accuracy {1 - self.trained:.1%} against {1 - self.untrained:.1%}"
             change = f"{100 * gain:+.1f} points, 95% interval {100 * self.gain_low:+.1f} to {100 * self.gain_high:+.1f}"
         else:

@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import Kind, as_kind
 from fewlabel.encoders.encoder import Encoder, network_input
-from fewlabel.encoders.pretrained import Pretrained
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
 from fewlabel.learners import CUSTOM, LEARNERS, learner_class, learner_name
@@ -61,7 +60,7 @@ class Blueprint:
     def _backbone(self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor) -> nn.Module:
         if self.backbone == "fine-tuned":
             [(modality, source)] = encoder.sources.items()
-            network = Pretrained(source.folder(), modality)
+            network = source.network(modality)
             network.unfreeze(self.unfreeze)
             return FineTuned(network, _output_width(network, example), needs)
         if self.backbone != "custom":
@@ -182,9 +181,9 @@ class Model:
             backbone: Your own backbone, if it is more than a plain stack of layers.
             learner: Your own subclass of Learner, if the model was trained with one.
         """
-        blueprint = Blueprint(**description["blueprint"])
+        blueprint, options = Blueprint(**description["blueprint"]), dict(description["options"])
         with torch.random.fork_rng([]):
-            built = blueprint.build(encoder, custom=backbone, learner=learner, **description["options"])
+            built = blueprint.build(encoder, as_kind(options.pop("kind")), backbone, learner, **options)
         shift, scale, variance = description["target"]
         history = History.from_json(description["history"])
         model = cls(encoder, blueprint, built, shift, scale, description["trained_on"], history, variance)

@@ -1,7 +1,7 @@
 """The two-armed online algorithm of the data-allocation paper, section 4.1, as written."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from fewlabel.errors import require_at_least
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.trials import HeldOutEpisodes, TrainingSet
+
+Holding: TypeAlias = dict[int, np.ndarray]  # the rows bought so far, by their task's place in the supply
 
 
 @dataclass(frozen=True)
@@ -81,59 +83,56 @@ class TwoArms:
         read[validation.context], read[validation.query] = True, True
         held = {unit: rows[: self.labels_per_task] for unit, rows in enumerate(supply[: self.tasks])}
 
-        def train(training_sets: list[dict[int, np.ndarray]], start: Any, steps: int) -> list[Any]:
-            parts = [list(training_set.values()) for training_set in training_sets]
-            read[np.concatenate([rows for part in parts for rows in part])] = True
+        def train(holdings: list[Holding], start: Any, steps: int) -> list[Any]:
+            read[_rows(holdings)] = True
             options = {} if pilot.learner.is_quick else {"start": start, "steps": steps}
-            return pilot.learner.train(pilot.items, parts, int(rng.integers(2**31)), **options)
+            training_sets = [list(holding.values()) for holding in holdings]
+            return pilot.learner.train(pilot.items, training_sets, int(rng.integers(2**31)), **options)
 
-        def affordable(training_sets: list[dict[int, np.ndarray]]) -> bool:
-            rows = [
-                rows
-                for training_set in (training_sets if self.count_all else training_sets[:1])
-                for rows in training_set.values()
-            ]
-            rows += [np.flatnonzero(read[:NO_ROW])] if self.count_all else []
-            return cost_of(pilot, np.unique(np.concatenate(rows)), costs) <= budget
+        def affordable(extensions: list[Holding]) -> bool:
+            if self.count_all:
+                return cost_of(pilot, np.union1d(_rows(extensions), np.flatnonzero(read[:NO_ROW])), costs) <= budget
+            return cost_of(pilot, _rows(extensions[:1]), costs) <= budget
+
+        def payoffs(arms: dict[str, list[Holding]], start: Any) -> dict[str, float]:
+            trained = train(arms["tasks"] + arms["labels"], start, self.trial_steps)
+            errors = pilot.learner.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
+            means = errors / self.trials / (validation.query != NO_ROW).sum()
+            return dict(zip(arms, means.tolist(), strict=True))
 
         [model], depth = train([held], None, self.steps), self.labels_per_task
         decisions: list[AllocationDecision] = []
         while True:
-            arms: dict[str, list[dict[int, np.ndarray]]] = {
+            arms: dict[str, list[Holding]] = {
                 "tasks": [self._wider(held, supply, depth, rng) for _ in range(self.trials)],
                 "labels": [self._deeper(held, supply, rng) for _ in range(self.trials)],
             }
             arms = {arm: tried for arm, tried in arms.items() if _size(tried[0]) > _size(held) and affordable(tried)}
             if not arms:
                 return model, list(held.values()), np.flatnonzero(read[:NO_ROW]), decisions
-            losses: dict[str, float] = {}
-            if len(arms) == 2 and (not self.count_all or affordable(arms["tasks"] + arms["labels"])):
-                trained = train(arms["tasks"] + arms["labels"], model, self.trial_steps)
-                errors = pilot.learner.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
-                losses = dict(
-                    zip(arms, (errors / self.trials / (validation.query != NO_ROW).sum()).tolist(), strict=True)
-                )
+            can_compare = len(arms) == 2 and (not self.count_all or affordable(arms["tasks"] + arms["labels"]))
+            losses = payoffs(arms, model) if can_compare else {}
             arm = min(arms, key=lambda arm: losses.get(arm, 0))
             held = arms[arm][0]  # an extension drawn at random, as the paper's is, not the luckiest
             depth += self.more_labels * (arm == "labels")
             [model] = train([held], model, self.steps)
             decisions.append(AllocationDecision(arm, len(held), _size(held), losses.get("tasks"), losses.get("labels")))
 
-    def _wider(
-        self, held: dict[int, np.ndarray], supply: TrainingSet, depth: int, rng: np.random.Generator
-    ) -> dict[int, np.ndarray]:
+    def _wider(self, held: Holding, supply: TrainingSet, depth: int, rng: np.random.Generator) -> Holding:
         others = rng.permutation([unit for unit in range(len(supply)) if unit not in held])[: self.more_tasks]
         return held | {int(unit): supply[unit][:depth] for unit in others}
 
-    def _deeper(
-        self, held: dict[int, np.ndarray], supply: TrainingSet, rng: np.random.Generator
-    ) -> dict[int, np.ndarray]:
+    def _deeper(self, held: Holding, supply: TrainingSet, rng: np.random.Generator) -> Holding:
         fresh = {unit: rng.permutation(np.setdiff1d(supply[unit], rows)) for unit, rows in held.items()}
         return {unit: np.append(rows, fresh[unit][: self.more_labels]) for unit, rows in held.items()}
 
 
-def _size(training_set: dict[int, np.ndarray]) -> int:
-    return sum(map(len, training_set.values()))
+def _size(holding: Holding) -> int:
+    return sum(map(len, holding.values()))
+
+
+def _rows(holdings: list[Holding]) -> np.ndarray:
+    return np.concatenate([rows for holding in holdings for rows in holding.values()])
 
 
 def cost_of(pilot: Pilot, rows: np.ndarray, costs: Costs) -> float:

@@ -50,7 +50,7 @@ class Forecast:
         largest = self(self.shapes[-1:, 0], self.shapes[-1:, 1], shots) + 1e-12
         beyond = UNCERTAIN_SHARE * np.log(largest / losses.mean(0))
         half = stats.t.ppf(0.95, count - 1) * np.sqrt(np.log(losses).var(0) * (1 + UNSEEN / count) + beyond**2)
-        return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.learner.kind == "classes" else None)
+        return (losses.mean(0) * np.exp([-half, half])).clip(max=1 if self.pilot.learner.kind.has_classes else None)
 
 
 def forecast(
@@ -114,7 +114,7 @@ def _shots(pilot: Pilot, asked: int | None) -> list[int]:
     enough_units = max(len(room) * 3 // 4, min(len(room), 2 * pilot.ways, 10) - 1)
     to_spare = max(int(room[enough_units] * 0.8), 1)
     most = min(to_spare, max(4 * (asked or 0), 50))
-    fewest = 1 if pilot.learner.kind == "number" else max(pilot.ways, 2)
+    fewest = max(pilot.ways, 2) if pilot.learner.kind.has_classes else 1
     around = whole_log_steps(min(fewest, most), most, 4)
     if not asked:
         return around
@@ -153,7 +153,7 @@ def _by_simulation(
     rng: np.random.Generator,
 ) -> LossSurface | None:
     """The simulated surface, scaled to the pilot's level, if its shapes behave as the pilot's own do."""
-    if pilot.learner.kind != "number" or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
+    if pilot.learner.kind.has_classes or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
         return None
     simulator = TaskSimulator.fit(pilot)
 

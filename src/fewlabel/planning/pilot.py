@@ -32,7 +32,7 @@ class Pilot:
     def of(cls, source: Any, learner: AnyLearner, encoder: str | None, options: dict[str, Any]) -> "Pilot":
         """Encoded once for all trials. A user's function gets its numbers as they are."""
         data = labelled_part(as_dataset(source))
-        if trainable_kind(data) == "number" and data.task is None:
+        if not trainable_kind(data).has_classes and data.task is None:
             raise FewlabelError("The data needs a column that names each row's task (task=, or --task).")
         if len(set(data.y)) == 1:
             raise FewlabelError(
@@ -61,7 +61,7 @@ class Pilot:
 
     @property
     def metric(self) -> str:
-        return "error rate" if self.learner.kind == "classes" else "mean squared error"
+        return "error rate" if self.learner.kind.has_classes else self.learner.kind.metric
 
     @property
     def sizes(self) -> np.ndarray:
@@ -105,7 +105,7 @@ class Pilot:
         task = None if by_class else self.unit_of[rows]
         order = {name: column[rows] for name, column in self.items.order.items()}
         # Equal rows with equal numbers are repeated measurements, and all of them count.
-        x = self.items.x[rows] if self.learner.kind == "classes" else rows[:, None]
+        x = rows[:, None] if self.learner.kind.repeats_differ else self.items.x[rows]
         data = Dataset(x, self.items.y[rows], task, kind=self.learner.kind, **order)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             sampler = EpisodeSampler(data, rng, by_class=by_class, ways=min(self.ways, len(units)))

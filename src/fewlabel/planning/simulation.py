@@ -31,30 +31,14 @@ class TaskSimulator:
 
     @classmethod
     def fit(cls, pilot: Pilot) -> "TaskSimulator":
-        x, y = pilot.items.x.astype(float), pilot.items.y
+        x, tasks = pilot.items.x.astype(float), rows_by_code(pilot.unit_of)
         shift, scale = x.mean(0), np.where(x.std(0) > 0, x.std(0), 1)
-        tasks = rows_by_code(pilot.unit_of)
-        scaled = with_intercept(torch.from_numpy((x - shift) / scale))
-        mean, covariance, noise = (t.numpy() for t in fit_prior([(scaled[r], torch.from_numpy(y[r])) for r in tasks]))
-        factor, variance = _unbiased(scaled.numpy(), y - scaled.numpy() @ mean, tasks, covariance, float(noise))
-        values, vectors = np.linalg.eigh(factor * covariance)
-        to_raw = np.diag(np.append(1 / scale, 1))
+        mean, root, noise = _weight_distribution((x - shift) / scale, pilot.items.y, tasks)
+        to_raw = np.diag(np.append(1 / scale, 1))  # from weights on scaled inputs to weights on x
         to_raw[-1, :-1] = -shift / scale
-
-        # A task's mean input is shrunk by the share of its spread that sampling alone would give.
-        means = np.array([x[rows].mean(0) for rows in tasks])
-        within = np.square(x - means[pilot.unit_of]).sum(0) / max(len(x) - len(tasks), 1)
-        by_chance = within * np.mean(1 / pilot.sizes) / np.maximum(means.var(0, ddof=1), 1e-300)
-        centres = shift + (means - shift) * np.clip(1 - by_chance, 0, 1)
-        root = to_raw @ vectors * np.sqrt(values.clip(0))
-        return cls(
-            pilot.learner,
-            to_raw @ mean,
-            root,
-            variance,
-            centres,
-            [x[rows] - centres[n] for n, rows in enumerate(tasks)],
-        )
+        centres = _task_centres(x, tasks, pilot.unit_of)
+        deviations = [x[rows] - centre for rows, centre in zip(tasks, centres, strict=True)]
+        return cls(pilot.learner, to_raw @ mean, to_raw @ root, noise, centres, deviations)
 
     def losses(self, shapes: list[Shape], shots: list[int], seed: int) -> list[list[float]]:
         """[shapes, shots], each from one training. All share their random numbers.
@@ -87,12 +71,29 @@ class TaskSimulator:
         """Inputs, and their labels in three parts: the mean task's, their own task's deviation, and noise."""
         task = np.repeat(np.arange(len(sizes)), sizes)
         one, other = rng.choice(self.centres, (2, len(sizes)))
-        x = np.where(rng.random(one.shape) < 0.5, one, other)[task] + np.concatenate(
-            [self._deviations(size, rng) for size in sizes]
-        )
+        centres = np.where(rng.random(one.shape) < 0.5, one, other)
+        x = centres[task] + np.concatenate([self._deviations(size, rng) for size in sizes])
         features = np.column_stack([x, np.ones(len(x))])
         weights = rng.normal(size=(len(sizes), len(self.root))) @ self.root.T
         return x, features @ self.mean, (features * weights[task]).sum(1), rng.normal(0, self.noise**0.5, len(x))
+
+
+def _weight_distribution(x: np.ndarray, y: np.ndarray, tasks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+    """The mean of the tasks' weights, a root of their covariance, and the variance of the noise."""
+    features = with_intercept(torch.from_numpy(x))
+    prior = fit_prior([(features[rows], torch.from_numpy(y[rows])) for rows in tasks])
+    mean, covariance, noise = (tensor.numpy() for tensor in prior)
+    factor, variance = _unbiased(features.numpy(), y - features.numpy() @ mean, tasks, covariance, float(noise))
+    values, vectors = np.linalg.eigh(factor * covariance)
+    return mean, vectors * np.sqrt(values.clip(0)), variance
+
+
+def _task_centres(x: np.ndarray, tasks: list[np.ndarray], task_of: np.ndarray) -> np.ndarray:
+    """[tasks, D]: each task's mean input, shrunk by the share of its spread that sampling alone would give."""
+    means = np.array([x[rows].mean(0) for rows in tasks])
+    within = np.square(x - means[task_of]).sum(0) / max(len(x) - len(tasks), 1)
+    by_chance = within * np.mean(1 / np.bincount(task_of)) / np.maximum(means.var(0, ddof=1), 1e-300)
+    return x.mean(0) + (means - x.mean(0)) * np.clip(1 - by_chance, 0, 1)
 
 
 def _unbiased(

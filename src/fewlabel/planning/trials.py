@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from fewlabel.data.dataset import Dataset, Kind, codes
+from fewlabel.data.dataset import Dataset, codes
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
+from fewlabel.data.kinds import Kind
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.learners import learner_name
 from fewlabel.learners.base import Learner
@@ -124,17 +125,17 @@ class ModelTrials(TrialLearner):
 
     def query_errors(self, trained: Model, items: LabelledVectors, tests: HeldOutEpisodes) -> np.ndarray:
         rows = np.hstack([tests.context, tests.query])
-        labels = items.y[rows] if self.kind == "number" else renumber(codes(items.y)[rows], rows != NO_ROW)
+        labels = renumber(codes(items.y)[rows], rows != NO_ROW) if self.kind.has_classes else items.y[rows]
         batch = EpisodeBatch(rows, labels, tests.context.shape[1], rows[:, 0])
         return query_errors(Pipeline(trained.encoder, trained), self.kind, torch.from_numpy(items.x).float(), batch)
 
     def _target_scale(self, items: LabelledVectors) -> tuple[float, float]:
-        is_scaled = self.kind == "number" and self.options["standardize"]
+        is_scaled = not self.kind.has_classes and self.options["standardize"]
         return (float(items.y.mean()), float(items.y.std())) if is_scaled else (0.0, 1.0)
 
     def _dataset(self, items: LabelledVectors, training_set: TrainingSet, shift: float, scale: float) -> Dataset:
         rows = np.concatenate(training_set)
-        y = (items.y[rows] - shift) / scale if self.kind == "number" else items.y[rows]
+        y = items.y[rows] if self.kind.has_classes else (items.y[rows] - shift) / scale
         task = None if self.by_class else np.repeat(np.arange(len(training_set)), list(map(len, training_set)))
         order = {name: column[rows] for name, column in items.order.items()}
         return Dataset(items.x[rows], y, task, kind=self.kind, **order)
@@ -159,7 +160,7 @@ class FunctionTrials(TrialLearner):
             predicted = np.ravel(trained(*_pair(items, context[context != NO_ROW]), query_x))
             if len(predicted) != len(truth):
                 raise FewlabelError(f"Your adapt function gave {len(predicted)} predictions for {len(truth)} queries.")
-            errors[episode, : len(truth)] = (predicted - truth) ** 2 if self.kind == "number" else predicted != truth
+            errors[episode, : len(truth)] = predicted != truth if self.kind.has_classes else (predicted - truth) ** 2
         return errors
 
     def _as_tasks(self, training_set: TrainingSet) -> TrainingSet:

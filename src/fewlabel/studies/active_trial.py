@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler
+from fewlabel.data.kinds import CLASSES
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.studies.config import Images, small_network
@@ -68,7 +69,7 @@ class MetaTest:
 
     def __init__(self, images: Images, scenario: Scenario, seed: int, device: str) -> None:
         self.data, self.seed, self.device = images.dataset(), seed, device
-        self.oracle, rng = Oracle(self.data, "classes"), np.random.default_rng([seed, 1])
+        self.oracle, rng = Oracle(self.data, CLASSES), np.random.default_rng([seed, 1])
         sampler = EpisodeSampler(self.data, rng, by_class=True, ways=scenario.ways)
         rows = sampler.draw(scenario.test_episodes, scenario.candidates, 0, rng, balanced=scenario.balanced).context
         self.sizes = fitting_size(scenario.size, rows, scenario.candidates)
@@ -82,7 +83,7 @@ class MetaTest:
         pipeline, start = Pipeline(model.encoder, model, "model").on(self.device), time.process_time()
         context = first_rows(self.pools, self.sizes) if strategy == "random" else self._choose(pipeline, strategy)
         batch = EpisodeBatch.of(Episodes(np.arange(len(context)), context, self.queries), self.oracle)
-        accuracy = 100 - 100 * float(errors(pipeline, "classes", self.encoded, batch).mean())
+        accuracy = 100 - 100 * float(errors(pipeline, CLASSES, self.encoded, batch).mean())
         found = {"accuracy": accuracy, "seconds": time.process_time() - start}
         return found | ({"distance": self._distance(pipeline, batch)} if model.blueprint.learner == "protonet" else {})
 

@@ -10,6 +10,7 @@ from torch import nn
 
 from fewlabel.data.dataset import rows_by_code
 from fewlabel.data.episodes import EpisodeSampler
+from fewlabel.data.kinds import CLASSES
 from fewlabel.learners.conv4 import Conv4
 from fewlabel.planning.bandit import TwoArms
 from fewlabel.planning.costs import Costs
@@ -51,7 +52,7 @@ class CifarTasks:
         options = {"backbone": backbone, "inner_steps": 5, "inner_lr": 0.1, "tasks_per_step": 4, "device": self.device}
         options |= {"validation": 0, "standardize": False, "balanced": False, "fixed_split": True}
         pilot = Pilot(
-            ModelTrials("classes", False, options, "maml"), LabelledVectors(vectors, np.concatenate(y)), unit_of
+            ModelTrials(CLASSES, False, options, "maml"), LabelledVectors(vectors, np.concatenate(y)), unit_of
         )
         units, kept = rows_by_code(unit_of), self.test_tasks + 10
         val, test = (

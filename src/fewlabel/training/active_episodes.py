@@ -66,7 +66,7 @@ class ActiveSelector:
     def _labels(self, picks: Tensor) -> Tensor:
         rows = self._rows(picks)
         labels = self.oracle(rows)
-        if self.oracle.kind == "classes":
+        if self.oracle.kind.has_classes:
             for seen, codes, real in zip(self.seen, labels, rows != NO_ROW, strict=True):
                 codes[real] = [seen.setdefault(code, len(seen)) for code in codes[real].tolist()]
         return self._tensor(labels)

@@ -25,7 +25,7 @@ class EpisodeBatch:
     def of(cls, episodes: Episodes, oracle: Oracle) -> "EpisodeBatch":
         rows = np.hstack([episodes.context, episodes.query])
         labels = oracle(rows)
-        if oracle.kind == "classes":
+        if oracle.kind.has_classes:
             labels = renumber(labels, rows != NO_ROW)
         return cls(rows, labels, episodes.context.shape[1], episodes.tasks)
 

@@ -3,8 +3,9 @@
 import numpy as np
 from torch import Tensor
 
-from fewlabel.data.dataset import Dataset, Kind
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW, Episodes, EpisodeSampler, compact
+from fewlabel.data.kinds import Kind
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.active_episodes import ActiveSelector
 from fewlabel.training.episode_batch import EpisodeBatch, gather_features
@@ -42,7 +43,7 @@ class EpisodeSource:
 
         default_size = fixed_context or self._default_size(half_task)
         self.context_size = settings.context_size or default_size
-        self.query_size = settings.query_size or (default_size if kind == "number" else self.context_size)
+        self.query_size = settings.query_size or (self.context_size if kind.has_classes else default_size)
         ways = self.sampler.ways if by_class else DEFAULT_WAYS
         twice_an_episode = 2 * (self.context_size + self.query_size)
         self.candidates = settings.candidates or max(CANDIDATES_PER_CLASS * ways, twice_an_episode)
@@ -51,14 +52,14 @@ class EpisodeSource:
     def _samples_classes(self, data: Dataset) -> bool:
         """A task's own mix of classes is kept unless the episodes are to be balanced or narrowed."""
         settings = self.settings
-        if self.kind != "classes" or settings.oracle is not None or settings.fixed_split:
+        if not self.kind.has_classes or settings.oracle is not None or settings.fixed_split:
             return False
         return data.task is None or settings.balanced or settings.ways is not None
 
     def _default_size(self, half_task: int) -> int:
         if self.sampler.by_class:
             return 5 * self.sampler.ways
-        return min(half_task, 25 if self.kind == "classes" else 10)
+        return min(half_task, 25 if self.kind.has_classes else 10)
 
     def random(self, count: int, oracle: Oracle, query_size: int | None = None) -> EpisodeBatch:
         """Episodes with random context and queries, whatever the strategies."""

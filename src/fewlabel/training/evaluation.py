@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from fewlabel.data.dataset import Dataset, Kind
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.diagnostics import warn_about
 from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler
+from fewlabel.data.kinds import Kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import DataWarning, listing, require_at_least
 from fewlabel.files import StrPath
@@ -110,8 +111,7 @@ def evaluate(
 
     unit = "whole tasks" if spans_tasks(drawn.tasks) else "episodes, so they speak of this data only"
     method = f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
-    metric = "accuracy" if kind == "classes" else "mean squared error"
-    return summarise(curves, list(named), budgets, drawn.tasks, metric, method)
+    return summarise(curves, list(named), budgets, drawn.tasks, kind, method)
 
 
 def _by_name(strategies: Sequence[str | Strategy], kind: Kind) -> dict[str, Strategy]:
@@ -140,7 +140,7 @@ def _warn_of_overlap(data: Dataset, model: Model | None) -> None:
 def _draw(
     data: Dataset, count: int, ways: int | None, balanced: bool, budget: int, rng: np.random.Generator
 ) -> tuple[Episodes, str]:
-    by_class = data.kind == "classes" and (data.task is None or ways is not None or balanced)
+    by_class = trainable_kind(data).has_classes and (data.task is None or ways is not None or balanced)
     sampler = EpisodeSampler(data, rng, by_class=by_class, ways=ways)
     if not by_class:
         source = "the data" if data.task is None else f"{len(sampler.tasks)} tasks"

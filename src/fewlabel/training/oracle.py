@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.dataset import Dataset, Kind, plain
+from fewlabel.data.dataset import Dataset, plain
+from fewlabel.data.kinds import Kind
 from fewlabel.errors import FewlabelError
 
 FORMAT = 1
@@ -30,7 +31,7 @@ class Oracle:
     ) -> None:
         self.data, self.kind, self.annotate, self.journal = data, kind, annotate, journal
         # Each array has one more entry than the data, for NO_ROW.
-        self.values = np.zeros(len(data) + 1, dtype=np.int64 if kind == "classes" else np.float64)
+        self.values = np.zeros(len(data) + 1, dtype=np.int64 if kind.has_classes else np.float64)
         self.known = np.append(data.labelled, True)
         self.used = np.zeros(len(data) + 1, dtype=bool)
         self.bought: list[int] = []  # rows, in order
@@ -66,7 +67,7 @@ class Oracle:
         self.bought += rows.tolist()
 
     def _enter(self, rows: np.ndarray, labels: np.ndarray) -> None:
-        if self.kind == "number":
+        if not self.kind.has_classes:
             self.values[rows] = labels
             return
         for row, label in zip(rows.tolist(), labels, strict=True):

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.dataset import Dataset, Kind, rows_by_code
+from fewlabel.data.dataset import Dataset, rows_by_code
 from fewlabel.data.episodes import NO_ROW
+from fewlabel.data.kinds import Kind
 from fewlabel.encoders.encoder import Encoder, Output, network_input
 from fewlabel.errors import FewlabelError
 from fewlabel.learners import learner_class
@@ -76,7 +77,7 @@ class Run:
     def _set_start(self) -> None:
         """The labels' scale, the weights and the inner rate that training starts from."""
         settings, learner = self.settings, self.model.learner
-        if self.kind == "number":
+        if not self.kind.has_classes:
             self._scale_target()
         if settings.start is not None:
             self.model.load_tensors(settings.start.tensors())
@@ -173,7 +174,7 @@ class Run:
         history.reused_share = max(1 - (history.labels_used - history.validation_labels) / slots, 0) if slots else 0
 
     def _scaled(self, batch: EpisodeBatch) -> EpisodeBatch:
-        if self.kind == "classes":
+        if self.kind.has_classes:
             return batch
         return replace(batch, labels=(batch.labels - self.model.target_shift) / self.model.target_scale)
 
@@ -204,7 +205,7 @@ class Run:
             learner.inner_lr.fill_(rate)
             losses.append(float(learner(context, query).nan_to_num(torch.inf)))
         # A network grows sharper as it learns. The best rate at the start would then overshoot a number, or diverge.
-        margin = 1 if self.kind == "number" or learner.options.inner_steps > 1 else 0
+        margin = 1 if not self.kind.has_classes or learner.options.inner_steps > 1 else 0
         return INNER_RATES[max(int(np.argmin(losses)) - margin, 0)]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.data.kinds import Kind
 from fewlabel.training.bootstrap import interval, resampled_means
 
 
@@ -47,20 +48,17 @@ class Curves:
 
 
 def summarise(
-    curves: dict[str, Curves], names: list[str], budgets: list[int], tasks: np.ndarray, metric: str, method: str
+    curves: dict[str, Curves], names: list[str], budgets: list[int], tasks: np.ndarray, kind: Kind, method: str
 ) -> Evaluation:
     """Scores of the named strategies. `curves` has "random" too, and `tasks` the task of each episode."""
     random = curves["random"]
     # The least error that this many random labels, or fewer, reach.
     floor = np.minimum.accumulate(random.errors.mean(0))
 
-    def in_metric(errors: np.ndarray) -> np.ndarray:
-        return 1 - errors if metric == "accuracy" else errors
-
     def score(name: str, budget: int) -> Score:
         errors = curves[name].at(budget)
-        value = in_metric(errors)
-        gain = value - in_metric(random.at(budget))
+        value = kind.score(errors)
+        gain = value - kind.score(random.at(budget))
         resampled = resampled_means(np.column_stack([value, gain]), tasks)
         (low, gain_low), (high, gain_high) = interval(resampled).tolist()
         match = budget if name == "random" else labels_to_reach(errors.mean(), floor, random.budgets)
@@ -70,8 +68,8 @@ def summarise(
         )
 
     scores = [score(name, budget) for name in names for budget in budgets]
-    random_curve = list(zip(random.budgets, in_metric(random.errors).mean(0).tolist(), strict=True))
-    return Evaluation(metric, len(tasks), method, scores, random_curve)
+    random_curve = list(zip(random.budgets, kind.score(random.errors).mean(0).tolist(), strict=True))
+    return Evaluation(kind.metric, len(tasks), method, scores, random_curve)
 
 
 def labels_to_reach(error: float, floor: np.ndarray, budgets: list[int]) -> float:

@@ -6,7 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from fewlabel.data.dataset import Dataset, Kind
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.kinds import Kind
 from fewlabel.errors import FewlabelError, require_at_least, require_choice
 from fewlabel.files import StrPath
 from fewlabel.learners import DEFAULT_LEARNERS, learner_class, learner_name
@@ -132,23 +133,23 @@ class Settings:
             )
         if self.distance != "squared" and not issubclass(learner_class(learner), ProtoNet):
             raise FewlabelError("Only protonet has a choice of distance.")
-        if data.task is None and (kind == "number" or self.oracle):
+        if data.task is None and (not kind.has_classes or self.oracle):
             raise FewlabelError("Learning across tasks needs a column that names each row's task (task=, or --task).")
         for strategy in (self.context_strategy, self.query_strategy):
             make_strategy(strategy, kind)
         if self.augment and not self.takes_pixels(data):
             raise FewlabelError("Augmentation needs a backbone that reads pixels, such as conv4.")
-        if "turn" in (self.augment or ()) and kind == "number":
+        if "turn" in (self.augment or ()) and not kind.has_classes:
             raise FewlabelError("The augmentation turn makes new classes, so it is not for numbers.")
 
     def _defaults(self, learner: str | type[Learner], kind: Kind, pixels: bool) -> dict[str, Any]:
         heavy = pixels or self.unfreeze > 0
         # Weights that start from a pretrained geometry need small steps to keep it.
-        gentle = self.unfreeze > 0 or (self.backbone == "linear" and kind == "classes")
+        gentle = self.unfreeze > 0 or (self.backbone == "linear" and kind.has_classes)
         # One step on a head that starts blank mostly learns which class is commonest.
-        blank_head = kind == "classes" and learner_name(learner) in ("maml", "fomaml") and self.backbone == "mlp"
+        blank_head = kind.has_classes and learner_name(learner) in ("maml", "fomaml") and self.backbone == "mlp"
         adam_lr = 1e-4 if gentle else 1e-3
-        light_tasks = 4 if kind == "classes" else 25
+        light_tasks = 4 if kind.has_classes else 25
         return {
             "inner_steps": 5 if blank_head else 1,
             "augment": ("shift",) if self.backbone == "conv4" else (),

@@ -6,8 +6,9 @@ from typing import Any, Never
 import torch
 from torch import Tensor, nn
 
-from fewlabel.data.dataset import Dataset, Kind
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.diagnostics import warn_about
+from fewlabel.data.kinds import Kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.dataset import Dataset, Kind, codes
+from fewlabel.data.dataset import Dataset, codes
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
+from fewlabel.data.kinds import Kind
 from fewlabel.errors import DataWarning
 from fewlabel.models.history import TrainingVerdict
 from fewlabel.models.pipeline import Pipeline, predict
@@ -56,7 +57,7 @@ class Validation:
         if data.task is not None and count < FEWEST_TASKS:
             self.held_out += " (too few to speak for others)"
         self.kind, self.settings = kind, settings
-        if settings.ways and kind == "classes":
+        if settings.ways and kind.has_classes:
             most = max(len(set(data.y[rows][task])) for task in data.take(rows).rows_by_task().values())
             if most < settings.ways:  # keep the labels per class, with the classes that there are
                 sizes = {name: getattr(settings, name) for name in ("context_size", "query_size")}

@@ -1,0 +1,27 @@
+import subprocess
+import sys
+
+import numpy as np
+
+# In a process of its own, because MKL remembers that its threads were set. Its batched LU broke past 150 rows.
+SCRIPT = """
+import numpy as np, torch, fewlabel
+rng = np.random.default_rng(0)
+y = np.arange(260) % 3
+classes = fewlabel.Dataset(rng.normal(size=(3, 8))[y] + rng.normal(size=(260, 8)), y, task=np.zeros(260), kind="classes")
+numbers = fewlabel.linear_tasks(4, 30, mean=0.5)
+for threads in (1, 2):
+    torch.set_num_threads(threads)
+    [score] = fewlabel.evaluate(classes, labels=[170], strategies=["random"], episodes=2).scores
+    model = fewlabel.train(numbers, validation=0)
+    prediction = fewlabel.ActiveTask(numbers.take(np.arange(30)), model).predictor().predict(numbers.x[-3:])
+    print(score.value, *prediction, flush=True)
+"""
+
+
+def test_results_are_the_same_on_one_thread_and_on_two():
+    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr[-2000:]
+    one, two = np.loadtxt(done.stdout.splitlines())
+    assert one[0] > 0.8
+    np.testing.assert_allclose(two, one, atol=0.002)
