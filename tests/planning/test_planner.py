@@ -118,8 +118,8 @@ def test_built_in_learners_and_a_pilot_of_classes(blobs):
     [
         (pilot(1, 1), {"budget": 30, "task_cost": 20}, "2 tasks of 2 labels already cost 44"),
         (pilot(1, 1), {"task_cost": -1}, "task_cost must be at least 0"),
-        (pilot(1, 1), {"new_task_labels": 32}, "lower --new-task-labels to 31"),
-        (pilot(1, 1), {"new_task_labels": None}, "Pass --new-task-labels"),
+        (pilot(1, 1), {"new_task_labels": 32}, "give new tasks only 31"),
+        (pilot(1, 1), {"new_task_labels": None}, "new_task_labels=, or --new-task-labels"),
         (pilot(1, 1), {"new_task_labels": "many"}, "a whole number"),
         (pilot(1, 1), {"future_tasks": 200}, "future tasks' labels 1000"),
         (pilot(1, 1), {"budget": float("nan")}, "budget must be at least 0"),
