@@ -20,7 +20,7 @@ from fewlabel.studies.regression_allocation import GridLosses
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, stripes):
-    """Small stand-ins for the image sets. The studies also write here, and so share their cells."""
+    """Small stand-ins for the image sets. The studies also write here, and so share their trials."""
     folder, data = tmp_path_factory.mktemp("studies"), stripes(classes=15, each=64)
 
     def encoded(pixels):
@@ -49,7 +49,7 @@ def test_each_study_writes_its_figure_numbers_and_report(name, folder, cli):
         assert claim["result"] in page and claim["result"] in printed and claim["verdict"] == "too noisy to tell"
 
 
-def test_a_study_resumes_and_shares_its_cells(folder, monkeypatch):
+def test_a_study_resumes_and_shares_its_trials(folder, monkeypatch):
     first = fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder)
     monkeypatch.setattr(active_trial, "train", lambda *_, **__: pytest.fail("it trained again"))
     assert fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder) == first

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,8 @@ SCRIPT = """
 import numpy as np, torch, fewlabel
 rng = np.random.default_rng(0)
 y = np.arange(260) % 3
-classes = fewlabel.Dataset(rng.normal(size=(3, 8))[y] + rng.normal(size=(260, 8)), y, task=np.zeros(260), kind="classes")
+x = rng.normal(size=(3, 8))[y] + rng.normal(size=(260, 8))
+classes = fewlabel.Dataset(x, y, task=np.zeros(260), kind="classes")
 numbers = fewlabel.linear_tasks(4, 30, mean=0.5)
 for threads in (1, 2):
     torch.set_num_threads(threads)
@@ -20,7 +22,8 @@ for threads in (1, 2):
 
 
 def test_results_are_the_same_on_one_thread_and_on_two():
-    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=120)
+    calm = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}  # threads that spin are very slow on a busy machine
+    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, env=calm, timeout=120)
     assert done.returncode == 0, done.stderr[-2000:]
     one, two = np.loadtxt(done.stdout.splitlines())
     assert one[0] > 0.8
