@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import torch
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.data.inputs import Column, Inputs, objects
+from fewlabel.data.columns import Column, objects
+from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import samples
 from fewlabel.encoders.encoder import Encoder
 
@@ -20,6 +22,12 @@ def test_tables_with_missing_values_and_unseen_categories():
     encoder = Encoder.fit(Inputs.of(pd.DataFrame({"n": [1, 3, None], "c": ["x", "Y", "x"], "same": 5})))
     encoded = encoder(Inputs.of(pd.DataFrame({"same": [5, 6], "c": ["y", "new"], "n": [None, 4]})))
     assert encoded.tolist() == [[0, 1, 0, 1, 0], [2, 0, 0, 0, 1]]  # n, n missing, x, y, same
+
+
+def test_how_numbers_were_written_is_saved():
+    Path("german.csv").write_text("id;price\n1;1.400,5\n2;2,5\n")
+    saved = json.dumps(asdict(Encoder.fit(fewlabel.read("german.csv", label="").inputs)))
+    assert Encoder.from_json(json.loads(saved)).styles == {"price": "decimal comma"}
 
 
 def test_other_inputs_are_refused():

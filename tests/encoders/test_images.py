@@ -10,10 +10,11 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from fewlabel import FewlabelError
-from fewlabel.data.inputs import Column, Inputs, objects
+from fewlabel.data.columns import Column, objects
+from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import samples
 from fewlabel.encoders.conversion import agreement
-from fewlabel.encoders.encoder import Encoder
+from fewlabel.encoders.encoder import Encoder, network_input
 
 PATCHES = {"image_size": 32, "patch_size": 8}
 TOWERS = {"text_config": {}, "vision_config": PATCHES}
@@ -103,6 +104,18 @@ def test_a_size_that_the_model_cannot_read_is_named(build, photos):
     build("ViTModel", **PATCHES)
     with pytest.raises(FewlabelError, match="fails on images of 4 pixels"):
         outputs(photos, image_size=4)
+
+
+def test_fine_tuning_starts_from_the_same_embedding_and_reaches_only_the_last_block(build, photos):
+    build("CLIPModel", **TOWERS)
+    encoder = Encoder.fit(Inputs.of(photos), "encoder", output="pixels")
+    network = encoder.sources["image"].network("image")
+    network.unfreeze(1)
+    vectors = network(network_input(encoder(Inputs.of(photos))))
+    np.testing.assert_allclose(vectors.detach(), outputs(photos)["image"], atol=1e-5)
+    vectors.sum().backward()
+    learning = [name for name, weight in network.named_parameters() if weight.grad is not None]
+    assert learning and all(".layers.3." in name for name in learning)
 
 
 def test_two_columns_of_images_lie_side_by_side(build, photos):

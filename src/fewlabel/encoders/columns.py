@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.inputs import Column
+from fewlabel.data.columns import Column
 from fewlabel.errors import FewlabelError
 
 MOST_LEVELS = 200
@@ -16,6 +16,12 @@ SAMPLE_ROWS = 100_000
 
 
 def describe(column: Column, standardize: bool) -> dict[str, Any]:
+    """What `features` needs to know of a column.
+
+    Args:
+        column: Numbers, dates, categories or vectors.
+        standardize: Whether numbers are shifted and scaled.
+    """
     if column.type == "category":
         counts = Counter(level.casefold() for level in column.values)
         return {"levels": sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])}
@@ -33,7 +39,12 @@ def describe(column: Column, standardize: bool) -> dict[str, Any]:
 
 
 def features(column: Column, description: dict[str, Any]) -> np.ndarray:
-    """[N, D] float32. A missing number becomes the mean; an unseen category matches no level."""
+    """[N, D] float32. A missing number becomes the mean; an unseen category matches no level.
+
+    Args:
+        column: Numbers, dates, categories or vectors.
+        description: What `describe` gave for a column like it.
+    """
     if column.type == "category":
         position = {level: n for n, level in enumerate(description["levels"])}
         one_hot = np.eye(len(position) + 1, len(position), dtype=np.float32)

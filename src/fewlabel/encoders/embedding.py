@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewlabel.data.inputs import Column
+from fewlabel.data.columns import Column
 from fewlabel.encoders.cache import Outputs, cached_outputs, key_of
 from fewlabel.encoders.source import Source
 from fewlabel.errors import FewlabelError

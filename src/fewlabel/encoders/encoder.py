@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.inputs import Column, ColumnType, Inputs, objects
+from fewlabel.data.columns import BY_TYPE, Column, ColumnType, Style, image_column, objects
+from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import columns, hub, samples
 from fewlabel.encoders.cache import Outputs
 from fewlabel.encoders.conversion import fastest
@@ -38,7 +39,7 @@ class Encoder:
     descriptions: dict[str, Any] = field(default_factory=dict)  # of the remaining columns
     version: int = VERSION
     text_centre: list[float] | None = None
-    styles: dict[str, Any] = field(default_factory=dict)  # how each column's decimals and dates were written
+    styles: dict[str, Style] = field(default_factory=dict)  # how the columns were written, to read later ones alike
 
     @classmethod
     def fit(
@@ -82,7 +83,7 @@ class Encoder:
             image_size = _image_size(images[0], sources.get("image"))
         rest = {n: c for n, c in inputs.columns.items() if c.type not in DEFAULT_ENCODERS}
         descriptions = {n: columns.describe(column, standardize) for n, column in rest.items()}
-        encoder = cls(inputs.schema, output, sources, image_size, descriptions, version)
+        encoder = cls(inputs.schema, output, sources, image_size, descriptions, version, styles=inputs.styles)
         if "text" in sources and "text" not in chosen and seems_not_english(encoder.text(inputs)):
             message = "The texts do not look English, and the default encoder is. Name a multilingual one"
             warnings.warn(f"{message} (encoder=, or --encoder): {MULTILINGUAL_ENCODER}.", DataWarning, stacklevel=2)
@@ -217,7 +218,8 @@ class Encoder:
             if set(types) == {column.type} and (len(types) == 1 or column.type == "text"):
                 return {next(iter(self.schema)): column}
             if types == ["image"] and column.type == "text":
-                return {next(iter(self.schema)): Column("image", objects(map(Path, column.values)))}
+                [name] = self.schema
+                return {name: image_column(objects(map(Path, column.values)), self.styles.get(name, BY_TYPE))}
             if set(types) == {"number"} and column.values.shape[1:] == (len(types),):
                 return {n: Column("number", v) for n, v in zip(self.schema, column.values.T, strict=True)}
         if types == ["vector"] and set(inputs.schema.values()) == {"number"}:
