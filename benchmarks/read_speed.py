@@ -15,7 +15,7 @@ import pandas as pd
 import fewlabel
 
 ROWS = 200_000
-REPEATS = 5
+REPEATS = 7
 
 
 def customers(rows: int) -> pd.DataFrame:

@@ -109,6 +109,11 @@ def test_dates_with_month_names_and_weekdays(file, date):
     assert (data.inputs.schema, data.x.tolist()) == ({"created": "date"}, [19724.5])
 
 
+def test_a_date_that_stands_for_never(file):
+    for never in ("9999-12-31", "31.12.9999"):
+        assert read(file(f"day,n\n{never},1\nNA,2\n"), inputs="day").x[0] == 2_932_896
+
+
 def test_dates_that_have_lost_their_format_in_excel(file):
     with pytest.warns(DataWarning, match="read as Excel's dates"):
         assert read(file("day\n45292\n45293.5\n"), inputs={"day": "date"}).x.tolist() == [19723, 19724.5]

@@ -51,10 +51,9 @@ def numbers(table: Table, column: str) -> np.ndarray:
 
 
 def require_filled(table: Table, column: str, values: np.ndarray) -> np.ndarray:
-    empty = pd.isna(values)
-    if values.dtype == object and not empty.any():
-        empty = values == ""
-    if empty.any():
+    """The values of a column that may have no empty cell."""
+    is_typed = values.dtype != object or table.frame[column].dtype.kind in "iu"
+    if (empty := pd.isna(values) if is_typed else ~values.astype(bool)).any():
         raise table.fault(int(empty.argmax()), f"{column} is empty. Every row needs a value there.")
     return values
 

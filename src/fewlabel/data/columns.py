@@ -1,6 +1,6 @@
 """One typed input of all items."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -18,6 +18,7 @@ Schema: TypeAlias = Mapping[str, ColumnType]
 Style: TypeAlias = str | list[float]
 Styles: TypeAlias = Mapping[str, Style]
 DIGEST_SIZE = 16
+ROWS_AT_ONCE = 2048  # whose digests fit the processor's cache
 BY_TYPE = "by pixel type"  # the style of images whose levels are those of their type, such as 0 to 65,535
 
 
@@ -39,11 +40,12 @@ class Column:
     @cached_property
     def digests(self) -> list[bytes]:
         """A hash of each value's content."""
-        return self.digest_array.tolist()
+        code, digests = self.distinct_digests
+        return digests[code].tolist()
 
     @cached_property
-    def digest_array(self) -> np.ndarray:
-        """The digests as one array. A value that repeats is hashed once."""
+    def distinct_digests(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place in an array of digests, and that array. A value that repeats is hashed once."""
         contents: Iterable[bytes]
         if self.type in ("number", "date"):
             distinct, code = np.unique(self.values + 0.0, return_inverse=True)
@@ -56,7 +58,7 @@ class Column:
             )
         else:
             code, contents = np.arange(len(self.values)), map(_content, self.values)
-        return np.frombuffer(hash_each(contents, DIGEST_SIZE), f"V{DIGEST_SIZE}")[code]
+        return code, np.frombuffer(hash_each(contents, DIGEST_SIZE), f"V{DIGEST_SIZE}")
 
 
 class ScaledPath(type(Path())):  # type: ignore[misc]
@@ -82,10 +84,12 @@ def _content(value: Path | np.ndarray | bytes) -> bytes:
     return value if isinstance(value, bytes) else repr(value.shape).encode() + value.tobytes()
 
 
-def row_digests(columns: Mapping[str, Column]) -> list[bytes]:
+def row_digests(columns: Mapping[str, Column]) -> Iterator[bytes]:
     """Each row's digests end to end, whatever the order of the columns."""
-    digests = np.column_stack([columns[name].digest_array for name in sorted(columns, key=str.casefold)])
-    return digests.view(f"V{DIGEST_SIZE * len(columns)}").ravel().tolist()
+    ordered = [columns[name].distinct_digests for name in sorted(columns, key=str.casefold)]
+    for start in range(0, len(ordered[0][0]), ROWS_AT_ONCE):
+        block = np.column_stack([digests[code[start : start + ROWS_AT_ONCE]] for code, digests in ordered])
+        yield from block.view(f"V{DIGEST_SIZE * len(columns)}").ravel().tolist()
 
 
 def hash_each(contents: Iterable[bytes], size: int) -> bytes:
@@ -105,6 +109,11 @@ def factorize(values: list[Hashable]) -> tuple[np.ndarray, list[Any]]:
         return np.arange(len(values)), distinct
     place = dict(zip(distinct, range(len(distinct)), strict=True))
     return np.fromiter(map(place.__getitem__, values), np.int64, len(values)), distinct
+
+
+def has_repeats(values: list[Hashable]) -> bool:
+    hashes = np.sort(np.fromiter(map(hash, values), np.int64, len(values)))  # quicker than a set of many
+    return bool((hashes[1:] == hashes[:-1]).any()) and len(set(values)) < len(values)
 
 
 def objects(values: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.columns import objects, plain
+from fewlabel.data.columns import factorize, has_repeats, objects, plain
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
 from fewlabel.errors import FewlabelError
@@ -44,16 +44,16 @@ class Dataset:
     ) -> None:
         self.inputs = Inputs.of(x)
         size = len(self.inputs)
-        labels = _per_item("y", [None] * size if y is None else y, size)
+        labels = _per_item("y", np.full(size, None) if y is None else y, size)
         self.task = None if task is None else _complete("task", task, size)
         self.group = None if group is None else _complete("group", group, size)
         self.time = None if time is None else _complete("time", time, size)
         self.ids = _complete("ids", range(size) if ids is None else ids, size)
-        if len(set(self.ids)) < size:
+        if has_repeats(self.ids.tolist()):
             [(repeated, _)] = Counter(self.ids).most_common(1)
             raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
-        self.y = (self.kind or CLASSES).array(labels)
+        self.y = _label_array(self.kind or CLASSES, labels)
         self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
         self.wanted = np.ones(size, dtype=bool)  # the items that match a filter, where the others are kept too
 
@@ -116,17 +116,24 @@ def resolve_kind(kind: str | None, labels: Iterable[Any], has_tasks: bool) -> Ki
     return infer_kind(labels, has_tasks) if kind is None else as_kind(kind)
 
 
-def _per_item(name: str, values: Any, size: int) -> np.ndarray:
+def _label_array(kind: Kind, labels: list[Any]) -> np.ndarray:
+    if not set(map(type, labels)) <= {str, type(None)}:
+        return kind.array(labels)
+    code, names = factorize(labels)  # each name is checked once
+    return kind.array(names)[code]
+
+
+def _per_item(name: str, values: Any, size: int) -> list[Any]:
     if np.ndim(values) != 1 or len(values) != size:
         raise FewlabelError(f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}.")
-    values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind not in "mM" else values
-    if set(map(type, values)) <= {str, int, type(None)} and "" not in set(values):
-        return objects(values)
-    return objects(map(plain, values))
+    values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind not in "mM" else list(values)
+    if set(map(type, values)) <= {str, int, type(None)} and "" not in values:
+        return values
+    return list(map(plain, values))
 
 
 def _complete(name: str, values: Any, size: int) -> np.ndarray:
     column = _per_item(name, values, size)
-    if (missing := np.equal(column, objects([None]))).any():
-        raise FewlabelError(f"Item {missing.argmax()} has no value in {name}. Every item needs one.")
-    return column
+    if None in column:
+        raise FewlabelError(f"Item {column.index(None)} has no value in {name}. Every item needs one.")
+    return objects(column)

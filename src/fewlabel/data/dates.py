@@ -29,7 +29,6 @@ DATE = re.compile(rf"({WEEKDAY})?({'|'.join(FORMS)})((,? |t| at )\d.*)?")
 DAY_AND_MONTH = re.compile(rf"^(?:{WEEKDAY})?(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]", re.IGNORECASE)
 WRITE_PLAINLY = "Write dates like 2024-01-31."
 SERIAL, SERIAL_OF_1970 = r"[1-6]\d{4}(\.\d+)?", 25569  # a date whose cell has lost its format
-MICROSECONDS_A_DAY = 86_400e6
 
 
 def date_column(table: Table, column: str) -> Column:
@@ -43,8 +42,7 @@ def _cast(table: Table, column: str) -> Column | None:
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 stamps = pc.if_else(pc.equal(strings, ""), None, strings).cast(pa.timestamp("us", zone))
-                days = stamps.cast(pa.int64()).to_numpy(zero_copy_only=False) / MICROSECONDS_A_DAY
-                return Column("date", days, table.style(column))
+                return Column("date", _since_1970(stamps.to_numpy(zero_copy_only=False)), table.style(column))
     return None
 
 
@@ -78,4 +76,10 @@ def _parse(table: Table, column: str) -> Column:
 def _days(texts: pd.Series, day_first: bool) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    return _since_1970(dates.dt.tz_localize(None).to_numpy())
+
+
+def _since_1970(stamps: np.ndarray) -> np.ndarray:
+    """Days, by way of nanoseconds whatever the stamps' unit: derived ids depend on the rounding."""
+    tick = np.timedelta64(1, np.datetime_data(stamps.dtype)) / np.timedelta64(1, "ns")
+    return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) * tick / 86_400e9)

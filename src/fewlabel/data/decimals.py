@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 
@@ -20,6 +21,7 @@ POINT, COMMA = "decimal point", "decimal comma"
 NUMBER = re.compile(r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([eE][-+]?\d+)?( ?[%$€£]| [^\d\s]{1,4})?")
 POINT_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?")
 COMMA_STYLE = re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
+PROGRAMS_MISSING = ["", "NA", "N/A", "NULL", "null", "None", "?"]
 WRITE_PLAINLY = "Write numbers like 1234.5."
 
 
@@ -60,16 +62,23 @@ def _cast(table: Table, column: str) -> Column | None:
     """The column at once, if a program wrote it, with points that are plainly decimal."""
     if (strings := table.strings(column)) is None:
         return None
-    missing = pc.is_in(strings, pa.array(["", "NA", "N/A", "NULL", "null", "None", "?"], strings.type))
     try:
-        values = pc.if_else(missing, None, strings).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        values = _floats(strings).to_numpy(zero_copy_only=False, writable=True)
     except pa.ArrowInvalid:
         return None
-    dotted = np.flatnonzero(pc.match_substring(strings, ".").to_numpy(zero_copy_only=False))
-    examples = filter(None, map(match_number, strings.take(dotted[:100]).to_pylist()))
-    if len(dotted) and all(COMMA_STYLE.fullmatch(match[2]) for match in examples):
+    # The first cells mostly show the point, which spares a search of the rest.
+    found = (part.filter(pc.match_substring(part, ".")) for part in (strings[:100], strings))
+    dotted = next((part[:100].to_pylist() for part in found if len(part)), [])
+    if dotted and all(COMMA_STYLE.fullmatch(match[2]) for match in map(match_number, dotted) if match):
         return None
-    return Column("number", values, table.style(column, POINT if len(dotted) else None))
+    return Column("number", values, table.style(column, POINT if dotted else None))
+
+
+def _floats(strings: pa.Array) -> pa.Array:
+    with suppress(pa.ArrowInvalid):  # most columns have no gaps, and one that has shows it early
+        strings[:1000].cast(pa.float64())
+        return strings.cast(pa.float64())
+    return pc.if_else(pc.is_in(strings, pa.array(PROGRAMS_MISSING, strings.type)), None, strings).cast(pa.float64())
 
 
 def _parse(table: Table, column: str) -> Column:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.data import cells
-from fewlabel.data.columns import Column, Schema, hash_each, objects, row_digests
+from fewlabel.data.columns import Column, Schema, has_repeats, hash_each, objects, row_digests
 from fewlabel.data.schema import typed_columns
 from fewlabel.data.table import Table
 
@@ -21,7 +21,7 @@ def given_ids(table: Table, column: str) -> np.ndarray:
     cells.require_filled(table, column, ids)
     if all(re.fullmatch(r"\d+\.0+", str(item)) for item in ids):  # they were saved as floats
         ids = objects(item.partition(".")[0] for item in ids)
-    if len(set(ids.tolist())) < len(ids):
+    if has_repeats(ids.tolist()):
         first: dict[object, int] = {}
         position = next(position for position, item in enumerate(ids) if first.setdefault(item, position) != position)
         raise table.fault(

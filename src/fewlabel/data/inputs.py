@@ -64,7 +64,7 @@ class Inputs:
 
     def digests(self) -> list[bytes]:
         """A hash of each row, whatever the order of the columns."""
-        return row_digests(self.columns)
+        return list(row_digests(self.columns))
 
 
 def _is_missing(item: Any) -> bool:

@@ -217,7 +217,7 @@ def _describe(data: Dataset, roles: Roles) -> str:
     parts = [f"{len(data):,} items"]
     if data.task is not None:
         parts.append(f"{len(set(data.task)):,} tasks from {roles['task']}")
-    if data.labelled.any():
-        parts.append(f"{data.labelled.sum():,} labels from {roles['label']} ({data.kind})")
+    if labelled := data.labelled.sum():
+        parts.append(f"{labelled:,} labels from {roles['label']} ({data.kind})")
     parts.append("inputs " + listing(f"{name} ({type})" for name, type in data.inputs.schema.items()))
     return "; ".join(parts)

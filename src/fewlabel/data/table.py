@@ -48,7 +48,9 @@ class Table:
         return self if rows.all() else replace(self, frame=self.frame[rows])
 
     def top(self, rows: int) -> "Table":
-        return self if len(self.frame) <= rows else replace(self, frame=self.frame.iloc[:rows])
+        if (key := ("top", rows)) not in self.memo:
+            self.memo[key] = replace(self, frame=self.frame.iloc[:rows])
+        return self.memo[key]
 
     def fault(self, position: int, problem: str) -> FewlabelError:
         return FewlabelError(f"{self.name}, row {self.frame.index[position]}: {problem}")
@@ -59,7 +61,8 @@ class Table:
         if cells.dtype == object or cells.dtype == "category" or not pd.api.types.is_string_dtype(cells.dtype):
             return None
         strings = pa.array(cells)
-        strings = strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+        if isinstance(strings, pa.ChunkedArray):
+            strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
         return pc.fill_null(strings, "") if strings.null_count else strings
 
     def distinct(self, column: str) -> tuple[np.ndarray, list[str]]:

@@ -23,7 +23,7 @@ from fewlabel.progress import log
 
 SEPARATORS = ",;\t|"
 ONE_COLUMN = "\0"  # a separator that no text has
-LONGEST_FIELD = 2**31 - 1  # our own limit on a cell is checked later, with its row and column
+MOST_BYTES = 2**31 - 1  # that Arrow parses as one block, and the csv module as one cell
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Dialect:
 
 def read_delimited(file: TextIO, path: Path, expected: Collection[str], size: int | None) -> Iterator[pd.DataFrame]:
     """The table in frames of `size` rows, or in one."""
-    csv.field_size_limit(LONGEST_FIELD)
+    csv.field_size_limit(MOST_BYTES)
     dialect = Dialect(_separator(file))
     if path.suffix.lower() == ".txt" and not _has_header(dialect, file, expected):
         log.info("%s has no header, so each line is a text. If it is a table, name it .csv or .tsv.", path.name)
@@ -113,21 +113,21 @@ def _read_regular(file: TextIO, dialect: Dialect, expected: Collection[str]) -> 
         return None
     file.seek(0)
     content = file.buffer.read().removeprefix(codecs.BOM_UTF8) if file.encoding == "utf-8-sig" else file.read().encode()
-    if dialect.has_quoting and not _has_plain_quoting(content, dialect.separator):
+    if len(content) >= MOST_BYTES or (dialect.has_quoting and not _has_plain_quoting(content, dialect.separator)):
         return None
     width = len(top[0][1])
     names = [str(position) for position in range(width)]
-    try:
+    try:  # one block that ends with its last row need not be searched for where rows end
         cells = pa.csv.read_csv(
             pa.BufferReader(content),
-            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
             pa.csv.ParseOptions(
                 delimiter=dialect.separator,
                 quote_char=dialect.has_quoting and '"',
-                newlines_in_values=True,
+                newlines_in_values=not content.endswith(b"\n"),
                 ignore_empty_lines=False,
             ),
-            pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+            pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
     except ValueError:  # rows of several widths
         return None
