@@ -6,7 +6,7 @@ LIMITS = {
     "pixels": (150_000_000, "A smaller copy would do."),
     "characters": (1_000_000, "Shorten it; only the start of a text is read."),
     "columns": (10_000, "Keep those that matter."),
-    "classes": (1_000, "Check --label, or pass --task, or --kind number."),
+    "classes": (1_000, "Check which column has the labels, name a task column, or make the kind number."),
 }
 
 

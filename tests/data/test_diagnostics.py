@@ -30,4 +30,4 @@ def test_parkinsons_has_a_giveaway_and_a_time_order(real_data):
 def test_an_input_named_as_a_time():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"test_time": rng.random(60), "label": rng.random(60), "task": np.arange(60) // 10})
-    assert "pass --time test_time" in str(concerns(frame, task="task"))
+    assert "--time test_time" in str(concerns(frame, task="task"))

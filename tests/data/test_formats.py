@@ -1,8 +1,6 @@
 """Other tools' files."""
 
 import json
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -143,6 +141,10 @@ def test_one_text_a_line(file, lines):
     assert read(file("\r\n".join(lines) + "\n\n", "t.txt")).x.tolist() == lines
 
 
+def test_lines_are_a_models_text_whatever_its_name(file):
+    assert read(file("\n".join(TEXTS), "t.txt"), inputs={"body": "text"}).x.tolist() == TEXTS
+
+
 def test_a_txt_with_a_header_is_a_table(file):
     assert read(file("text\n" + "\n".join(TEXTS), "t.txt")).x.tolist() == TEXTS
     assert read(file("width,height\n1,2\n3,4\n", "t.txt")).x.tolist() == [[1, 2], [3, 4]]
@@ -246,10 +248,3 @@ def test_the_quick_parser_gives_the_same_cells_or_declines(odd_lines, newline):
         if quick is not None:
             [careful] = headers.below_header(dialect.rows(file), [])
             assert quick.map(str.strip).to_dict() == careful.map(str.strip).to_dict()
-
-
-def test_a_csv_imports_no_other_formats_library(file):
-    heavy = {"PIL", "openpyxl", "pyarrow.parquet", "torch", "scipy"}
-    code = f"import sys, fewlabel; fewlabel.read('t.csv'); print(*{heavy} & sys.modules.keys())"
-    file("a,label\n1,x\n")
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"

@@ -72,6 +72,18 @@ def test_ids_do_not_depend_on_the_filter(file, inputs):
     assert data.take([3, 1]).wanted.tolist() == [False, True] and read(pool).wanted.all()
 
 
+def test_a_fault_in_a_row_that_is_filtered_out_does_no_harm(file):
+    pool = file("site,size\nnorth,1 kg\nnorth,2 kg\nsouth,1 lb\n")
+    assert read(pool, where="site=north").x.tolist() == [1, 2]
+    with pytest.raises(FewlabelError, match="another unit"):
+        read_layout(pool, Layout(where=["site=north"]), narrow=False)
+
+
+def test_an_unknown_style(file):
+    with pytest.raises(FewlabelError, match="Did you mean 'decimal comma'"):
+        read(file("a\n1.400\n"), styles={"a": "decimal-comma"})
+
+
 def test_conditions_that_no_row_meets_together(file):
     with pytest.raises(FewlabelError, match="has all of a=1, b=y"):
         read(file("a,b,c\n1,x,5\n2,y,6\n"), where=["a=1", "b=y"])
@@ -104,6 +116,8 @@ def test_all_usable_columns_are_inputs_and_the_rest_are_named(said):
 
 def test_beside_vectors_other_columns_are_bookkeeping():
     assert read(pd.DataFrame({"v": [[0.5, 1.0], [2.0, 0.5]], "n": [1, 5]})).inputs.schema == {"v": "vector"}
+    np.savez("t.npz", x=np.eye(2, dtype=int), text=TEXTS)
+    assert read("t.npz").inputs.schema == {"x": "vector"}
 
 
 def test_an_ignored_label_is_no_input(file):

@@ -23,20 +23,28 @@ def warn_about(data: Dataset) -> None:
 
 def _concerns(data: Dataset) -> Iterator[str]:
     for name, column in data.inputs.columns.items():
+        exclude = f"leave it out (exclude=, or --exclude {name})"
         if _looks_like_id(column):
-            yield f"The input {name} differs on every row, like an id. If it is one, pass --exclude {name}."
+            yield f"The input {name} differs on every row, like an id. If it is one, {exclude}."
         elif _gives_away(column, data):
             yield (
                 f"The input {name} nearly determines the label. "
-                f"If it is not known before an item is labelled, pass --exclude {name}."
+                f"If it is not known before an item is labelled, {exclude}."
             )
-    if data.kind == "number" and data.time is None and _serial_correlation(data) > SERIAL_CORRELATION:
+    if _has_quantities(data) and data.time is None and _serial_correlation(data) > SERIAL_CORRELATION:
         yield (
             "Neighbouring rows have similar labels, as in time order, so random splits look too good. "
-            "Name the time column with --time."
+            "Name the time column (time=, or --time)."
         )
     elif data.task is not None and data.time is None and (time := next(_time_columns(data), None)):
-        yield f"The input {time} looks like a time. If a task's first labels are its earliest, pass --time {time}."
+        yield (
+            f"The input {time} looks like a time. "
+            f"If a task's first labels are its earliest, say so (time=, or --time {time})."
+        )
+
+
+def _has_quantities(data: Dataset) -> bool:
+    return data.kind is not None and not data.kind.has_classes
 
 
 def _time_columns(data: Dataset) -> Iterator[str]:
@@ -53,10 +61,10 @@ def _looks_like_id(column: Column) -> bool:
 
 
 def _gives_away(column: Column, data: Dataset) -> bool:
-    if data.kind == "number" and column.type == "number":
+    if _has_quantities(data) and column.type == "number":
         known = ~np.isnan(column.values)
         return abs(_correlation(column.values[known], data.y[known])) > GIVEAWAY_CORRELATION
-    if data.kind == "classes" and column.type in ("category", "number"):
+    if not _has_quantities(data) and column.type in ("category", "number"):
         levels = list(zip(data.task_codes(), map(str, column.values), strict=True))
         pairs = codes(zip(levels, data.y, strict=True))
         return len(set(data.y)) > 1 and pairs.max() + 1 == len(set(levels)) <= len(data) / 3

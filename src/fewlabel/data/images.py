@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from fewlabel.data.spelling import IMAGE_SUFFIXES
 from fewlabel.errors import FewlabelError
 from fewlabel.limits import require_within
 
@@ -71,11 +70,6 @@ def pool_levels(paths: Sequence[Path]) -> list[float] | None:
     if are_whole and low >= 0:  # a sensor of 8, 10, 12... bits
         return [0.0, float(next(2**bits - 1 for bits in range(8, 33, 2) if high < 2**bits))]
     return [0.0, 1.0] if low >= 0 and 0.25 < high <= 1 else [low, high if high > low else low + 1]
-
-
-def readable_suffixes() -> list[str]:
-    """Those that this Pillow and its plugins can open."""
-    return [suffix for suffix in IMAGE_SUFFIXES if Image.registered_extensions().get(suffix) in Image.OPEN]
 
 
 def is_whole(path: Path) -> bool:

@@ -10,8 +10,10 @@ import numpy as np
 
 from fewlabel.data import cells
 from fewlabel.data.bookkeeping import is_ours
-from fewlabel.data.columns import Column, Schema, Styles
+from fewlabel.data.columns import BY_TYPE, Column, Schema, Styles
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.dates import DAY_FIRST, MONTH_FIRST
+from fewlabel.data.decimals import COMMA, POINT
 from fewlabel.data.filters import RowFilter
 from fewlabel.data.ids import RepeatCounter, given_ids, id_stems
 from fewlabel.data.inputs import Inputs
@@ -20,7 +22,7 @@ from fewlabel.data.layout import Layout, split_names
 from fewlabel.data.schema import content_schema, default_schema, named_schema, typed_columns
 from fewlabel.data.table import Table
 from fewlabel.data.tables import read_table, read_tables
-from fewlabel.errors import FewlabelError, listing, require_at_least
+from fewlabel.errors import FewlabelError, listing, require_at_least, require_choice
 from fewlabel.progress import log
 
 Roles = dict[str, str | None]  # the table's column for the label, id, task, time and group
@@ -61,6 +63,9 @@ def read(
         styles: How to read cells that could be read in two ways, by column: "decimal comma", "decimal point",
             "day first" or "month first". Another Dataset's are its `inputs.styles`.
     """
+    for style in (styles or {}).values():
+        if isinstance(style, str):
+            require_choice("style", style, [POINT, COMMA, DAY_FIRST, MONTH_FIRST, BY_TYPE])
     if isinstance(where, Mapping):
         where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
     where = [where] if isinstance(where, str) else where
@@ -80,7 +85,13 @@ def read_layout(source: Any, layout: Layout, narrow: bool = True) -> tuple[Datas
     row_filter = RowFilter(layout.where)
     wanted = row_filter.matches(table)
     row_filter.require_met(table)
-    data, layout = _dataset(table, layout, wanted if narrow else np.ones_like(wanted), RepeatCounter())
+    try:
+        data, layout = _dataset(table, layout, wanted if narrow else np.ones_like(wanted), RepeatCounter())
+    except FewlabelError:
+        if not narrow or wanted.all():
+            raise
+        # The fault may lie in a row that is not wanted. Such a table has no unfiltered ids to agree with.
+        data, layout = _dataset(table.keep(wanted), layout, wanted[wanted], RepeatCounter())
     if not narrow:
         data.wanted = wanted
     log.info("%s: %s", table.name, _describe(data, _roles(table, layout)))
@@ -114,8 +125,17 @@ def read_chunks(source: Any, layout: Layout, rows: int = 50_000) -> Iterator[Dat
 def _prepared(source: Any, table: Table, layout: Layout) -> tuple[Table, Layout]:
     # Our own files have the numbers as we write them, whatever the pool's style.
     table = replace(table, styles={} if is_ours(table) else layout.styles)
-    if not (isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()):
-        return table, layout
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path and path.is_dir():
+        return _folder_levels(table, layout)
+    if path and path.suffix.lower() == ".txt" and list(table.frame) == ["text"] and isinstance(layout.inputs, Mapping):
+        # Lines of text have no header, and stand for a model's lone input whatever its name.
+        names = list(layout.inputs) if list(layout.inputs.values()) == ["text"] else ["text"]
+        table = replace(table, frame=table.frame.set_axis(names, axis=1))
+    return table, layout
+
+
+def _folder_levels(table: Table, layout: Layout) -> tuple[Table, Layout]:
     if "task" in table.frame:
         return table, replace(layout, task="" if layout.task == "" else "task")
     if layout.task and not table.find(layout.task):
@@ -171,7 +191,7 @@ def _taken(table: Table, layout: Layout, roles: Roles) -> set[str]:
 def _named_inputs(table: Table, layout: Layout, roles: Roles) -> Schema:
     excluded = _excluded(table, layout)
     names = [name for name in layout.inputs or () if table.find(name) not in excluded]
-    if any(table.require(name) == roles["label"] for name in names):
+    if roles["label"] and any(table.find(name) == roles["label"] for name in names):
         raise FewlabelError(f"{roles['label']} is the label, so it cannot be among the inputs (inputs=, or --inputs).")
     return named_schema(
         table, {name: layout.inputs[name] for name in names} if isinstance(layout.inputs, Mapping) else names

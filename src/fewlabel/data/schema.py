@@ -46,7 +46,8 @@ def content_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType
     if not types:
         for name in table.repeated:
             table.find(name)  # says that the name is ambiguous
-    if "text" in types.values():  # beside a text, lists of whole numbers are its tokens, spans or links
+    # Beside a text, lists of whole numbers are its tokens, spans or links.
+    if "text" in types.values() and not _is_npz(table):
         types = {name: type for name, type in types.items() if type != "vector" or not _are_whole(table, name)}
     types = _with_a_lone_text(table, types)
     richest = next((type for type in ("image", "vector", "text") if type in types.values()), None)
@@ -57,7 +58,7 @@ def default_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType
     """Every usable column that is not `taken`. Says which are left out, and why."""
     content, bookkeeping = content_schema(table, taken), bookkeeping_columns(table)
     names = [name for name in table.frame if name not in taken]
-    has_arrays = "vector" in content.values() or table.name.lower().endswith(".npz")
+    has_arrays = "vector" in content.values() or _is_npz(table)
     left_out: dict[str, str] = {}
     for name in names:
         if name in bookkeeping or (has_arrays and name not in content):
@@ -135,6 +136,10 @@ def _is_like_an_id(table: Table, name: str, type: ColumnType) -> bool:
 
 def _distinct_share(table: Table, name: str) -> float:
     return len(set(table.distinct(name)[1])) / len(table.frame)
+
+
+def _is_npz(table: Table) -> bool:
+    return table.name.lower().endswith(".npz")
 
 
 def _are_whole(table: Table, name: str) -> bool:

@@ -59,7 +59,8 @@ def read_delimited(file: TextIO, path: Path, expected: Collection[str], size: in
         and (frame := _read_regular(file, dialect, expected)) is not None
     ):
         return iter([frame])
-    return below_header(dialect.rows(file), expected, size)
+    frames = below_header(dialect.rows(file), expected, size)
+    return frames if size is None else (frame.astype(pd.ArrowDtype(pa.string())) for frame in frames)
 
 
 def _separator(file: TextIO) -> str:

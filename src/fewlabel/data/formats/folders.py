@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
-from fewlabel.data.images import is_whole, readable_suffixes
+from fewlabel.data.images import is_whole
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import IMAGE_SUFFIXES, are_splits, as_text
 from fewlabel.data.table import Table
@@ -69,7 +70,8 @@ def _is_hidden(name: str) -> bool:
 
 
 def _images(root: Path, files: list[Path]) -> list[Path]:
-    suffixes = readable_suffixes()
+    formats = Image.registered_extensions()  # of this Pillow and its plugins
+    suffixes = [suffix for suffix in IMAGE_SUFFIXES if formats.get(suffix) in Image.OPEN]
     others = [path for path in files if path.suffix.lower() not in suffixes and path.name not in LABEL_FILES]
     counts = Counter(path.suffix.lower() or "without a suffix" for path in others)
     other_files = listing(f"{count:,} {suffix}" for suffix, count in counts.most_common())

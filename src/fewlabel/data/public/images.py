@@ -94,7 +94,8 @@ def _imagenet(folder: Path, name: str) -> pd.DataFrame:
     else:
         raise FewlabelError(
             f"There is no {name} in {folder}, and ImageNet's terms allow no download. "
-            f"Put its images in {root}/train, val and test, with a folder for each class, or pass --data-dir."
+            f"Put its images in {root}/train, val and test, with a folder for each class, "
+            "or name their folder (data_dir=, or --data-dir)."
         )
     return table[["label", "fewshot_split"]].assign(image=[root.absolute() / path for path in table.image])
 
