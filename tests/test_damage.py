@@ -14,7 +14,7 @@ import pytest
 import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.encoders.cache import cached_vectors
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.opening import open_pool
 from fewlabel.sweeps.engine import Sweep
 
 LABELS = {str(n): "ab"[n % 2] for n in range(10)}
@@ -41,7 +41,7 @@ def outcomes_of_damage(path, read):
 
 
 def test_a_damaged_store_never_gives_other_labels():
-    found = list(outcomes_of_damage(Path("pool.csv.fewlabel.db"), lambda: Project(Path("pool.csv")).labels()))
+    found = list(outcomes_of_damage(Path("pool.csv.fewlabel.db"), lambda: open_pool(Path("pool.csv")).labels()))
     assert None in found and all(labels in (None, LABELS) for labels in found)
 
 
@@ -108,8 +108,8 @@ def test_ctrl_c_at_any_write_leaves_whole_files_and_every_label(cli, monkeypatch
         if cli(command, code=None).code == 0:
             break
         interrupted += 1
-        project = Project(Path("pool.csv"))
-        assert project.labels() == LABELS and not project.state.pending
+        pool = open_pool(Path("pool.csv"))
+        assert pool.labels() == LABELS and not pool.snapshot.pending
         assert all(path.stat().st_size > 3 for path in Path("out").rglob("*") if path.is_file())
         assert all(json.loads(path.read_bytes()) for path in Path("out").rglob("*.json"))
     assert interrupted

@@ -69,8 +69,9 @@ def run(page, cli):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "extending.md"])
 def test_python_examples(page, files, capsys):
+    names = {}
     for code in blocks(page, "python"):
-        exec(code, {})
+        exec(code, names)
         assert capsys.readouterr().out
 
 

@@ -9,9 +9,12 @@ if TYPE_CHECKING:
     from fewlabel.data.generated import sinusoid_tasks as sinusoid_tasks
     from fewlabel.data.public import public_data as public_data
     from fewlabel.data.reading import read as read
+    from fewlabel.embedding import embed as embed
     from fewlabel.errors import DataWarning as DataWarning
     from fewlabel.errors import FewlabelError as FewlabelError
     from fewlabel.estimator import FewLabelClassifier as FewLabelClassifier
+    from fewlabel.learners.base import Learner as Learner
+    from fewlabel.models.heads.base import Head as Head
     from fewlabel.models.model import Model as Model
     from fewlabel.models.predictor import Predictor as Predictor
     from fewlabel.models.predictor import load as load
@@ -22,8 +25,10 @@ if TYPE_CHECKING:
     from fewlabel.planning.result import Plan as Plan
     from fewlabel.planning.theory import LinearMAML as LinearMAML
     from fewlabel.planning.theory import LinearTheory as LinearTheory
+    from fewlabel.project.project import Project as Project
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
+    from fewlabel.selection.strategies.base import Strategy as Strategy
     from fewlabel.studies import reproduce as reproduce
     from fewlabel.training.evaluation import evaluate as evaluate
     from fewlabel.training.policy.learning import train_policy as train_policy
@@ -40,6 +45,11 @@ _HOMES = {
     "train_policy": "training.policy.learning",
     "Model": "models.model",
     "Plan": "planning.result",
+    "Project": "project.project",
+    "embed": "embedding",
+    "Head": "models.heads.base",
+    "Learner": "learners.base",
+    "Strategy": "selection.strategies.base",
     "LinearMAML": "planning.theory",
     "LinearTheory": "planning.theory",
     "TwoArms": "planning.bandit",

@@ -9,12 +9,11 @@ import pytest
 
 import fewlabel
 
-TERMS = "--task shop --kind number --budget 330 --task-cost 10 --new-task-labels 3"
+TERMS = "--task shop --kind number --budget 200 --task-cost 10 --new-task-labels 3"
 
 
 @pytest.fixture
-def truth(monkeypatch):
-    monkeypatch.setattr("fewlabel.planning.forecast._by_simulation", lambda *_: None)  # slow, and tested elsewhere
+def truth():
     data = fewlabel.linear_tasks(30, 20, inputs=2, mean=1, spread=0.5)
     pool = pd.DataFrame(data.x, columns=["a", "b"]).assign(
         id=[f"i{n}" for n in range(600)], shop=[f"s{t}" for t in data.task]
@@ -40,33 +39,28 @@ def test_a_campaign_spends_its_budget_and_ends_with_a_model(cli, truth):
         labelled.append(answer(cli, truth))
         state = json.loads(cli("campaign pool.csv --json").out)
     labelled = pd.concat(labelled)
-    assert 10 * labelled.shop.nunique() + len(labelled) == state["money"]["spent"] == 330
+    assert 10 * labelled.shop.nunique() + len(labelled) == state["money"]["spent"] == 200
     assert state["labels"] == labelled.shop.value_counts().to_dict() and labelled.id.is_unique
     assert "can buy no more" in cli("select pool.csv", code=2).err
 
     x = np.random.default_rng(0).normal(size=(50, 2))
     predictor = fewlabel.ActiveTask(pd.DataFrame(x, columns=["a", "b"]), "model").predictor()
     assert np.square(predictor.predict(pd.DataFrame(x, columns=["a", "b"])) - x.sum(1)).mean() < 0.1
-    assert "Wrote" in cli("campaign pool.csv --budget 335").out
 
 
 def test_a_campaign_resumes_after_a_kill(cli, truth):
-    cli("campaign pool.csv", TERMS)
-    answer(cli, truth)
-    Path("copy.db").write_bytes(Path("pool.csv.fewlabel.db").read_bytes())
     # Killed with the batch written and the store still locked.
     script = """
-import os, signal
+import os, signal, sys
 from fewlabel.cli import main
 from fewlabel.labelling import selecting
-from fewlabel.planning import forecast
-write, forecast._by_simulation = selecting.write_table, lambda *_: None
+write = selecting.write_table
 selecting.write_table = lambda *table: (write(*table), os.kill(os.getpid(), signal.SIGKILL))
-main(["campaign", "pool.csv"])
+main(["campaign", "pool.csv", *sys.argv[1:]])
 """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", script, *TERMS.split()]).returncode == -9
     resumed, unbroken = (
-        cli("campaign pool.csv --json", flags).out for flags in ("", "--store copy.db --out other.csv")
+        cli("campaign pool.csv --json", flags).out for flags in ("", f"{TERMS} --store other.db --out other.csv")
     )
     assert resumed == unbroken and json.loads(resumed)["ids"]
 
@@ -75,14 +69,15 @@ def test_small_tasks_and_a_small_budget_end_too(cli, truth):
     pd.read_csv("pool.csv").groupby("shop").head(3).head(9).to_csv("pool.csv", index=False)
     cli("campaign pool.csv", TERMS)
     assert len(answer(cli, truth)) == 9
+    assert json.loads(cli("campaign pool.csv --budget 500 --json").out)["money"]["left"] == 500 - 39
     assert "The campaign is over" in cli("campaign pool.csv").out
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--budget 100 --new-task-labels 3", "with --task"),
-        ("--task shop", "needs --budget and --new-task-labels"),
+        ("--budget 100 --new-task-labels 3", "--task"),
+        ("--task shop", "(--budget and --new-task-labels"),
         (f"{TERMS} --budget 20", "already cost 24"),
         (f"{TERMS} --label-cost -1", "label_cost must be at least 0"),
         (f"{TERMS} --learner rigde", "Did you mean 'ridge'"),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fewlabel.labelling.live.answers import rename_events
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.opening import open_pool
 
 FORMATS = ["export.json", "export.min.json", "export.csv"]
 SKIP = object()
@@ -21,7 +21,7 @@ def pool(private_folders):
 
 
 def labels(pool="pool.csv"):
-    return Project(Path(pool)).labels()
+    return open_pool(Path(pool)).labels()
 
 
 def export(name, *tasks, control="label"):
@@ -55,7 +55,7 @@ def test_tasks_carry_predictions_except_in_the_audit(cli):
     pd.DataFrame({"id": [12, 1], "label": names}).to_csv("given.csv", index=False)
     cli("record pool.csv given.csv")
     cli("select pool.csv -n 6 --audit 4 --out tasks.json")
-    config, asked = ElementTree.parse("tasks.xml"), Project(Path("pool.csv")).state.asked
+    config, asked = ElementTree.parse("tasks.xml"), open_pool(Path("pool.csv")).snapshot.asked
     assert [choice.get("value") for choice in config.iter("Choice")] == names
     assert config.find("Text").attrib == {"name": "item", "value": "$text"} and config.find("TextArea") is not None
     tasks = {task["data"]["row_id"]: task for task in json.loads(Path("tasks.json").read_text())}
@@ -110,10 +110,10 @@ def test_skips_and_disagreements(cli, name):
         "8": "dog",
     }
     assert "disagree on 2" in printed and "11: 2 for dog, 1 for" in printed and "a tie, not recorded" in printed
-    state, tells_of_skips = Project(Path("pool.csv")).state, name == "export.json"
-    assert state.skipped == ({"7"} if tells_of_skips else set()) and state.is_free("10") and state.is_free("6")
+    snapshot, tells_of_skips = open_pool(Path("pool.csv")).snapshot, name == "export.json"
+    assert snapshot.skipped == ({"7"} if tells_of_skips else set()) and snapshot.is_free("10") and snapshot.is_free("6")
     assert f"still pending: {5 if tells_of_skips else 6}" in printed
-    assert state.labels["11"].who == "Label Studio user 2, Label Studio user 3"
+    assert snapshot.labels["11"].who == "Label Studio user 2, Label Studio user 3"
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -129,8 +129,8 @@ def test_an_earlier_round_does_not_overrule_later_corrections(cli, name):
     cli("record pool.csv --classes classes.txt", export(name, *first))
     Path("fix.csv").write_text("id,label\n1,dog\n")
     cli("record pool.csv fix.csv")
-    with (project := Project(Path("pool.csv"))).transaction() as events:
-        events += rename_events(project, None, "cat", "kitten", "me")
+    with (pool := open_pool(Path("pool.csv"))).transaction() as events:
+        events += rename_events(pool, None, "cat", "kitten", "me")
     assert "1 new labels, 2 already recorded" in cli("record pool.csv", export(name, *first, ("3", (1, "dog")))).out
     assert labels() == {"1": "dog", "2": "kitten", "3": "dog"}
 
@@ -151,7 +151,9 @@ def test_ground_truth_typed_classes_and_old_spellings(cli):
     ]
     Path("export.json").write_text(json.dumps(tasks))
     assert "1 skipped" in cli("record pool.csv export.json").out
-    assert labels() == {"1": "dog", "2": "fox"} and Project(Path("pool.csv")).state.labels["1"].who == "3@example.com"
+    assert (
+        labels() == {"1": "dog", "2": "fox"} and open_pool(Path("pool.csv")).snapshot.labels["1"].who == "3@example.com"
+    )
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -214,3 +216,57 @@ def test_select_does_not_overwrite_an_unrecorded_export(cli, name):
     cli("record pool.csv", name)
     for _ in range(2):
         cli("select pool.csv -n 1 --out", name)
+
+
+def with_results(*results):
+    annotation = {"completed_by": 1, "result": [{"from_name": n, "type": t, "value": v} for n, t, v in results]}
+    Path("export.json").write_text(json.dumps([{"data": {"row_id": 1}, "annotations": [annotation]}]))
+    return "export.json"
+
+
+def test_results_go_by_their_controls_name(cli):
+    note, urgent = ("note", "textarea", {"text": ["ask Ann"]}), ("urgency", "choices", {"choices": ["high"]})
+    cli("record pool.csv", with_results(note, urgent, ("label", "choices", {"choices": ["cat"]})))
+    assert labels() == {"1": "cat"}
+    cli("record pool.csv --store other.db", with_results(note))
+    assert not open_pool("pool.csv", Path("other.db")).labels()
+    both = with_results(urgent, ("animal", "choices", {"choices": ["dog"]}))
+    assert "Any of urgency, animal" in cli("record pool.csv", both, code=2).err
+    Path("classes.txt").write_text("cat\ndog\n")
+    cli("record pool.csv --classes classes.txt --store listed.db", both)
+    assert open_pool("pool.csv", Path("listed.db")).labels() == {"1": "dog"}
+    assert "no choice" in cli("record pool.csv", with_results(("box", "rectangle", {"x": 1})), code=2).err
+
+
+@pytest.mark.parametrize("name", ["export.json", "export.csv"])
+def test_a_taxonomy_gives_its_leaves(cli, name):
+    paths = {1: ["pets", "cat"], 2: ["pets", "other"], 3: ["farm", "other"]}
+    results = {
+        item: {"from_name": "topic", "type": "taxonomy", "value": {"taxonomy": [p]}} for item, p in paths.items()
+    }
+    tasks = [{"data": {"row_id": item}, "annotations": [{"result": [result]}]} for item, result in results.items()]
+    Path("export.json").write_text(json.dumps(tasks))
+    rows = [{"row_id": item, "topic": json.dumps([result["value"]])} for item, result in results.items()]
+    pd.DataFrame(rows).assign(annotator=1, annotation_id=1).to_csv("export.csv", index=False)
+    cli("record pool.csv", name)
+    assert labels() == {"1": "cat", "2": "pets > other", "3": "farm > other"}
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "/data/upload/3/9f2c41ab-my_photo_1.png",
+        "upload/1/9f2c41ab-my_photo_1.png",
+        "/storage-data/uploaded/?filepath=upload/1/9f2c41ab-my_photo_1.png",
+        "/data/local-files/?d=photos%5Cmy%20photo%20(1).png",
+    ],
+)
+def test_images_are_matched_however_label_studio_addresses_them(cli, write_images, address):
+    write_images("photos", "my photo (1).png", "my photo (2).png")
+    cli("record photos", export("export.json", ({"image": address}, (1, "ok"))))
+    assert labels("photos") == {"my photo (1).png": "ok"}
+
+
+def test_another_pools_export_is_refused(cli):
+    name = export("export.json", ({"row_id": "12", "text": "a: 500\nb: 71.4"}, (1, "cat")))
+    assert "another pool's" in cli("record pool.csv", name, code=2).err

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fewlabel import FewlabelError
 from fewlabel.labelling import store
-from fewlabel.labelling.state import State
+from fewlabel.labelling.snapshot import Snapshot
 from fewlabel.labelling.store import Event, open_store
 
 PATH = Path("labels.db")
@@ -59,8 +59,16 @@ def test_a_locked_store_says_so(monkeypatch):
 
 
 def test_an_abandoned_batch_comes_back_in_time():
-    state = State().apply([Event("old", "asked", at="2020-01-01T00:00:00+00:00"), Event("new", "asked")])
-    assert state.pending == {"new"}
+    snapshot = Snapshot().after([Event("old", "asked", at="2020-01-01T00:00:00+00:00"), Event("new", "asked")])
+    assert snapshot.pending == {"new"}
+
+
+def test_a_snapshot_never_changes():
+    first = Snapshot().after([Event("a", "labelled", "x")])
+    second = first.after([Event("a", "labelled", "y"), Event("b", "skipped")])
+    assert (first.labels["a"].label, first.skipped, second.labels["a"].label) == ("x", set(), "y")
+    with pytest.raises(TypeError):
+        second.labels["a"] = None
 
 
 ITEMS, NAMES = st.sampled_from("abc"), st.text(max_size=5) | st.floats(allow_nan=False, allow_infinity=False)
@@ -74,7 +82,7 @@ def test_labels_and_undoing_replay_as_a_stack_for_each_item(batches):
         write(*(Event(item, "undone" if label is None else "labelled", label) for item, label in batch))
         for item, label in batch:
             stacks[item] = stacks[item][:-1] if label is None else [*stacks[item], label]
-    labels = {item: event.label for item, event in State().apply(stored()).labels.items()}
+    labels = {item: event.label for item, event in Snapshot().after(stored()).labels.items()}
     assert labels == {item: stack[-1] for item, stack in stacks.items() if stack}
 
 

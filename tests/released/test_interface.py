@@ -9,8 +9,8 @@ import typer
 
 import fewlabel
 from fewlabel.cli import app
-from fewlabel.labelling.live.desk import Desk
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.live.session import Session
+from fewlabel.labelling.opening import open_pool
 from fewlabel.learners import LEARNERS
 from fewlabel.models.heads import HEADS
 from fewlabel.selection.strategies import STRATEGIES
@@ -51,9 +51,9 @@ def commands():
 def routes():
     with tempfile.TemporaryDirectory() as folder:
         (pool := Path(folder, "pool.csv")).write_text("a\n1\n2\n")
-        desk = Desk(Project(pool), "cpu", 0)
-        paths = make_app(desk, "").openapi()["paths"]
-        desk.advisor.stop(seconds=30)
+        session = Session(open_pool(pool), "cpu", 0)
+        paths = make_app(session, "").openapi()["paths"]
+        session.worker.stop(seconds=30)
     return [(f"route:{path}", list(methods)) for path, methods in paths.items()]
 
 

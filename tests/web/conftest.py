@@ -2,20 +2,19 @@ import http.client
 import json
 import os
 import shutil
-import threading
 import time
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from fewlabel.labelling.live.desk import Desk
-from fewlabel.labelling.project import Project, Setup
+import fewlabel
 from fewlabel.labelling.store import open_store
-from fewlabel.web.server import LOOPBACK, listen, make_server
+from fewlabel.web.server import LOOPBACK
 
 SECONDS = 30  # after which a wait has failed, however busy the machine
 
@@ -71,32 +70,28 @@ class Client:
 class Server:
     """In a thread of the test's own process. It comes back at the same address."""
 
-    def __init__(self, pool, token, setup):
-        self.pool, self.token, self.setup, self.port = Path(pool).resolve(), token, setup, 0
+    def __init__(self, pool, token, options):
+        self.pool, self.token, self.options, self.port = Path(pool).resolve(), token, options, 0
         self.start()
 
     def start(self):
-        listener = listen(LOOPBACK, self.port, self.token)
-        self.port = listener.getsockname()[1]
-        self.url, self.desk = f"http://{LOOPBACK}:{self.port}/", Desk(Project(self.pool, **self.setup))
-        self._server = make_server(self.desk, "" if self.token else "tester", token=self.token)
-        self._thread = threading.Thread(target=self._server.run, args=[[listener]])
-        self._thread.start()
+        self.project = fewlabel.Project(self.pool, who=None if self.token else "tester", **self.options)
+        self._page = self.project.label(port=self.port, token=self.token)
+        self.port, self.session = urlsplit(self._page.url).port, self._page.session
+        self.url = f"http://{LOOPBACK}:{self.port}/"
 
     def stop(self):
-        self._server.should_exit = True
-        self._thread.join()
-        self.desk.advisor.stop()
+        assert self._page.stop()
 
     def client(self, **seat):
         return Client(self.port, **seat)
 
     def labels(self):
         """As another program would find them on disk."""
-        return Project(self.pool).labels()
+        return fewlabel.Project(self.pool).labels()
 
     def events(self, action):
-        with open_store(self.desk.project.store) as store:
+        with open_store(self.project.store) as store:
             return [event for event in store.events() if event.action == action]
 
 
@@ -109,10 +104,7 @@ def client_at():
 def serve(private_folders):
     servers = []
 
-    def start(pool="pool.csv", token=None, layout=None, classes=None, **setup):
-        if classes:
-            Path("classes.txt").write_text("\n".join(classes), "utf-8")
-        options = {"layout": layout, "setup": Setup(**setup), "class_list": classes and Path("classes.txt")}
+    def start(pool="pool.csv", token=None, **options):
         servers.append(Server(pool, token, options))
         return servers[-1]
 

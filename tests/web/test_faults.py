@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from fewlabel.cli import main
-from fewlabel.labelling.live import desk
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.live import session
+from fewlabel.labelling.opening import open_pool
 from fewlabel.labelling.store import open_store
 
 KILLS, CLIENTS = 50, 4
@@ -25,7 +25,9 @@ KILLS, CLIENTS = 50, 4
 def test_a_server_killed_fifty_times_keeps_every_acknowledged_label_once(write_pool, client_at):
     write_pool(each=1000)
     processes = multiprocessing.get_context("forkserver")  # so that each start is spared the imports
-    processes.set_forkserver_preload(["pytest", "fewlabel.cli", "fewlabel.web.server", "fewlabel.labelling.modelling"])
+    processes.set_forkserver_preload(
+        ["pytest", "fewlabel.cli", "fewlabel.project.project", "fewlabel.web.server", "fewlabel.labelling.modelling"]
+    )
     acknowledged, cut_off, stop = [], [], threading.Event()
 
     def label(client):
@@ -65,13 +67,13 @@ def test_a_server_killed_fifty_times_keeps_every_acknowledged_label_once(write_p
             for client in clients:
                 client.result()
 
-    project = Project(Path("pool.csv"))
-    with open_store(project.store) as store:
+    pool = open_pool(Path("pool.csv"))
+    with open_store(pool.store) as store:
         stored = [event for event in store.events() if event.action == "labelled"]
-    assert {answer["item"]: answer["label"] for answer in acknowledged}.items() <= project.labels().items()
+    assert {answer["item"]: answer["label"] for answer in acknowledged}.items() <= pool.labels().items()
     assert len({event.item for event in stored}) == len(stored)  # no retry counted twice, and no item went to two
     assert len({answer["who"] for answer in acknowledged}) == CLIENTS and len(cut_off) >= KILLS / 2
-    with closing(sqlite3.connect(project.store)) as db:
+    with closing(sqlite3.connect(pool.store)) as db:
         assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
@@ -87,16 +89,16 @@ def test_a_full_disk_is_named_and_the_answer_is_taken_once_there_is_room(serve, 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", connect_without_room)
         assert "Free some disk space" in client.post("sync", 503, answer=answer)
-    assert server.labels() == {} and server.desk.project.kind is None
+    assert server.labels() == {} and server.session.pool.kind is None
     assert client.post("sync", answer=answer)["tasks"][0]["labelled"] == 1 and server.labels() == {"0": "cat"}
 
 
 def test_a_commit_that_a_reader_blocks_is_not_acknowledged(serve, write_pool, monkeypatch):
-    monkeypatch.setattr(desk, "WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(session, "WAIT_SECONDS", 0.05)
     write_pool()
     client = (server := serve()).client()
     answer = client.answer("0", "cat")
-    with open_store(server.desk.project.store) as reading:
+    with open_store(server.session.pool.store) as reading:
         reading.events()
         assert "Another program is using it" in client.post("sync", 503, answer=answer)
     assert server.labels() == {}
@@ -107,5 +109,5 @@ def test_a_commit_that_a_reader_blocks_is_not_acknowledged(serve, write_pool, mo
 def test_a_store_that_is_moved_away_takes_no_labels(serve, write_pool):
     write_pool()
     client = (server := serve()).client()
-    server.desk.project.store.rename("elsewhere.db")
+    server.session.pool.store.rename("elsewhere.db")
     assert "was moved" in client.post("sync", 503, answer=client.answer("0", "cat"))

@@ -1,6 +1,7 @@
 """The page in Chromium, as a person uses it."""
 
 import re
+import shutil
 import sqlite3
 import zipfile
 from pathlib import Path
@@ -10,8 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import fewlabel
-from fewlabel.data.reading import Layout
-from fewlabel.labelling.live import desk
+from fewlabel.labelling.live import session
 
 SIZES = ["small", "large"]
 
@@ -61,7 +61,7 @@ def test_texts_from_the_first_run_to_the_last_item(serve, visit, tiny_encoders):
     last = press(page, "ArrowRight")
     expect(page.get_by_text("Nothing is left to label")).to_be_visible()
     assert saved(page, server) == labels | {skipped: "refund"}
-    assert server.desk.project.state.skipped == {last}
+    assert server.session.pool.snapshot.skipped == {last}
 
 
 def test_images(serve, visit, tiny_encoders, write_images):
@@ -89,7 +89,7 @@ def test_numbers_for_the_rows_of_a_table(serve, visit, write_pool):
     labels = {enter(page, typed): number for typed, number in (("12", 12), ("0", 0), ("-1,5", -1.5))}
     expect(page.locator("#field-note")).to_contain_text("The model expects")
     page.keyboard.press("Enter")  # must not record the estimate
-    assert saved(page, server) == labels and server.desk.project.kind == "number"
+    assert saved(page, server) == labels and server.session.pool.kind == "number"
 
 
 def test_type_ahead_among_many_listed_classes(serve, visit, write_pool):
@@ -208,11 +208,11 @@ def test_answers_outlast_a_server_that_is_away(serve, visit, write_pool, is_clos
 
 
 def test_a_locked_store_is_named_and_the_answer_follows(serve, visit, write_pool, monkeypatch):
-    monkeypatch.setattr(desk, "WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(session, "WAIT_SECONDS", 0.05)
     write_pool()
     page = visit(server := serve(classes=SIZES))
     shown(page)
-    (other := sqlite3.connect(server.desk.project.store)).execute("BEGIN IMMEDIATE")
+    (other := sqlite3.connect(server.session.pool.store)).execute("BEGIN IMMEDIATE")
     item = press(page, "2")
     expect(page.locator("#trouble")).to_contain_text("Another program is using it")
     expect(page.locator("#saved")).to_have_text("Not saved")
@@ -252,7 +252,7 @@ def test_a_campaign_shows_its_task_and_money_until_it_is_spent(serve, visit, wri
 
 def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
     write_pool(shop=["north"] * 20 + ["south"] * 20)
-    server = serve(token="a-token-of-some-length", layout=Layout(task="shop"), classes=["a long name " * 9, "b"])
+    server = serve(token="a-token-of-some-length", task="shop", classes=["a long name " * 9, "b"])
     page = visit(server, f"?token={server.token}", viewport={"width": 340, "height": 640}, color_scheme="dark")
     page.get_by_label("Your name").fill("second shift")
     page.keyboard.press("Enter")
@@ -271,8 +271,9 @@ def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
 
 def test_a_model_that_fails_is_named_and_labelling_goes_on(serve, visit, write_images, tiny_encoders):
     write_images("photos", "a.png", "b.png")
-    Path("photos/c.png").write_bytes(b"not an image")
-    page = visit(server := serve("photos", encoder=tiny_encoders.image))
-    expect(page.locator("#model .error")).to_contain_text("c.png")
+    fewlabel.Project("photos", encoder=shutil.copytree(tiny_encoders.image, "encoder")).status()
+    Path("encoder/config.json").unlink()
+    page = visit(server := serve("photos"))
+    expect(page.locator("#model .error")).to_contain_text("config.json")
     item = enter(page, "fine")
     assert saved(page, server) == {item: "fine"}

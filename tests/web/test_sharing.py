@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from fewlabel.data.reading import Layout
-from fewlabel.labelling import campaign, modelling, state, store
-from fewlabel.labelling.live import dealer
-from fewlabel.labelling.project import Project, Setup
+from fewlabel.labelling import campaign, modelling, snapshot, store
+from fewlabel.labelling.live import assignment
+from fewlabel.labelling.opening import open_pool
+from fewlabel.labelling.settings import Setup
 
 TERMS = {"budget": 30, "task_cost": 4, "label_cost": 1, "new_task_labels": 3}
 
@@ -62,8 +63,8 @@ def test_undo_restores_the_earlier_label_but_never_removes_anothers(serve, write
 
 def test_items_come_back_when_their_page_closes_or_falls_silent(serve, write_pool, monkeypatch):
     def minutes_pass(minutes):
-        later = (datetime.fromisoformat(state.now()) + timedelta(minutes=minutes)).isoformat()
-        for module in (state, dealer):
+        later = (datetime.fromisoformat(snapshot.now()) + timedelta(minutes=minutes)).isoformat()
+        for module in (snapshot, assignment):
             monkeypatch.setattr(module, "now", lambda: later)
 
     write_pool(each=1)
@@ -77,7 +78,7 @@ def test_items_come_back_when_their_page_closes_or_falls_silent(serve, write_poo
         minutes_pass(6)
         assert one.hand() == [] and set(two.hand()) == items
     minutes_pass(11)
-    assert server.desk.project.state.pending == set()
+    assert server.session.pool.snapshot.pending == set()
 
 
 def test_the_page_shares_the_store_with_select_and_record(serve, write_pool, cli):
@@ -91,13 +92,13 @@ def test_the_page_shares_the_store_with_select_and_record(serve, write_pool, cli
     cli("record pool.csv batch.csv --head centroid")
     [task] = client.give(hand[0]["id"], "cat")["tasks"]
     assert [(entry["name"], entry["count"]) for entry in task["classes"]] == [("Cat", 8)]
-    assert Project(server.pool).setup.head == "centroid"
+    assert open_pool(server.pool).setup.head == "centroid"
 
 
 def test_answers_neither_wait_for_the_model_nor_replay_the_store(serve, write_pool, monkeypatch):
     stuck, read, events = threading.Event(), [], store.Store.events
-    monkeypatch.setattr(dealer, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(modelling.ActiveTask, "ask", lambda *_: stuck.wait() and [])
+    monkeypatch.setattr(assignment, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(modelling.PoolModel, "ask", lambda *_: stuck.wait() and [])
     write_pool(each=100, labelled=90)
     client = serve().client()
     monkeypatch.setattr(store.Store, "events", lambda *arguments: read.extend(found := events(*arguments)) or found)
@@ -117,7 +118,7 @@ def test_review_is_least_sure_first_and_shares_no_item(serve, write_pool):
     confidences = [row["guess"]["confidence"] for row in mine + theirs]
     assert len(mine) == 30 and theirs and confidences == sorted(confidences)
     items = [row["id"] for row in mine + theirs + hand]
-    assert len(set(items)) == len(items) and not set(items[: -len(hand)]) & server.desk.advisor.audits[None].keys()
+    assert len(set(items)) == len(items) and not set(items[: -len(hand)]) & server.session.assigner.audits[None].keys()
 
 
 @pytest.mark.parametrize(
@@ -132,12 +133,12 @@ def test_a_bad_answer_changes_nothing(serve, write_pool, item, label, message):
 
 def test_renaming_keeps_the_credit_and_stays_within_its_task(serve, write_pool):
     write_pool(each=2, labelled=2, shop=["north", "north", "south", "south"])
-    server = serve(layout=Layout(task="shop"))
+    server = serve(task="shop")
     client = server.client(task="north", who="one")
     client.give("0", "large")
     server.client(task="north", who="two").post("rename", old="large", new="Large")
     assert server.labels() == {"0": "Large", "1000": "Large", "1": "small", "1001": "large"}
-    assert Project(server.pool).state.labels["0"].who == "one"
+    assert open_pool(server.pool).snapshot.labels["0"].who == "one"
     assert "no class 'small'" in client.post("rename", 400, old="small", new="x")
 
 
@@ -146,29 +147,48 @@ def test_merging_listed_classes_changes_the_stored_list(serve, write_pool):
     server = serve(classes=["small", "medium", "large"])
     server.client().post("rename", old="small", new="MEDIUM")
     assert server.labels() == {"0": "medium", "1000": "large"}
-    assert list(Project(server.pool).class_counts(None)) == ["medium", "large"]
+    assert list(open_pool(server.pool).class_counts(None)) == ["medium", "large"]
 
 
 def test_four_people_cannot_overspend_a_campaign(serve, write_pool):
     write_pool(each=30, shop=[f"shop {n // 12}" for n in range(60)])
-    server = serve(layout=Layout(task="shop"), campaign=TERMS)
+    campaign.agree(open_pool("pool.csv", layout=Layout(task="shop")), TERMS)
+    server = serve()
     clients = [server.client(task="shop 0") for _ in range(4)]
     with ThreadPoolExecutor() as threads:
         done = [item for items in threads.map(label_all, clients) for item in items]
-    money = campaign.standing(project := Project(server.pool))
+    money = campaign.standing(pool := open_pool(server.pool))
     assert len(set(done)) == len(done) and 30 - 5 < money.spent <= 30 and money.promised == 0
 
-    refusals = [
-        clients[0].give(item, "small", source="review")["refused"] for item in project.row_of if item not in done
-    ]
-    assert "no money left" in refusals[-1] and campaign.standing(Project(server.pool)).spent <= 30
+    refusals = [clients[0].give(item, "small", source="review")["refused"] for item in pool.row_of if item not in done]
+    assert "no money left" in refusals[-1] and campaign.standing(open_pool(server.pool)).spent <= 30
     assert clients[0].give(done[0], "other", source="history")["refused"] is None  # a correction is free
 
 
 def test_a_campaign_that_starts_while_the_page_is_open_binds_it(serve, write_pool):
     write_pool(shop="north")
-    client = serve(layout=Layout(task="shop")).client(task="north")
+    client = serve(task="shop").client(task="north")
     client.give("0", "small")
-    with Project(Path("pool.csv"), setup=Setup(campaign=TERMS | {"budget": 9})).transaction():
+    with open_pool(Path("pool.csv"), setup=Setup(campaign=TERMS | {"budget": 9})).transaction():
         pass
     assert len(label_all(client)) == 4 and client.post("sync")["money"]["left"] == 0
+
+
+def test_an_answer_from_before_the_pool_was_renumbered_is_refused(serve, write_pool):
+    write_pool()
+    client = (server := serve()).client()
+    seen = client.sync_until(lambda view: view["hand"])["hand"][0]
+    server.stop()
+    pool = pd.read_csv("pool.csv")
+    pool.assign(id=pool.id[::-1].values).to_csv("pool.csv", index=False)
+    server.start()
+    answer = client.answer(seen["id"], "cat") | {"seen": seen["seen"]}
+    assert "no longer the one that you saw" in client.post("sync", answer=answer)["refused"] and server.labels() == {}
+
+
+def test_the_project_that_serves_the_page_sees_its_labels(serve, write_pool):
+    write_pool()
+    client = (server := serve()).client()
+    client.give("3", "cat")
+    server.project.record({4: "Cat"})
+    assert server.project.labels() == {"3": "cat", "4": "cat"} and client.post("sync")["tasks"][0]["labelled"] == 2

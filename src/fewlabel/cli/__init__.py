@@ -1,5 +1,6 @@
 """The command line: parse, call, show. Commands import what they call, so that --help stays quick."""
 
+import io
 import logging
 import sys
 import warnings
@@ -20,7 +21,14 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command(rich_help_panel="Label a pool")(browser.label)
-for command in (labelling.select, labelling.record, labelling.predict, labelling.status, labelling.export):
+for command in (
+    labelling.select,
+    labelling.record,
+    labelling.predict,
+    labelling.status,
+    labelling.export,
+    labelling.carry_over,
+):
     app.command(rich_help_panel="Label a pool")(command)
 for command in (learning.train, learning.evaluate, learning.train_policy):
     app.command(rich_help_panel="Learn from labelled tasks")(command)
@@ -31,6 +39,8 @@ for command in (studies.reproduce, studies.fetch):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it cannot spell most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO)
     with warnings.catch_warnings(action="default", category=DataWarning):

@@ -3,26 +3,29 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import fewlabel
+
 if TYPE_CHECKING:
     from fewlabel.data.dataset import Dataset
-    from fewlabel.data.reading import Layout
-    from fewlabel.labelling.project import Project
     from fewlabel.models.model import Model
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report with plots.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or auto.")]
-EncoderName = Annotated[str | None, Option(metavar="NAME", help="A Hugging Face model or folder for texts or images.")]
-ModelFolder = Annotated[str | None, Option(metavar="FOLDER", help="A model from `fewlabel train`.")]
-PolicyFolder = Annotated[str | None, Option(metavar="FOLDER", help="A policy from `fewlabel train-policy`.")]
-HeadName = Annotated[str | None, Option(help="What predicts from the labels: auto, model, or a head's name.")]
+ENCODER = "A Hugging Face model or folder for texts or images."
+MODEL, POLICY = "A model from `fewlabel train`.", "A policy from `fewlabel train-policy`."
+HEAD = "What predicts from the labels: auto, model, or a head's name."
+EncoderName = Annotated[str | None, Option(metavar="NAME", help=ENCODER)]
+ModelFolder = Annotated[str | None, Option(metavar="FOLDER", help=MODEL)]
+PolicyFolder = Annotated[str | None, Option(metavar="FOLDER", help=POLICY)]
+HeadName = Annotated[str | None, Option(help=HEAD)]
 
 
 def _reading(metavar: str, help: str) -> Any:
@@ -40,53 +43,47 @@ class Columns:
     time: Annotated[str | None, _reading("COL", "Makes a task's context precede its queries.")] = None
     group: Annotated[str | None, _reading("COL", "Keeps related items on one side of a split.")] = None
     kind: Annotated[str | None, _reading("classes|number", "What the labels are. By default inferred.")] = None
+    encoding: Annotated[str | None, _reading("NAME", "A text file's encoding, such as cp1250.")] = None
+    store: Annotated[Path | None, _reading("FILE", "The label store. By default beside the pool.")] = None
 
-    def layout(self) -> "Layout":
-        from fewlabel.data.reading import Layout, split_names
-
-        lists = {
-            "inputs": split_names(self.inputs),
-            "exclude": split_names(self.exclude or ""),
-            "where": self.where or [],
-        }
-        return Layout(**vars(self) | lists)
+    def keywords(self) -> dict[str, Any]:
+        """Those of the flags that were given."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def read(self, path: Path, model: "Model | None" = None) -> "Dataset":
-        """With a model, the inputs and the kind default to its own."""
-        from fewlabel.data.reading import read_layout
+        """With the labels in its store. With a model, the inputs and the kind default to its own."""
+        from fewlabel.labelling.opening import stores_labels_of
 
-        layout = self.layout()
-        if model is not None:
-            layout = replace(layout, inputs=layout.inputs or model.encoder.schema, kind=layout.kind or model.kind)
-        return read_layout(path, layout)[0]
+        keywords: dict[str, Any] = {"inputs": model.encoder.schema, "kind": model.kind} if model else {}
+        keywords |= self.keywords()
+        if stores_labels_of(path, self.store, self.label):
+            return fewlabel.Project(path, **keywords).dataset()
+        keywords.pop("store", None)
+        return fewlabel.read(path, **keywords)
+
+
+def _modelling(help: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=help, rich_help_panel="Remembered in the store, like the columns", **more)
 
 
 @dataclass
 class PoolFlags(Columns):
-    store: Annotated[Path | None, Option(metavar="FILE", help="The label store. By default beside the pool.")] = None
-    classes: Annotated[Path | None, Option(metavar="FILE", help="The allowed classes, with optional descriptions.")] = (
-        None
-    )
-    model: ModelFolder = None
-    encoder: EncoderName = None
-    head: HeadName = None
-    policy: PolicyFolder = None
+    classes: Annotated[Path | None, _modelling("The allowed classes, with any descriptions.", metavar="FILE")] = None
+    model: Annotated[str | None, _modelling(MODEL, metavar="FOLDER")] = None
+    encoder: Annotated[str | None, _modelling(ENCODER, metavar="NAME")] = None
+    head: Annotated[str | None, _modelling(HEAD)] = None
+    policy: Annotated[str | None, _modelling(POLICY, metavar="FOLDER")] = None
     priors: Annotated[
         list[str] | None,
-        Option("--from", metavar="PREDICTOR", help="Start from an earlier task's classes. May be repeated."),
+        _modelling("Start from an earlier task's classes. May be repeated.", "--from", metavar="PREDICTOR"),
+    ] = None
+    image_size: Annotated[int | None, _modelling("The side that images are resized to.", min=1)] = None
+    separate: Annotated[
+        bool | None, _modelling("Keep tasks from learning from each other. By default shared.", "--separate/--shared")
     ] = None
 
-    def open(self, pool: Path) -> "Project":
-        from fewlabel.labelling.project import Project, Setup
-
-        columns = Columns(**{field.name: getattr(self, field.name) for field in fields(Columns)})
-        return Project(
-            pool,
-            self.store,
-            columns.layout(),
-            Setup(self.model, self.encoder, self.head, self.policy, self.priors or ()),
-            self.classes,
-        )
+    def open(self, pool: Path, **options: Any) -> "fewlabel.Project":
+        return fewlabel.Project(pool, **self.keywords(), **options)
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

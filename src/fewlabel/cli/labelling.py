@@ -1,27 +1,25 @@
-"""select, record, predict, status and export."""
+"""select, record, predict, status, export and carry-over."""
 
-import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from fewlabel.cli.flags import Device, Json, PoolFlags, Seed, with_flag_groups
-from fewlabel.cli.output import print_json
-from fewlabel.errors import FewlabelError, listing
+from fewlabel.cli.output import print_json, print_table
 
-if TYPE_CHECKING:
-    from fewlabel.labelling.project import Project
-
-Pool = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
+PoolPath = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who is labelling. By default your login name.")]
 
 
 @with_flag_groups
 def select(
-    pool: Pool,
+    pool: PoolPath,
     flags: PoolFlags,
     n: Annotated[int, Option("-n", min=0, help="How many items, for each task.")] = 10,
+    total: Annotated[
+        int | None, Option(min=0, help="How many items in all, from the tasks where they help most.")
+    ] = None,
     out: Annotated[
         Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl; or .json for Label Studio.")
     ] = Path("batch.csv"),
@@ -36,29 +34,26 @@ def select(
     json: Json = False,
 ) -> None:
     """Write the items most worth labelling to a file."""
-    if n + audit == 0:
-        raise FewlabelError("Ask for at least one item, with -n or --audit.")
-    project = flags.open(pool)
-    from fewlabel.labelling import selecting
-
-    request = selecting.Request(n, who or getpass.getuser(), strategy, audit, find, example or (), release, seed)
-    ids = selecting.select(project, request, out, device)
-    earlier = len(project.state.pending) - len(ids)
+    project = flags.open(pool, who=who, seed=seed, device=device)
+    batch = project.select(
+        n, total=total, strategy=strategy, audit=audit, find=find, examples=example or (), release=release, out=out
+    )
+    earlier = len(project.pending()) - len(batch)
     if json:
-        return print_json({"out": out, "ids": ids, "pending_before": earlier})
-    print(f"Wrote {len(ids)} items to {out}.", next_step(project, out))
+        return print_json({"out": out, "ids": list(map(str, batch["id"])), "pending_before": earlier})
+    print(f"Wrote {len(batch)} items to {out}.", _next_step(out))
     if earlier:
         print(f"{earlier} items of earlier batches are still unanswered; --release offers them again.")
 
 
-def next_step(project: "Project", batch: Path) -> str:
-    from fewlabel.labelling.batches import IMAGES
-    from fewlabel.labelling.label_studio.tasks import config_path, is_tasks_file
+def _next_step(batch: Path) -> str:
+    from fewlabel.labelling.item_tables import IMAGES
+    from fewlabel.labelling.label_studio.tasks import config_path, is_tasks_file, shows_images
 
     if not is_tasks_file(batch):
         return "Fill in its label column (? skips an item), then record it."
     steps = f"Import it into a Label Studio project with the config in {config_path(batch)}, then record the export."
-    if "image" in project.data.inputs.schema.values():
+    if shows_images(batch):
         root = batch.parent.resolve()
         steps += (
             "\nFor the images, start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
@@ -70,40 +65,19 @@ def next_step(project: "Project", batch: Path) -> str:
 
 @with_flag_groups
 def record(
-    pool: Pool,
+    pool: PoolPath,
     batch: Annotated[Path, Argument(help="A file with the columns id and label, or a Label Studio export.")],
     flags: PoolFlags,
     who: Who = None,
     json: Json = False,
 ) -> None:
     """Take in a filled-in batch: all of it, or none if a row is wrong."""
-    from fewlabel.labelling import recording
-
-    done = recording.record(flags.open(pool), batch, who or getpass.getuser())
-    if json:
-        return print_json(done)
-    counts = {
-        "corrected": done.corrected,
-        "already recorded": done.unchanged,
-        "skipped": done.skipped,
-        "left empty and back in the pool": done.released,
-    }
-    others = "".join(f", {count} {what}" for what, count in counts.items() if count)
-    print(f"Recorded {done.labelled} new labels{others}. There are {done.total:,} in all.")
-    if done.new_classes:
-        print(f"New classes: {listing((repr(name) if ',' in name else name for name in done.new_classes), 20)}.")
-    if done.disagreements:
-        print(f"Annotators disagree on {len(done.disagreements)} of the items:")
-    for dispute in done.disagreements:
-        votes = ", ".join(f"{count} for {label}" for label, count in dispute.votes.items())
-        print(f"  {dispute.id}: {votes};", "a tie, not recorded" if dispute.label is None else f"took {dispute.label}")
-    if done.missing:
-        print(f"Not in this export, and still pending: {done.missing}. Only the JSON export tells of skips.")
+    (print_json if json else print)(flags.open(pool, who=who).record(batch))
 
 
 @with_flag_groups
 def predict(
-    pool: Pool,
+    pool: PoolPath,
     flags: PoolFlags,
     items: Annotated[Path | None, Option(help="Predict for these items instead of the pool's.")] = None,
     out: Annotated[Path, Option(help=".csv, .tsv, .xlsx or .jsonl.")] = Path("predictions.csv"),
@@ -117,43 +91,24 @@ def predict(
     json: Json = False,
 ) -> None:
     """Write a label and a confidence for every item."""
-    from fewlabel.data.writing import write_table
-    from fewlabel.labelling.recording import refuse_to_lose_labels
-
-    project = flags.open(pool)
-    refuse_to_lose_labels(project, out, ours="")
-    if items and out.exists() and items.exists() and out.samefile(items):
-        raise FewlabelError(f"Writing {out} would overwrite the items. Name another file with --out.")
-    from fewlabel.labelling.predicting import Decision, prediction_table
-
-    header, rows = prediction_table(project, items, Decision(rank, threshold, none_of_these), device)
-    write_table(out, header, rows)
-    predicted = sum(row[header.index("source")] == "predicted" for row in rows)
+    project = flags.open(pool, seed=seed, device=device)
+    table = project.predict(items, rank=rank, threshold=threshold, none_of_these=none_of_these, out=out)
+    predicted, empty = int(table["source"].eq("predicted").sum()), table["label"].isna().sum()
     if json:
-        return print_json({"out": out, "items": len(rows), "predicted": predicted})
-    empty = sum(row[header.index("label")] is None for row in rows)
-    said = (
-        f"Wrote {len(rows):,} items to {out}, with {predicted:,} predictions from {len(project.state.labels):,} labels."
-    )
+        return print_json({"out": out, "items": len(table), "predicted": predicted})
+    said = f"Wrote {len(table):,} items to {out}, with {predicted:,} predictions from {table.attrs['labels']:,} labels."
     print(said + f" {empty:,} are left empty." * bool(empty))
 
 
 @with_flag_groups
-def status(pool: Pool, flags: PoolFlags, seed: Seed = 0, device: Device = "cpu", json: Json = False) -> None:
+def status(pool: PoolPath, flags: PoolFlags, seed: Seed = 0, device: Device = "cpu", json: Json = False) -> None:
     """Show each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
-    project = flags.open(pool)
-    from fewlabel.cli.status import print_status
-    from fewlabel.labelling.status import status as status_of
-
-    tasks = status_of(project, device)
-    if json:
-        return print_json({"labelled": sum(task.labelled for task in tasks), "tasks": tasks})
-    print_status(tasks)
+    (print_json if json else print)(flags.open(pool, seed=seed, device=device).status())
 
 
 @with_flag_groups
 def export(
-    pool: Pool,
+    pool: PoolPath,
     flags: PoolFlags,
     out: Annotated[Path | None, Option(help="Where the labels go. By default labels.csv.")] = None,
     history: Annotated[bool, Option("--history", help="Write every event, not just the current labels.")] = False,
@@ -162,23 +117,35 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the labels to a file, or the predictor to a folder."""
-    from fewlabel.data.writing import write_table
-    from fewlabel.labelling import exporting
-    from fewlabel.labelling.recording import refuse_to_lose_labels
-
-    project, written = flags.open(pool), []
+    project, written = flags.open(pool, device=device), {}
+    made = project.predictor() if predictor else None  # first, so that its failure writes nothing
     if out or history or not predictor:
         out = out or Path("history.csv" if history else "labels.csv")
-        refuse_to_lose_labels(project, out, ours="action" if history else "labelled_at")
-        header, rows = (exporting.history_table if history else exporting.label_table)(project)
-        write_table(out, header, rows)
-        written.append((f"{len(rows):,} {'events' if history else 'labels'}", out))
-    if predictor:
-        from fewlabel.labelling.modelling import save_predictors
-
-        places = save_predictors(project, predictor, device)
-        written += [("the predictor" + (f" for {task}" if task else ""), place) for task, place in places.items()]
+        written[out] = f"{len(project.export(out, history=history)):,} {'events' if history else 'labels'}"
+    if predictor and made:
+        made.save(predictor)
+        written[predictor] = "the predictor"
     if json:
-        return print_json({"written": [place for _, place in written]})
-    for what, place in written:
+        return print_json({"written": list(written)})
+    for place, what in written.items():
         print(f"Wrote {what} to {place}.")
+
+
+@with_flag_groups
+def carry_over(
+    pool: PoolPath,
+    flags: PoolFlags,
+    ids: Annotated[list[str] | None, Argument(help="The edited items whose labels to carry over.")] = None,
+    every: Annotated[bool, Option("--all", help="Carry over the labels of all of them.")] = False,
+    who: Who = None,
+    json: Json = False,
+) -> None:
+    """List the labelled items that were edited in the pool, or carry their labels over to them."""
+    project, is_chosen = flags.open(pool, who=who), bool(every or ids)
+    edits = project.carry_over(None if every else ids) if is_chosen else project.edited()
+    if json:
+        return print_json({"carried" if is_chosen else "edited": edits.to_dict("records")})
+    if edits.empty:
+        return print("No labelled item seems to have been edited.")
+    print_table(["Id", "New id", "Label", "Was", "Now"], edits.to_numpy().tolist())
+    print(f"\nCarried over {len(edits):,} labels." if is_chosen else "\nTo carry labels over, add their ids, or --all.")

@@ -106,7 +106,7 @@ def train(
     if out.is_file():
         raise FewlabelError(f"{out} is a file, and a model is a folder. Name another with --out.")
     checkpoint = out / "fewlabel-checkpoint"
-    options = flags.options() | {"encoder": encoder, "device": device, "checkpoint": checkpoint}
+    options: dict[str, Any] = flags.options() | {"encoder": encoder, "device": device, "checkpoint": checkpoint}
     model = fewlabel.train(columns.read(data), learner, seed=seed, **options)
     model.save(out)
     shutil.rmtree(checkpoint, ignore_errors=True)

@@ -1,8 +1,6 @@
 """plan, grid and campaign."""
 
-import getpass
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,10 +9,10 @@ from typer import Argument, Option
 
 import fewlabel
 from fewlabel.cli.flags import Columns, Device, EncoderName, Json, PoolFlags, Report, Seed, with_flag_groups
-from fewlabel.cli.labelling import Pool, Who
+from fewlabel.cli.labelling import PoolPath, Who
 from fewlabel.cli.learning import Data, LearnerName
 from fewlabel.cli.output import print_json, print_table, write_report
-from fewlabel.errors import FewlabelError, listing
+from fewlabel.errors import FewlabelError
 from fewlabel.files import cache_folder
 
 TASK_COST, LABEL_COST = "The cost of opening a task, before any label.", "The cost of one label."
@@ -175,7 +173,7 @@ class TermFlags:
 
 @with_flag_groups
 def campaign(
-    pool: Pool,
+    pool: PoolPath,
     flags: PoolFlags,
     terms: TermFlags,
     out: Annotated[Path, Option(help="The file to fill in: .csv, .tsv, .xlsx or .jsonl.")] = Path("batch.csv"),
@@ -186,37 +184,19 @@ def campaign(
     json: Json = False,
 ) -> None:
     """Spend a budget across a pool's tasks. Run it after each `record`, for the next batch or the final model."""
-    from fewlabel.labelling import campaign, selecting
-
-    project = flags.open(pool)
-    campaign.agree(project, vars(terms))
-    with project.transaction():
-        pending = 0 if release else len(project.state.pending & project.row_of.keys())
-    before, ids, model = campaign.taken(project, release), [], None
-    if pending:
-        said = f"{pending:,} items are still unanswered. Record their batch, or pass --release to plan anew."
-    elif not campaign.is_over(project, release):
-        ids = selecting.select(project, selecting.Request(0, who or getpass.getuser(), release=release), out, device)
-        quotas = Counter(map(project.task_of, ids))
-        steps = {
-            verb: [f"{task} ({count})" for task, count in quotas.items() if bool(before[task]) == is_open]
-            for verb, is_open in (("Open", False), ("Deepen", True))
-        }
-        said = "".join(f"{verb} {listing(tasks)}.\n" for verb, tasks in steps.items() if tasks)
-        said += f"Wrote {len(ids):,} items to {out}. Fill it in, record it, and run campaign again."
-    else:
-        (model := campaign.train(project, device)).save(model_out)
-        said = f"The campaign is over. Saved {model.blueprint.learner} to {model_out}. {model.history}"
-    money, counts = campaign.standing(project), campaign.labelled(project)
+    step = flags.open(pool, who=who, device=device).campaign(**vars(terms), release=release, out=out)
+    if step.model:
+        step.model.save(model_out)
     if json:
+        ids, model = list(map(str, step.batch["id"])), step.model and model_out
         return print_json(
-            {"ids": ids, "pending": pending, "model": model and model_out, "money": money, "labels": counts}
+            {"ids": ids, "pending": step.pending, "model": model, "money": step.money, "labels": step.labels}
         )
-    print(said)
-    print(
-        f"Spent {money.spent:,.10g} of {money.budget:,.10g} on {counts.total():,} labels in {len(counts):,} tasks; "
-        f"{money.promised:,.10g} is promised and {money.left:,.10g} is left."
-    )
+    print(step)
+    if step.model:
+        print(f"Saved the model to {model_out}.")
+    elif not step.pending:
+        print(f"Wrote {len(step.batch):,} items to {out}. Fill it in, record it, and run campaign again.")
 
 
 COMMANDS = (plan, grid, campaign)

@@ -10,7 +10,9 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.errors import DataWarning, FewlabelError, require_at_least, require_choice
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.exporting import labelled_dataset
+from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.settings import encoder_name
 from fewlabel.planning.costs import Costs
 
 if TYPE_CHECKING:
@@ -46,16 +48,19 @@ class Standing:
     left: float
 
 
-def agree(project: Project, given: dict[str, Any]) -> None:
-    """Start a campaign, or change some of its terms. The next transaction stores them."""
-    if project.data.task is None:
-        raise FewlabelError("A campaign shares a budget between tasks. Name the column that holds them with --task.")
-    fields = project.setup.campaign | {name: value for name, value in given.items() if value is not None}
+def agree(pool: Pool, given: dict[str, Any]) -> None:
+    """Start a campaign, or change some of its terms, and store them."""
+    if pool.data.task is None:
+        raise FewlabelError("A campaign shares a budget between tasks. Name their column (task=, or --task).")
+    pool.refresh()
+    fields = pool.setup.campaign | {name: value for name, value in given.items() if value is not None}
     if missing := [name for name in ("budget", "new_task_labels") if name not in fields]:
-        raise FewlabelError(f"A new campaign needs --{' and --'.join(missing).replace('_', '-')}.")
-    if len(project.tasks) < 2:
         raise FewlabelError(
-            f"A campaign needs several tasks, and {project.layout.task} has only one. Use `fewlabel select`."
+            f"A new campaign needs {' and '.join(missing)} (--{' and --'.join(missing).replace('_', '-')})."
+        )
+    if len(pool.tasks) < 2:
+        raise FewlabelError(
+            f"A campaign needs several tasks, and {pool.layout.task} has only one. Select items instead."
         )
     terms = Terms(**fields)
     require_at_least(1, new_task_labels=terms.new_task_labels)
@@ -64,51 +69,54 @@ def agree(project: Project, given: dict[str, Any]) -> None:
         from fewlabel.learners import LEARNERS
 
         require_choice("learner", terms.learner, LEARNERS)
-    project.setup = replace(project.setup, campaign=fields)
+    with pool.transaction():
+        pool.setup = replace(pool.setup, campaign=fields)
 
 
-def standing(project: Project, release: bool = False) -> Standing:
+def standing(pool: Pool, release: bool = False) -> Standing:
     """The campaign's money. With `release`, as if no item were pending."""
-    terms = Terms(**project.setup.campaign)
-    spent, total = terms.cost(labelled(project)), terms.cost(taken(project, release))
+    terms = Terms(**pool.setup.campaign)
+    spent, total = terms.cost(labelled(pool)), terms.cost(taken(pool, release))
     return Standing(terms.budget, spent, total - spent, max(terms.budget - total, 0))
 
 
-def next_quotas(project: Project, device: str = "cpu", release: bool = False) -> dict[Any, int]:
+def next_quotas(pool: Pool, device: str = "cpu", release: bool = False) -> dict[Any, int]:
     """How many more items to ask of which tasks in the next round; empty when the budget is spent. It may be slow."""
     from fewlabel.planning.pilot import Pilot
 
     def pilot() -> Pilot:
-        learner = Terms(**project.setup.campaign).learner
+        learner = Terms(**pool.setup.campaign).learner
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return Pilot.of(labelled_data(project), learner, project.setup.encoder or None, {"device": device})
+            return Pilot.of(
+                labelled_data(pool), learner, encoder_name(pool.setup, pool.data.inputs.schema), {"device": device}
+            )
 
-    rounds, names, (asked, answered, sizes) = _position(project, release)
+    rounds, names, (asked, answered, sizes) = _position(pool, release)
     more = rounds.next(asked, answered, sizes, pilot)
     return {name: count for name, count in zip(names, more.tolist(), strict=True) if count}
 
 
-def is_over(project: Project, release: bool = False) -> bool:
+def is_over(pool: Pool, release: bool = False) -> bool:
     """The money left can buy no item that is left."""
-    rounds, _, (asked, _, sizes) = _position(project, release)
+    rounds, _, (asked, _, sizes) = _position(pool, release)
     return not rounds.remainder(asked, sizes).any()
 
 
-def _position(project: Project, release: bool) -> tuple["Rounds", list[Any], np.ndarray]:
+def _position(pool: Pool, release: bool) -> tuple["Rounds", list[Any], np.ndarray]:
     """The tasks in the order of opening, and for each the items taken, labelled and there in all."""
     from fewlabel.planning.rounds import Rounds
 
-    terms, asked = Terms(**project.setup.campaign), taken(project, release)
+    terms, asked = Terms(**pool.setup.campaign), taken(pool, release)
     # A random order that neither the file's order nor its new tasks disturb.
-    names = sorted({*project.tasks, *asked}, key=lambda name: sha256(f"{terms.seed} {name}".encode()).digest())
-    counts = (asked, labelled(project), asked + _open(project, release))
+    names = sorted({*pool.tasks, *asked}, key=lambda name: sha256(f"{terms.seed} {name}".encode()).digest())
+    counts = (asked, labelled(pool), asked + _open(pool, release))
     rounds = Rounds(terms.budget, terms.costs, terms.new_task_labels, terms.seed)
     return rounds, names, np.array([[count[name] for name in names] for count in counts])
 
 
-def affordable(project: Project, quotas: dict[Any, int], release: bool = False) -> dict[Any, int]:
+def affordable(pool: Pool, quotas: dict[Any, int], release: bool = False) -> dict[Any, int]:
     """The part of these quotas that the money left can pay for. Call it with the store locked."""
-    terms, asked, left = Terms(**project.setup.campaign), taken(project, release), standing(project, release).left
+    terms, asked, left = Terms(**pool.setup.campaign), taken(pool, release), standing(pool, release).left
     granted = {}
     for task, wanted in quotas.items():
         opening = 0 if asked[task] else terms.task_cost
@@ -117,41 +125,41 @@ def affordable(project: Project, quotas: dict[Any, int], release: bool = False) 
     return granted
 
 
-def train(project: Project, device: str = "cpu") -> "Model":
+def train(pool: Pool, device: str = "cpu") -> "Model":
     """The model that the campaign's labels give."""
     from fewlabel.training.trainer import train
 
-    terms, data = Terms(**project.setup.campaign), labelled_data(project)
-    depth = int(np.median(list(labelled(project).values())))
-    options = {"context_size": min(terms.new_task_labels, max(depth // 2, 1)), "balanced": False, "device": device}
-    return train(data, terms.learner, seed=terms.seed, encoder=project.setup.encoder or None, **options)
+    terms, data = Terms(**pool.setup.campaign), labelled_data(pool)
+    depth = int(np.median(list(labelled(pool).values())))
+    shots, encoder = min(terms.new_task_labels, max(depth // 2, 1)), encoder_name(pool.setup, pool.data.inputs.schema)
+    return train(
+        data, terms.learner, seed=terms.seed, encoder=encoder, context_size=shots, balanced=False, device=device
+    )
 
 
-def labelled_data(project: Project) -> Dataset:
-    data, labels = project.with_departed(), project.labels()
-    data = data.take(np.array([item in labels for item in data.ids]))
-    y = [labels[item] for item in data.ids]
-    return Dataset(data.inputs, y, data.task, data.ids, project.kind, time=data.time, group=data.group)
+def labelled_data(pool: Pool) -> Dataset:
+    data = labelled_dataset(pool)
+    return data.take(data.labelled)
 
 
-def labelled(project: Project) -> Counter[Any]:
-    return _by_task(project, set(project.state.labels))
+def labelled(pool: Pool) -> Counter[Any]:
+    return _by_task(pool, set(pool.snapshot.labels))
 
 
-def taken(project: Project, release: bool = False) -> Counter[Any]:
+def taken(pool: Pool, release: bool = False) -> Counter[Any]:
     """Each task's labelled and pending items."""
-    return _by_task(project, project.state.labels.keys() | (set() if release else project.state.pending))
+    return _by_task(pool, pool.snapshot.labels.keys() | (set() if release else pool.snapshot.pending))
 
 
-def _by_task(project: Project, items: set[str]) -> Counter[Any]:
-    return Counter(project.task_of(item) for item in items if item in project.row_of or item in project.kept)
+def _by_task(pool: Pool, items: set[str]) -> Counter[Any]:
+    return Counter(pool.task_of(item) for item in items if item in pool.row_of or item in pool.links.items)
 
 
-def _open(project: Project, release: bool) -> Counter[Any]:
+def _open(pool: Pool, release: bool) -> Counter[Any]:
     """Each task's items that can still be asked for, copies counting once."""
-    state, copies = project.state, project.data.copies(project.kind)
-    closed = {*state.labels, *state.skipped, *(() if release else state.pending)}
-    used = copies[[project.row_of[item] for item in closed if item in project.row_of]]
-    firsts = np.unique(copies, return_index=True)[1]
-    assert project.data.task is not None
-    return Counter(project.data.task[firsts[~np.isin(copies[firsts], used)]].tolist())
+    snapshot, copies = pool.snapshot, pool.data.copies(pool.kind)
+    closed = {*snapshot.labels, *snapshot.skipped, *(() if release else snapshot.pending)}
+    used = copies[[pool.row_of[item] for item in closed if item in pool.row_of]]
+    firsts = np.flatnonzero(pool.wanted)[np.unique(copies[pool.wanted], return_index=True)[1]]
+    assert pool.data.task is not None
+    return Counter(pool.data.task[firsts[~np.isin(copies[firsts], used)]].tolist())

@@ -1,11 +1,15 @@
 """Class lists, and matching a typed label to a known class."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from fewlabel.data import cells
-from fewlabel.data.grids import read_text
+from fewlabel.data.formats.text import read_text
+from fewlabel.data.layout import Layout
 from fewlabel.data.tables import read_table
 from fewlabel.errors import FewlabelError
 from fewlabel.limits import require_within
@@ -15,37 +19,52 @@ NAME_COLUMNS = ("class", "label", "name")
 ClassLists: TypeAlias = dict[str, dict[str, list[str]]]  # by task and class, its descriptions and examples
 
 
-def read_class_lists(path: Path, task_column: str | None) -> ClassLists:
-    """From a text file with `name` or `name: description` on each line, or a table with a `class` column.
+def class_lists_of(classes: Any, layout: Layout) -> ClassLists:
+    """From names, a mapping from each name to a description or a list of examples, a file or a DataFrame.
 
-    A table may have columns `description` and `example...`, and a class may take several rows.
-    The pool's task column gives a class to one task only.
+    A text file has `name` or `name: description` on each line. A table has a `class` column, and may have columns
+    `description` and `example...`; a class may take several rows, and the task column gives it to one task only.
     """
-    if not path.is_file():
-        raise FewlabelError(f"There is no class list {path}. --classes takes a file with a name on each line.")
-    entries = _lines(path) if path.suffix.lower() in ("", ".txt") else _rows(path, task_column)
+    source = f"The class list {classes}" if isinstance(classes, str | os.PathLike) else "The class list"
     lists: ClassLists = {}
-    for task, name, *known in entries:
+    for task, name, *known in _entries(classes, layout):
         if name:
             lists.setdefault(cells.name_key(task), {}).setdefault(name, []).extend(filter(None, known))
     if not lists:
-        raise FewlabelError(f"The class list {path} is empty.")
-    require_within(f"The class list {path}", max(map(len, lists.values())), "classes")
+        raise FewlabelError(f"{source} is empty.")
+    require_within(source, max(map(len, lists.values())), "classes")
     return lists
 
 
-def _lines(path: Path) -> Iterable[Iterable[str]]:
+def _entries(classes: Any, layout: Layout) -> Iterable[Iterable[str]]:
+    """For each class its task, its name, and its descriptions and examples."""
+    if isinstance(classes, str | os.PathLike):
+        if not (path := Path(classes)).is_file():
+            raise FewlabelError(f"There is no class list {path}. It is a file with a name on each line.")
+        return _lines(path, layout) if path.suffix.lower() in ("", ".txt") else _rows(path, layout)
+    if hasattr(classes, "columns"):
+        return _rows(classes, layout)
+    described: Mapping[Any, Any] = classes if isinstance(classes, Mapping) else dict.fromkeys(classes)
+    return ([EVERY_TASK, cells.as_text(name), *map(_example, np.ravel(known))] for name, known in described.items())
+
+
+def _example(known: Any) -> str:
+    return str(known.resolve()) if isinstance(known, Path) else cells.as_text(known)
+
+
+def _lines(path: Path, layout: Layout) -> Iterable[Iterable[str]]:
     return (
-        [EVERY_TASK, *map(cells.as_text, cells.as_text(line).split(": ", 1))] for line in read_text(path).splitlines()
+        [EVERY_TASK, *map(cells.as_text, cells.as_text(line).split(": ", 1))]
+        for line in read_text(path, layout.encoding).splitlines()
     )
 
 
-def _rows(path: Path, task_column: str | None) -> Iterable[Iterable[str]]:
-    table = read_table(path, NAME_COLUMNS)
+def _rows(source: Any, layout: Layout) -> Iterable[Iterable[str]]:
+    table = read_table(source, NAME_COLUMNS, layout.encoding)
     column = next(filter(None, map(table.find, NAME_COLUMNS)), None)
     if column is None:
-        raise FewlabelError(f"{path} needs a column named class. Or list the names in a .txt file.")
-    names, task = cells.texts(table, column), table.find(task_column or "task")
+        raise FewlabelError(f"{table.name} needs a column named class. Or list the names in a .txt file.")
+    names, task = cells.texts(table, column), table.find(layout.task or "task")
     known = []
     for other in table.frame:
         if other.casefold().startswith(("description", "example")):
@@ -81,6 +100,9 @@ class Spellings:
         self._names: dict[str, str] = {}
         for name in self.listed or used:
             self._names.setdefault(cells.name_key(name), name)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
     def match(self, label: Any) -> str | None:
         text = cells.as_text(label)

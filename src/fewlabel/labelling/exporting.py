@@ -1,35 +1,51 @@
-"""The store's labels and their history, as tables."""
+"""The store's labels and their history, as tables and as a Dataset."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
-from fewlabel.labelling.batches import item_table
-from fewlabel.labelling.project import Project
-from fewlabel.labelling.store import open_store
+from fewlabel.data.dataset import Dataset
+from fewlabel.labelling.item_tables import heading, item_table
+from fewlabel.labelling.pool import Pool
+
+LABELLED_AT = "labelled_at"
+Rows: TypeAlias = tuple[list[str], list[list[Any]]]  # a header, and the cells under it
 
 
-def label_table(project: Project) -> tuple[list[str], list[list[Any]]]:
+def wanted_labels(pool: Pool) -> dict[str, Any]:
+    """Those of the items that the filter keeps. Without one, those of departed items too."""
+    return {item: label for item, label in pool.labels().items() if pool.is_wanted(item) or not pool.layout.where}
+
+
+def label_table(pool: Pool) -> Rows:
     """Every current label with its item, who gave it and when, and why it was asked for."""
-    data, labels = project.with_departed(), project.labels()
+    data, labels = pool.with_departed(), wanted_labels(pool)
     rows = [row for row, item in enumerate(data.ids) if item in labels]
-    header, shown = item_table(data, rows, project.layout.task, None)
-    if not project.layout.where:
-        for item in sorted(labels.keys() - set(data.ids)):
-            kept = project.kept[item]
-            cells: dict[Any, Any] = {"id": item, project.layout.task: kept.task, **kept.inputs}
-            shown.append([cells.get(name) for name in header])
+    header, shown = item_table(data, rows, pool.layout.task, None)
+    for item in sorted(labels.keys() - set(data.ids)):
+        kept = pool.links.items[item]
+        inputs = {heading(name, pool.layout.task): value for name, value in kept.inputs.items()}
+        cells: dict[Any, Any] = {**inputs, "id": item, pool.layout.task: kept.task}
+        shown.append([cells.get(name) for name in header])
 
     def provenance(item: str) -> list[Any]:
-        event, asked = project.state.labels[item], project.state.asked.get(item)
-        return [labels[item], event.who, event.at, event.detail, asked.detail if asked else ""]
+        assert pool.kind is not None
+        event, asked = pool.snapshot.labels[item], pool.snapshot.asked.get(item)
+        return [pool.kind.cell(labels[item]), event.who, event.at, event.detail, asked.detail if asked else ""]
 
-    return [*header, "label", "labelled_by", "labelled_at", "source", "asked_because"], [
-        [*row, *provenance(row[0])] for row in shown
-    ]
+    header += ["label", "labelled_by", LABELLED_AT, "source", "asked_because"]
+    return header, [[*row, *provenance(row[0])] for row in shown]
 
 
-def history_table(project: Project) -> tuple[list[str], list[list[Any]]]:
-    with open_store(project.store) as store:
-        events = store.events()
-    return ["at", "id", "action", "label", "who", "detail"], [
-        [event.at, event.item, event.action, event.label, event.who, event.detail] for event in events
-    ]
+def history_table(pool: Pool) -> Rows:
+    def cell(label: Any) -> Any:
+        return pool.kind.cell(label) if pool.kind and isinstance(label, tuple) else label
+
+    rows = [[e.at, e.item, e.action, cell(e.label), e.who, e.detail] for e in pool.events()]
+    return ["at", "id", "action", "label", "who", "detail"], rows
+
+
+def labelled_dataset(pool: Pool) -> Dataset:
+    """The whole pool with the store's labels. Departed items have no time or group, and come only without those."""
+    is_ordered = pool.data.time is not None or pool.data.group is not None
+    data, labels = pool.data if is_ordered else pool.with_departed(), pool.labels()
+    y = [labels.get(item) for item in data.ids]
+    return Dataset(data.inputs, y, data.task, data.ids, pool.kind, time=data.time, group=data.group)

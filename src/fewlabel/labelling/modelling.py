@@ -1,26 +1,19 @@
-"""A project's tasks as ActiveTasks, and their predictors."""
+"""From a pool's settings to its model, and from its snapshot to the labels that the model is given."""
 
-import re
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-
-from fewlabel.data.dataset import Dataset
-from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.labelling.class_lists import classes_of
-from fewlabel.labelling.project import Project
-from fewlabel.learners.beliefs import ClassBeliefs, NumberBeliefs
-from fewlabel.models.policy import Policy
-from fewlabel.models.predictor import Predictor, as_model, as_predictor
-from fewlabel.selection.active_task import ActiveTask
+from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.pool_model import Labels, PoolModel, Query
+from fewlabel.labelling.settings import encoder_name
 
 
 @dataclass(frozen=True)
-class Guess:
+class Suggestion:
+    """A prediction that is shown to the person who labels."""
+
     label: Any
     confidence: float | None = None  # of a class
     spread: float | None = None  # of a number: its standard deviation
@@ -30,80 +23,86 @@ class Guess:
         return self.spread or 1 - (self.confidence or 0)
 
 
-class Tasks:
-    """An ActiveTask for each of a project's tasks. They learn of the store's events from `catch_up`."""
+@dataclass(frozen=True)
+class Modeller:
+    """A pool with its model. The model holds the encoded items and no labels, so it outlasts a transaction."""
 
-    def __init__(self, project: Project, device: str, strategy: str = "auto", seed: int = 0) -> None:
-        self.project, setup, data = project, project.setup, project.with_departed()
-        shared: dict[str, Any] = {
-            "model": as_model(setup.model or None, setup.encoder or None),
-            "priors": [as_predictor(folder, setup.encoder or None) for folder in setup.priors if folder],
-            "policy": Policy.load(setup.policy) if setup.policy else None,
-            "encoder": setup.encoder or None,
+    pool: Pool
+    model: PoolModel
+    device: str
+    departed: frozenset[str]  # the items that the model has beside the pool's rows
+    wanted_copies: Mapping[str, str]  # for items that the filter hides, a copy that it keeps
+    built_from: Any
+
+    @classmethod
+    def of(cls, pool: Pool, device: str, seed: int, last: "Modeller | None" = None) -> "Modeller":
+        """With the last one's model, if that still fits."""
+        built_from = pool.kind, replace(pool.setup, campaign={}), tuple(pool.departed())
+        if last is not None and last.built_from == built_from:
+            return last.on(pool)
+        data, setup = pool.with_departed(), pool.setup
+        parts: dict[str, Any] = {
+            "model": setup.model or None,
+            "priors": list(filter(None, setup.priors)),
+            "policy": setup.policy or None,
             "head": setup.head or "auto",
-        }
-        shared |= {"kind": project.kind, "strategy": strategy, "seed": seed, "device": device}
-        self.by_name: dict[Any, ActiveTask] = {}
-        self._rows: dict[Any, dict[str, int]] = {}  # by task and item
-        self._told: dict[Any, set[str]] = {}
-        for name, rows in data.rows_by_task().items():
-            pool = Dataset(data.inputs.take(rows), ids=data.ids[rows])
-            self.by_name[name] = ActiveTask(pool, classes=classes_of(setup.classes, name), **shared)
-            self._rows[name] = {item: row for row, item in enumerate(pool.ids)}
+        } | dict(pool.instances)
+        brings_an_encoder = parts["model"] or parts["priors"]
+        model = PoolModel(
+            data,
+            kind=pool.kind,
+            classes={task: classes_of(setup.classes, task) for task in pool.all_tasks},
+            encoder=setup.encoder or None if brings_an_encoder else encoder_name(setup, data.inputs.schema),
+            image_size=setup.image_size,
+            separate=bool(setup.separate),
+            device=device,
+            seed=seed + len(pool.snapshot.asked),
+            **parts,
+        )
+        return cls(pool, model, device, frozenset(data.ids[len(pool.data) :]), _wanted_copies(pool), built_from)
 
-    def catch_up(self, hold_pending: bool = True, only: Sequence[Any] | None = None) -> "Tasks":
-        """Make every task, or `only` these, know what the project knows now."""
-        state, labels = self.project.state, self.project.labels()
-        pending = state.pending if hold_pending else set()
-        audited = {item: event.weight for item, event in state.asked.items() if event.weight is not None}
-        for name in self.by_name if only is None else only:
-            task, items = self.by_name[name], self._rows[name].keys()
-            task.forget(self._told.get(name, ()))
-            task.release(self._told.get(name, ()))
-            task.tell({item: label for item, label in labels.items() if item in items})
-            task.skip(skipped := items & state.skipped)
-            task.hold(held := items & pending)
-            task.audited = {item: weight for item, weight in audited.items() if item in items}
-            self._told[name] = {*task.labels, *skipped, *held}
-        return self
+    def on(self, pool: Pool) -> "Modeller":
+        """The same model, with a later state of the pool."""
+        return replace(self, pool=pool)
 
-    def guesses(self, name: Any, items: Sequence[str]) -> dict[str, Guess]:
-        """Predictions for a task's own items, from the features that it holds. Empty until there is a real choice."""
-        task = self.by_name[name]
-        if not items or not task.can_predict:
-            return {}
-        loop = task._loop()
-        beliefs = loop.believe(torch.tensor([[self._rows[name][item] for item in items]], device=loop.mask.device))
-        if isinstance(beliefs, NumberBeliefs):
-            means, spreads = beliefs.mean[0].tolist(), beliefs.variance()[0].sqrt().tolist()
-            guesses = [Guess(mean, spread=spread) for mean, spread in zip(means, spreads, strict=True)]
-            return dict(zip(items, guesses, strict=True)) if len(task.labels) > 1 or self.project.setup.model else {}
-        assert isinstance(beliefs, ClassBeliefs)
-        if beliefs.seen().sum() < 2:
-            return {}
-        confidence, chosen, names = *(part.tolist() for part in beliefs.probabilities()[0].max(1)), task.classes
-        return {item: Guess(names[n], p) for item, n, p in zip(items, chosen, confidence, strict=True)}
+    def labels(self) -> Labels:
+        pool, snapshot = self.pool, self.pool.snapshot
+        given = {item: label for item, label in pool.labels().items() if item in pool.row_of or item in self.departed}
+        audited = {item: weight for item, weight in snapshot.audited.items() if item in given}
+        pending, skipped = (frozenset(pool.row_of.keys() & items) for items in (snapshot.pending, snapshot.skipped))
+        return Labels(given, pending, skipped, audited)
 
-    def predictors(self) -> dict[Any, Predictor]:
-        """One for each task that has something to predict from."""
-        made = {name: task.predictor() for name, task in self.by_name.items() if task.can_predict}
-        if not made:
-            raise FewlabelError(
-                "There are no labels to predict from yet. Run `fewlabel select`, then `fewlabel record`."
-            )
-        if waiting := [name for name in self.by_name if name not in made]:
-            message = f"These tasks have no labels yet, and get no predictions: {listing(waiting)}."
-            warnings.warn(message, DataWarning, stacklevel=2)
-        return made
+    def labels_for_asking(self) -> Labels:
+        """What the filter hides is not on offer, as if it were skipped. Pass the model's choices through `offered`."""
+        labels = self.labels()
+        hidden = set(self.pool.data.ids[~self.pool.wanted]) - labels.given.keys() - self.wanted_copies.keys()
+        return replace(labels, skipped=frozenset({*labels.skipped, *hidden}))
+
+    def offered(self, queries: Sequence[Query]) -> list[Query]:
+        """To the model, copies are one item. The person gets the one that the filter keeps."""
+        return [replace(query, item=self.wanted_copies.get(query.item, query.item)) for query in queries]
+
+    def predictor(self) -> Any:
+        return self.model.predictor(self.labels())
+
+    def suggestions(self, items: Sequence[str]) -> dict[str, Suggestion]:
+        """None until a task has two classes to choose between, or two numbers to go by."""
+        pool, found = self.pool, dict[str, Suggestion]()
+        for task, made in self.model.predict(self.labels(), items).items() if items else ():
+            labels = made.label.tolist()
+            if made.probabilities is not None and (made.probabilities.max(0) > 0).sum() > 1:
+                found |= zip(made.ids, map(Suggestion, labels, made.probabilities.max(1).tolist()), strict=True)
+            elif made.probabilities is None and (
+                pool.labelled(task) > 1 or pool.setup.model or "model" in pool.instances
+            ):
+                spreads = [0.0] * len(labels) if made.spread is None else made.spread.tolist()
+                found |= {i: Suggestion(y, spread=s) for i, y, s in zip(made.ids, labels, spreads, strict=True)}
+        return found
 
 
-def save_predictors(project: Project, folder: Path, device: str = "cpu") -> dict[Any, Path]:
-    """Save the predictor in `folder`, or each task's in a folder of its own inside it."""
-    places: dict[Any, Path] = {}
-    for name, predictor in Tasks(project, device).catch_up().predictors().items():
-        safe = re.sub(r"[^\w\-]+", "_", str(name))[:100]
-        while any(place.name.casefold() == safe.casefold() for place in places.values()):
-            safe += "_"
-        places[name] = folder if name is None else folder / safe
-        predictor.save(places[name])
-    return places
+def _wanted_copies(pool: Pool) -> dict[str, str]:
+    if pool.wanted.all():
+        return {}
+    ids, codes = pool.data.ids, pool.data.copies(pool.kind)
+    kept = dict(zip(codes[pool.wanted].tolist(), ids[pool.wanted], strict=True))
+    return {item: kept[code] for item, code in zip(ids[~pool.wanted], codes[~pool.wanted], strict=True) if code in kept}

@@ -1,41 +1,235 @@
-"""A pool's items by id, and the copies of labelled items that outlive its file."""
+"""A pool's items together with its label store."""
 
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewlabel.data import cells
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.inputs import Column, Inputs, objects
-from fewlabel.labelling.store import Item
+from fewlabel.data.inputs import objects
+from fewlabel.data.kinds import Kind, as_kind
+from fewlabel.data.reading import Layout
+from fewlabel.errors import DataWarning
+from fewlabel.labelling.class_lists import Spellings, classes_of
+from fewlabel.labelling.identity import Links, Rows, link
+from fewlabel.labelling.items import with_departed
+from fewlabel.labelling.settings import Setup, stored_form, stored_setup
+from fewlabel.labelling.snapshot import Snapshot
+from fewlabel.labelling.store import Event, Item, Store, StoreError, open_store
 
 
-def snapshot(data: Dataset, row: int) -> Item:
-    """An item as JSON. Images are too large to keep, and stay in their files."""
-    columns = data.inputs.columns.items()
-    inputs = {name: np.asarray(column.values[row]).tolist() for name, column in columns if column.type != "image"}
-    return Item(None if data.task is None else str(data.task[row]), inputs)
+class Pool:
+    """Labels in the pool's file count as well as recorded ones, and of two for an item the later wins.
+
+    A transaction replaces `snapshot`, `links`, `counts`, `kind` and `setup`, and changes none of them in place.
+    See `open_pool` for making one.
+    """
+
+    def __init__(self, data: Dataset, layout: Layout, setup: Setup, file: Path | None, store: Path) -> None:
+        self.data, self.layout, self.setup, self.file, self.store = data, layout, setup, file, store
+        self.name = file.name if file else "the DataFrame"
+        self.source_ids, data.ids = data.ids, objects(map(str, data.ids))
+        self.rows = Rows(data)
+        self.row_of = self.rows.row_of
+        self.wanted = data.wanted  # the rows that the filter keeps
+        by_task = {task: rows[self.wanted[rows]] for task, rows in data.rows_by_task().items()}
+        self.sizes = {task: len(rows) for task, rows in by_task.items() if len(rows)}
+        self.tasks, self.all_tasks = list(self.sizes), list(by_task)
+        self.kind: Kind | None = data.kind
+        self.instances: Mapping[str, Any] = {}  # given in place of the setup's names, and so not remembered
+        self.is_remembered = True  # False while the store lacks a setting that was given
+        self.snapshot, self.links = Snapshot(), Links()
+        self.counts: Mapping[Any, Counter[Any]] = {}  # by task, how often each label is given
+        self.version = 0  # how many of the store's events the snapshot holds
+        self._saved_setup, self._has_written = Setup(), False
+
+    def task_of(self, item: str) -> Any:
+        if self.data.task is None:
+            return None
+        return self.data.task[self.row_of[item]] if item in self.row_of else self.links.items[item].task
+
+    def is_wanted(self, item: str) -> bool:
+        return item in self.row_of and bool(self.wanted[self.row_of[item]])
+
+    @property
+    def has_classes(self) -> bool:
+        """True too while the kind is open."""
+        return self.kind is None or self.kind.has_classes
+
+    def labelled(self, task: Any) -> int:
+        return self.counts.get(task, Counter()).total()
+
+    def spellings(self) -> dict[Any, Spellings]:
+        return {task: self.spellings_of(task) for task in dict.fromkeys([*self.all_tasks, *self.counts])}
+
+    def spellings_of(self, task: Any) -> Spellings:
+        return Spellings(classes_of(self.setup.classes, task), (name for name, _ in self._named_counts(task)))
+
+    def class_counts(self, task: Any) -> dict[str, int]:
+        """The labels of each of a task's classes, in the list's order or else as they first appeared."""
+        spellings = self.spellings_of(task)
+        counts = dict.fromkeys(spellings.listed if self.has_classes else (), 0)
+        for written, count in self._named_counts(task):
+            name = spellings.match(written) or written
+            counts[name] = counts.get(name, 0) + count
+        return counts
+
+    def _named_counts(self, task: Any) -> Iterator[tuple[str, int]]:
+        if self.kind and self.kind.has_classes:
+            for label, count in self.counts.get(task, {}).items():
+                yield from ((cells.as_text(name), count) for name in self.kind.names(label))
+
+    def labels(self) -> dict[str, Any]:
+        """Every item's current label in its class's own spelling, in the order given."""
+        spellings = self.spellings()
+        clean = {
+            (task, label): self._respelled(label, spellings[task])
+            for task, counts in self.counts.items()
+            for label in counts
+        }
+        return {item: clean[self.task_of(item), event.label] for item, event in self.snapshot.labels.items()}
+
+    def _respelled(self, label: Any, spellings: Spellings) -> Any:
+        assert self.kind is not None
+        return self.kind.renamed(self.kind.check(label), lambda name: spellings.match(name) or cells.as_text(name))
+
+    def departed(self) -> dict[str, Item]:
+        """The labelled items that are no longer in the pool's file."""
+        return {item: self.links.items[item] for item in self.snapshot.labels if item not in self.row_of}
+
+    def with_departed(self) -> Dataset:
+        return with_departed(self.data, self.departed())
+
+    def events(self) -> list[Event]:
+        with open_store(self.store) as store:
+            twin = self.frozen()
+            twin.load(store)
+            return _with_items(store.events(), {key: item for item, key in twin.links.keys.items()})
+
+    def frozen(self) -> "Pool":
+        """A copy for slow work in another thread, which later transactions leave as it is."""
+        return copy.copy(self)
+
+    def supposing(self, events: Sequence[Event]) -> "Pool":
+        """A copy in which these events have happened."""
+        twin = self.frozen()
+        twin._advance(events)
+        return twin
+
+    def load(self, store: Store) -> list[Event]:
+        """Start again from the store. Gives the file's labels that it lacks, which count as well."""
+        settings, events = store.settings(), store.events()
+        landmarks = [Item(**fields) for fields in settings.get("landmarks", ())]
+        self.links = link(store.items(), landmarks, self.rows)
+        self.snapshot, self.counts, self.version = Snapshot(), {}, len(events)
+        self._saved_setup = stored_setup(settings, self.store)
+        self._advance(_with_items(events, {key: item for item, key in self.links.keys.items()}))
+        # Once they are stored, a difference means that another program has read a newer file.
+        imports = [] if self._has_written else self._imports()
+        self._advance(imports)
+        return imports
+
+    def _advance(self, events: Sequence[Event]) -> None:
+        before, self.snapshot = self.snapshot, self.snapshot.after(events)
+        changes: dict[Any, Counter[Any]] = {}
+        for item in dict.fromkeys(event.item for event in events):
+            for snapshot, step in ((self.snapshot, 1), (before, -1)):
+                if event := snapshot.labels.get(item):
+                    changes.setdefault(self.task_of(item), Counter())[event.label] += step
+        self.counts = {**self.counts, **{t: self.counts.get(t, Counter()) + c for t, c in changes.items()}}
+
+    def _imports(self) -> list[Event]:
+        """The file's labels that are new or have changed since it was last read."""
+        events, spellings = [], self.spellings()
+        for row in np.flatnonzero(self.data.labelled):
+            item = self.data.ids[row]
+            label, last = (
+                self._respelled(self.data.y[row], spellings[self.task_of(item)]),
+                self.snapshot.imported.get(item),
+            )
+            if last != label and cells.name_key(last) != cells.name_key(label):
+                events.append(Event(item, "imported", label, detail=self.name))
+        return events
+
+    def remember(self) -> None:
+        """Store the settings that were given, after work that wrote nothing else."""
+        if self.is_remembered:
+            return
+        try:
+            with open_store(self.store, write=True) as store:
+                self._adopt_settings(store)
+                self._write_settings(store)
+            self.is_remembered, self._saved_setup = True, self.setup
+        except StoreError as error:
+            warnings.warn(f"The settings are not remembered. {error}", DataWarning, stacklevel=2)
+
+    def refresh(self) -> None:
+        """Learn what other programs wrote."""
+        with open_store(self.store) as store:
+            self._adopt_settings(store)
+            if store.events(self.version):
+                self.load(store)
+
+    @contextmanager
+    def transaction(self, wait: float | None = None) -> Iterator[list[Event]]:
+        """Lock the store and catch up with it. The events put in the list land together, or not at all.
+
+        Changes to `kind`, `setup` and `links` land too.
+        """
+        events: list[Event] = []
+        before = None
+        try:
+            with open_store(self.store, write=True, wait=wait) as store:
+                imports = self._catch_up(store)
+                before = self.kind, self.setup, self.links
+                yield events
+                self._write(store, [*imports, *events])
+        except BaseException:
+            self.kind, self.setup, self.links = before or (self.kind, self.setup, self.links)
+            raise
+        self._advance(events)
+        self.version += len(imports) + len(events)
+        self._saved_setup, self._has_written, self.is_remembered = self.setup, True, True
+
+    def _catch_up(self, store: Store) -> list[Event]:
+        """Gives the file's labels that are still to be stored."""
+        self._adopt_settings(store)
+        return self.load(store) if not self._has_written or store.events(self.version) else []
+
+    def _adopt_settings(self, store: Store) -> None:
+        """Those that another program changed, and this one did not."""
+        if saved := store.settings():
+            theirs, last = stored_setup(saved, self.store), vars(self._saved_setup)
+            ours = {name: value for name, value in vars(self.setup).items() if value != last[name]}
+            self.setup, self._saved_setup = replace(theirs, **ours), theirs
+            self.kind = self.kind or (saved["layout"]["kind"] and as_kind(saved["layout"]["kind"]))
+        elif self._has_written:
+            raise StoreError(f"The label store {self.store} was moved or emptied. Put it back, or start again.")
+
+    def _write(self, store: Store, events: list[Event]) -> None:
+        seen = {event.item for event in events} | (set() if self._has_written else self.links.items.keys())
+        earlier, self.links = self.links, self.links.updated(seen, self.rows)
+        items, keys = self.links.items, self.links.keys
+        store.keep({keys[item]: items[item] for item in seen if items[item] != earlier.items.get(item)})
+        store.append(_with_items(events, keys))
+        if not self._has_written:
+            store.remember({"landmarks": list(map(asdict, self.rows.landmarks()))})
+        self._write_settings(store)
+
+    def _write_settings(self, store: Store) -> None:
+        layout = asdict(replace(self.layout, kind=self.kind, where=()))
+        if self._has_written:  # another command may have changed it since
+            layout = (saved := store.settings()["layout"]) | {"kind": saved["kind"] or self.kind}
+        store.remember({"layout": layout, **stored_form(self.setup, self.store)})
 
 
-def with_departed(data: Dataset, items: dict[str, Item]) -> Dataset:
-    """The pool followed by labelled items that have left its file, so that they go on teaching."""
-    tasks = {None} if data.task is None else set(data.task)
-    usable = {key: item for key, item in items.items() if item.task in tasks and _fits(item, data.inputs)}
-    if not usable:
-        return data
-
-    def extended(name: str, column: Column) -> Column:
-        values = [item.inputs[name] for item in usable.values()]
-        added = objects(values) if column.values.dtype == object else np.array(values, dtype=column.values.dtype)
-        return Column(column.type, np.concatenate([column.values, added]))
-
-    inputs = Inputs({name: extended(name, column) for name, column in data.inputs.columns.items()})
-    task = None if data.task is None else [*data.task, *(item.task for item in usable.values())]
-    return Dataset(inputs, task=task, ids=objects([*data.ids, *usable]))
-
-
-def _fits(item: Item, inputs: Inputs) -> bool:
-    def fits(value: Any, example: Any) -> bool:
-        return isinstance(value, str) == isinstance(example, str) and np.shape(value) == np.shape(example)
-
-    columns = inputs.columns.items()
-    return all(name in item.inputs and fits(item.inputs[name], column.values[0]) for name, column in columns)
+def _with_items(events: Iterable[Event], names: Mapping[str, str]) -> list[Event]:
+    """From the store's keys to the pool's ids, or back."""
+    return [e if (item := names.get(e.item, e.item)) == e.item else replace(e, item=item) for e in events]

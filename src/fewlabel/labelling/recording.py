@@ -1,29 +1,31 @@
 """Taking a filled-in batch into the store."""
 
+import os
 import warnings
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import ndiff
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fewlabel.data import cells
-from fewlabel.data.dataset import Kind, resolve_kind
-from fewlabel.data.tables import read_table
-from fewlabel.errors import DataWarning, FewlabelError, listing, suggestion
-from fewlabel.labelling.batches import SKIP, WRITTEN, Annotation, Batch
+from fewlabel.data.dataset import plain
+from fewlabel.data.kinds import NUMBER, Kind, infer_kind
+from fewlabel.errors import DataWarning, FewlabelError, listing
+from fewlabel.labelling.batches import Annotation, Batch, as_table, table_batch
+from fewlabel.labelling.class_lists import Spellings
+from fewlabel.labelling.exporting import LABELLED_AT
 from fewlabel.labelling.label_studio import exports
 from fewlabel.labelling.label_studio.tasks import is_tasks_file
-from fewlabel.labelling.label_studio.votes import Disagreement, Verdict, settle
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.label_studio.votes import Consensus, Disagreement, settle
+from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.store import Event
-from fewlabel.limits import require_within
+from fewlabel.labelling.validation import SKIP, Validator
+
+FROM_PYTHON = "Python"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Recorded:
     labelled: int
     corrected: int
@@ -35,121 +37,166 @@ class Recorded:
     disagreements: list[Disagreement]
     missing: int  # pending items that a Label Studio export says nothing of
 
+    def __repr__(self) -> str:
+        counts = {
+            "corrected": self.corrected,
+            "already recorded": self.unchanged,
+            "skipped": self.skipped,
+            "left empty and back in the pool": self.released,
+        }
+        others = "".join(f", {count} {what}" for what, count in counts.items() if count)
+        lines = [f"Recorded {self.labelled} new labels{others}. There are {self.total:,} in all."]
+        if self.new_classes:
+            lines.append(
+                f"New classes: {listing((repr(name) if ',' in name else name for name in self.new_classes), 20)}."
+            )
+        if self.disagreements:
+            lines.append(f"Annotators disagree on {len(self.disagreements)} of the items:")
+            lines += [f"  {disagreement}" for disagreement in self.disagreements]
+        if self.missing:
+            lines.append(f"Not in this export, and still pending: {self.missing}. Only the JSON export tells of skips.")
+        return "\n".join(lines)
 
-def record(project: Project, path: Path, who: str) -> Recorded:
-    """Take in every answer of the file, or none if any is wrong."""
-    batch = read_batch(project, path)
-    project.kind = project.kind or _infer_kind(project, batch)
-    with project.transaction() as events:
-        verdicts = _verdicts(project, batch)
-        before, pending, known = project.labels(), project.state.in_batches, project.spellings()
-        news = _unrecorded(project, verdicts, path)
-        for item, verdict in news.items():
-            event = Event(item, "labelled", verdict.answer, verdict.who or who, path.name, key=verdict.key)
-            if verdict.answer == SKIP:
-                is_settled = item in before or item in project.state.skipped
-                events += [] if is_settled else [replace(event, action="skipped", label=None)]
-            elif verdict.answer != "":
+
+def record(pool: Pool, source: Any, who: str) -> Recorded:
+    """Take in every answer of a file, DataFrame or mapping, or none if any is wrong."""
+    name = Path(source).name if isinstance(source, str | os.PathLike) else FROM_PYTHON
+    pool.refresh()
+    batch = read_batch(pool, source)
+    history = earlier_labels(pool, batch)
+    with pool.transaction() as events:
+        pool.kind = pool.kind or inferred_kind(pool, batch)
+        before, known, answers = pool.snapshot, pool.spellings(), answers_of(pool, batch)
+        labels, in_batches = pool.labels(), before.in_batches
+        news = unrecorded(pool, answers, name, history)
+        for item, consensus in news.items():
+            event = Event(item, "labelled", consensus.answer, consensus.who or who, name, key=consensus.key)
+            if consensus.answer == SKIP:
+                events += [] if item in before.answers else [replace(event, action="skipped", label=None)]
+            elif consensus.answer != "":
                 events.append(event)
-            elif item in pending:
+            elif item in in_batches:
                 events.append(Event(item, "released", who=who))
-        told = [event for event in events if event.action == "labelled"]
-        new = [e for e in told if project.kind == "classes" and not known[project.task_of(e.item)].knows(e.label)]
-        for task, count in Counter(task for task, _ in {(project.task_of(e.item), e.label) for e in new}).items():
-            require_within(f"With {path}, a task", len(project.counts.get(task, ())) + count, "classes")
-    _warn_of_typos(project, new)
-    if stale := [
-        item for item, v in verdicts.items() if item not in news and not v.key and v.answer != before.get(item)
-    ]:
-        message = f"Changed since {path.name} was recorded, and left so: {listing(stale)}."
-        warnings.warn(f"{message} To go back, record the file under another name.", DataWarning, stacklevel=2)
-    corrected = sum(event.item in before for event in told)
+    told = [event for event in events if event.action == "labelled"]
+    new_classes = _new_classes(pool, told, known)
+    _warn_of_typos(pool, new_classes)
+    if stale := [i for i, c in answers.items() if i not in news and not c.key and c.answer != labels.get(i)]:
+        message = (
+            f"Changed since {name} was {'recorded' if history is None else 'written'}, and left so: {listing(stale)}."
+        )
+        warnings.warn(f"{message} To go back, record their ids and labels anew.", DataWarning, stacklevel=3)
+    if departed := [event.item for event in told if event.item not in pool.row_of]:
+        warnings.warn(
+            f"Edited or removed in {pool.name} since they were given out: {listing(departed)}. Their labels stay with "
+            "what was seen. To carry them over to the edited items, use carry_over(), or `fewlabel carry-over`.",
+            DataWarning,
+            stacklevel=3,
+        )
+    corrected = sum(event.item in labels for event in told)
     return Recorded(
         labelled=len(told) - corrected,
         corrected=corrected,
-        unchanged=len(verdicts) - len(news),
+        unchanged=len(answers) - len(news),
         skipped=sum(event.action == "skipped" for event in events),
         released=sum(event.action == "released" for event in events),
-        new_classes=sorted({event.label for event in new}),
-        total=len(project.state.labels),
-        disagreements=[verdict.disagreement for verdict in news.values() if verdict.disagreement],
-        missing=len(project.state.in_batches) if batch.annotations else 0,
+        new_classes=sorted({label for _, label in new_classes}),
+        total=len(pool.snapshot.labels),
+        disagreements=[consensus.disagreement for consensus in news.values() if consensus.disagreement],
+        missing=len(pool.snapshot.in_batches) if batch.annotations else 0,
     )
 
 
-def read_batch(project: Project, path: Path) -> Batch:
-    known, layout = project.row_of.keys() | project.kept.keys(), project.layout
-    if is_tasks_file(path) and path.is_file():
-        return exports.as_batch(project, exports.read_json(path), known)
-    if exports.is_export(table := read_table(path, ["id", "label"])):
-        return exports.as_batch(project, table, known)
-    id_column = table.find("id") or table.require(layout.id or "id")
-    column = table.find("label") or table.require(layout.label or "label")
-    if table.find(WRITTEN):  # the model's guesses are not labels
-        table = table.keep(cells.texts(table, column) != cells.texts(table, table.require(WRITTEN)))
-    return Batch.of(table, id_column, column, known)
+def read_batch(pool: Pool, source: Any) -> Batch:
+    if isinstance(source, str | os.PathLike) and is_tasks_file(path := Path(source)) and path.is_file():
+        return exports.as_batch(pool, exports.read_json(path))
+    table = as_table(pool, source)
+    return exports.as_batch(pool, table) if exports.is_export(table) else table_batch(pool, table)
 
 
-def _unrecorded(project: Project, verdicts: dict[str, Verdict], path: Path) -> dict[str, Verdict]:
-    """An old batch, or an export that repeats earlier rounds, must not overrule what was corrected since."""
-    labels, state = project.labels(), project.state
-    return {
-        item: verdict
-        for item, verdict in verdicts.items()
-        if verdict.answer != labels.get(item)
-        and (verdict.key not in state.keys if verdict.key else verdict.answer != state.said.get((path.name, item)))
-    }
+def inferred_kind(pool: Pool, batch: Batch) -> Kind | None:
+    filled = batch.filled
+    if not len(given := cells.texts(filled, batch.column)):
+        return None
+    labels = NUMBER.parse(filled, batch.column) if cells.are_numbers(given) else given
+    return infer_kind(list(map(plain, labels)), has_tasks=pool.data.task is not None)
 
 
-def _infer_kind(project: Project, batch: Batch) -> Kind | None:
-    given = [answer for answer in batch.answers if answer not in ("", SKIP)]
-    if project.setup.classes or (given and not cells.are_numbers(given)):
-        return "classes"
-    numbers = batch.numbers()
-    return resolve_kind(None, numbers[~np.isnan(numbers)].tolist(), has_tasks=project.data.task is not None)
-
-
-def _verdicts(project: Project, batch: Batch) -> dict[str, Verdict]:
+def answers_of(pool: Pool, batch: Batch) -> dict[str, Consensus]:
+    """One answer for each item: a label, SKIP, or "" if it was left empty."""
+    rows = list(zip(batch.items, _checked_answers(pool, batch), strict=True))
     if batch.annotations:
         annotations: dict[str, list[tuple[Any, Annotation]]] = {}
-        for item, answer, annotation in zip(batch.items, _answers(project, batch), batch.annotations, strict=True):
+        for (item, answer), annotation in zip(rows, batch.annotations, strict=True):
             annotations.setdefault(item, []).append((answer, annotation))
         return {item: settle(item, of_item) for item, of_item in annotations.items()}
     answers: dict[str, Any] = {}
-    for position, (item, answer) in enumerate(zip(batch.items, _answers(project, batch), strict=True)):
+    for position, (item, answer) in enumerate(rows):
         if answer != "" and answers.get(item, "") not in ("", answer):
             problem = f"item {item} is {answer!r} here but {answers[item]!r} above. Keep one. Nothing was recorded."
             raise batch.table.fault(position, problem)
         answers[item] = answer if answer != "" else answers.get(item, "")
-    return {item: Verdict(answer) for item, answer in answers.items()}
+    return {item: Consensus(answer) for item, answer in answers.items()}
 
 
-def _answers(project: Project, batch: Batch) -> Iterator[Any]:
-    """For each row a label, SKIP, or "" if it was left empty."""
-    spellings = project.spellings()
-    numbers = batch.numbers() if project.kind == "number" else None
+def _checked_answers(pool: Pool, batch: Batch) -> Iterator[Any]:
+    validate, parsed = Validator(pool), iter(pool.kind.parse(batch.filled, batch.column) if pool.kind else ())
     for position, (item, text) in enumerate(zip(batch.items, batch.answers, strict=True)):
-        answer: Any = text
-        if text not in ("", SKIP):
-            if numbers is not None:
-                answer = SKIP if np.isnan(numbers[position]) else float(numbers[position])
-            elif (names := spellings.get(project.task_of(item))) and (answer := names.match(text)) is None:
-                if batch.annotations and batch.annotations[position].key in project.state.keys:
-                    answer = text  # recorded before its class was renamed
-                else:
-                    hint = suggestion(text, names.listed)
-                    raise batch.table.fault(
-                        position, f"{text!r} is not in the class list. {hint} Nothing was recorded."
-                    )
-        yield answer
+        if text in ("", SKIP):
+            yield text
+        elif (label := plain(next(parsed))) is None:  # such as n/a among numbers
+            yield SKIP
+        else:
+            try:
+                yield validate(item, label)
+            except FewlabelError as error:
+                if not (batch.annotations and batch.annotations[position].key in pool.snapshot.keys):
+                    raise batch.table.fault(position, f"{error} Nothing was recorded.") from error
+                yield label  # recorded before its class was renamed
 
 
-def _warn_of_typos(project: Project, new: list[Event]) -> None:
-    for task, label in dict.fromkeys((project.task_of(event.item), event.label) for event in new):
-        others = project.counts[task].keys() - {label}
+def earlier_labels(pool: Pool, batch: Batch) -> dict[str, set[str]] | None:
+    """For a file that `export` wrote, the labels that each item has had since. Any other is a person's correction."""
+    if not (column := batch.table.find(LABELLED_AT)):
+        return None
+    since = dict(zip(batch.items, cells.texts(batch.table, column), strict=True))
+    history: dict[str, set[str]] = {item: set() for item in since}
+    for event in pool.events():
+        if event.item in since and event.label is not None and "" < since[event.item] <= event.at:
+            history[event.item].add(cells.name_key(event.label))
+    return history
+
+
+def unrecorded(
+    pool: Pool, answers: Mapping[str, Consensus], source: str, history: dict[str, set[str]] | None
+) -> dict[str, Consensus]:
+    """An old file, or an export that repeats earlier rounds, must not overrule what was corrected since."""
+    labels, snapshot = pool.labels(), pool.snapshot
+
+    def is_old(item: str, consensus: Consensus) -> bool:
+        if consensus.key:
+            return consensus.key in snapshot.keys
+        if history is not None:
+            return cells.name_key(consensus.answer) in history[item]
+        return source != FROM_PYTHON and consensus.answer == snapshot.said.get((source, item))
+
+    return {item: c for item, c in answers.items() if c.answer != labels.get(item) and not is_old(item, c)}
+
+
+def _new_classes(pool: Pool, told: list[Event], known: Mapping[Any, Spellings]) -> list[tuple[Any, str]]:
+    """Each with its task."""
+    if pool.kind is None or not pool.kind.has_classes:
+        return []
+    given = dict.fromkeys((pool.task_of(event.item), name) for event in told for name in pool.kind.names(event.label))
+    return [(task, name) for task, name in given if task not in known or not known[task].knows(name)]
+
+
+def _warn_of_typos(pool: Pool, new_classes: list[tuple[Any, str]]) -> None:
+    classes = {task: pool.class_counts(task) for task in {task for task, _ in new_classes}}
+    for task, label in new_classes:
+        others = classes[task].keys() - {label}
         if close := sorted(name for name in others if _one_slip_apart(label.casefold(), name.casefold())):
             message = f"The new class {label!r} is close to {close[0]!r}. If it is a typo, mend it and record again."
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _one_slip_apart(a: str, b: str) -> bool:
@@ -157,31 +204,3 @@ def _one_slip_apart(a: str, b: str) -> bool:
         return False
     changed = [line[2:] for line in ndiff(a, b) if line[0] in "+-"]
     return len(changed) <= 2 and not any(map(str.isdigit, changed))
-
-
-def refuse_to_lose_labels(project: Project, out: Path, ours: str) -> None:
-    """Stop before `out` is overwritten if it may hold labels that the store lacks.
-
-    A file with the column `ours` was written by the same command, and holds none.
-    """
-    if not out.exists():
-        return
-    if out.samefile(project.pool) or (project.store.exists() and out.samefile(project.store)):
-        raise FewlabelError(f"Writing {out} would overwrite the pool or its labels. Name another file with --out.")
-    try:
-        table = exports.read_json(out) if is_tasks_file(out) else read_table(out, ["id", "label"])
-    except FewlabelError:
-        return
-    column = table.find("label")
-    if not (exports.is_export(table) or (column and any(cells.texts(table, column)))) or (ours and table.find(ours)):
-        return
-    try:
-        news = _unrecorded(project, _verdicts(project, read_batch(project, out)), out)
-        safe = all(verdict.answer in ("", SKIP) and not verdict.disagreement for verdict in news.values())
-    except FewlabelError:
-        safe = False
-    if not safe:
-        raise FewlabelError(
-            f"{out} holds labels that are not recorded yet. Run `fewlabel record` on it first, "
-            "or name another file with --out."
-        )

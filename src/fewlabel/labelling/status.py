@@ -1,17 +1,19 @@
-"""How far each of a project's tasks has come."""
+"""How far each of a pool's tasks has come."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fewlabel.labelling.class_lists import classes_of
-from fewlabel.labelling.modelling import Tasks
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.modelling import Modeller
+from fewlabel.labelling.pool import Pool
 from fewlabel.selection.review import Review
 
 
 @dataclass(frozen=True)
 class TaskStatus:
+    """The items are those that the filter keeps, and the labels all that teach."""
+
     task: Any
     items: int
     labelled: int
@@ -21,17 +23,24 @@ class TaskStatus:
     review: Review
 
 
-def status(project: Project, device: str = "cpu") -> list[TaskStatus]:
-    state, waiting, rows = project.state, project.state.pending, []
+def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[TaskStatus]:
+    snapshot = pool.snapshot
+    pending, skipped, answered = (
+        Counter(map(pool.task_of, filter(pool.is_wanted, items)))
+        for items in (snapshot.pending, snapshot.skipped, snapshot.answers)
+    )
+    reviews: dict[Any, Review] = {}
     # With no labels there is nothing to review, and no need to wait for an encoder.
-    tasks = Tasks(project, device).catch_up().by_name if state.labels else {}
-    for name, members in project.data.rows_by_task().items():
-        items, labels = set(project.data.ids[members]), tasks[name].labels if tasks else {}
-        counts = dict.fromkeys(classes_of(project.setup.classes, name), 0)
-        counts |= {} if project.kind == "number" else dict(Counter(labels.values()).most_common())
-        pending = len(items & waiting)
-        review = tasks[name].review() if labels else Review("Record the open batch." if pending else "Select a batch.")
-        if not items - labels.keys() - state.skipped:
+    if started := list(filter(pool.labelled, pool.tasks)):
+        labels = (modeller := get_modeller()).labels()
+        reviews = {task: modeller.model.review(labels, task) for task in started}
+    statuses = []
+    for task, size in pool.sizes.items():
+        review = reviews.get(task) or Review("Record the open batch." if pending[task] else "Select a batch.")
+        if answered[task] == size:
             review = replace(review, advice="Nothing is left to label.")
-        rows.append(TaskStatus(name, len(items), len(labels), pending, len(items & state.skipped), counts, review))
-    return rows
+        classes = pool.class_counts(task)
+        if not pool.setup.classes:
+            classes = dict(Counter(classes).most_common())
+        statuses.append(TaskStatus(task, size, pool.labelled(task), pending[task], skipped[task], classes, review))
+    return statuses

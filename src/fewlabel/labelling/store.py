@@ -1,6 +1,7 @@
 """An append-only record of what was asked and answered, in one SQLite file."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,9 +13,13 @@ from typing import Any, Literal, TypeAlias
 
 from fewlabel.errors import FewlabelError
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x6665776C  # "fewl"
+SUFFIX = ".fewlabel.db"
 WAIT_SECONDS = 30
+ITEMS = """CREATE TABLE items (
+    item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL, ids TEXT NOT NULL, gone INTEGER NOT NULL,
+    checksum INTEGER NOT NULL)"""
 SCHEMA = (
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
@@ -22,25 +27,37 @@ SCHEMA = (
         seat TEXT NOT NULL, key TEXT NOT NULL, checksum INTEGER NOT NULL)""",
     "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
-    "CREATE TABLE items (item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    ITEMS,
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
 EVENT_COLUMNS = "item, action, label, who, detail, at, weight, seat, key, checksum"
+# What a store of format 1 meant without saying so.
+IMPLIED_BY_FORMAT_1 = {
+    "separate": True,
+    "default_encoders": {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"},
+}
 
-Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported", "undone", "renamed"]
+Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported", "undone", "renamed", "carried"]
 CURES = {
     "SQLITE_BUSY": "Another program is using it; try again when that is done.",
     "SQLITE_FULL": "Free some disk space and try again.",
     "SQLITE_IOERR": "The disk may be full or failing.",
-    "SQLITE_NOTADB": "It is not a label store; name another with --store.",
-    **dict.fromkeys(["SQLITE_CANTOPEN", "SQLITE_READONLY"], "Name one in a folder you can write to with --store."),
+    "SQLITE_NOTADB": "It is not a label store; name another (store=, or --store).",
+    **dict.fromkeys(
+        ["SQLITE_CANTOPEN", "SQLITE_READONLY"], "Name one in a folder you can write to (store=, or --store)."
+    ),
 }
 
 
 class StoreError(FewlabelError):
     """The store cannot be used now. Nothing is wrong with what was to be written."""
+
+
+def default_store(pool: Path) -> Path:
+    pool = Path(os.path.abspath(pool))  # noqa: PTH100 - beside a link, not beside its target
+    return pool.with_name(pool.name + SUFFIX)
 
 
 def now() -> str:
@@ -49,7 +66,7 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class Event:
-    """`detail` is why an item was asked for, where its label came from, or its class's earlier name."""
+    """`detail` is why an item was asked for, where its label came from, or its or its class's earlier name."""
 
     item: str
     action: Action
@@ -64,22 +81,41 @@ class Event:
 
 @dataclass(frozen=True)
 class Item:
-    """A labelled item's task and inputs, kept in case it leaves the pool's file."""
+    """An item as a person saw it, by which it is recognised however the pool's file changes."""
 
     task: str | None
-    inputs: dict[str, Any]
+    inputs: dict[str, Any]  # an image as its digest
+    ids: tuple[str, ...]  # all that it has had, the latest last
+    gone: bool = False  # it was seen to have left the pool
 
 
 class Store:
-    """Reads and writes inside one transaction; see `open_store`."""
+    """Reads and writes inside one transaction; see `open_store`.
+
+    Events and items are filed under a key, which is the item's first id and never changes.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._format = db.execute("PRAGMA user_version").fetchone()[0]
+
+    def migrate(self) -> None:
+        """Rewrite an earlier format as the present one. The events stay as they are."""
+        if self._format < FORMAT:
+            items, settings = self.items(), self.settings()
+            for statement in ("DROP TABLE items", ITEMS, f"PRAGMA user_version = {FORMAT}"):
+                self._db.execute(statement)
+            self._format = FORMAT
+            self.keep(items)
+            self.remember(settings)
+
+    def is_empty(self) -> bool:
+        return not self._db.execute("SELECT 1 FROM events LIMIT 1").fetchone()
 
     def events(self, after: int = 0) -> list[Event]:
         """In order, but for the first `after`."""
         rows = self._read(f"SELECT {EVENT_COLUMNS} FROM events WHERE number > ? ORDER BY number", after)
-        return [Event(item, action, json.loads(label), *rest) for item, action, label, *rest in rows]
+        return [Event(item, action, _hashable(json.loads(label)), *rest) for item, action, label, *rest in rows]
 
     def append(self, events: Iterable[Event]) -> None:
         rows = (
@@ -99,14 +135,26 @@ class Store:
         self._write(f"INSERT INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def items(self) -> dict[str, Item]:
-        return {item: Item(task, json.loads(inputs)) for item, task, inputs in self._read("SELECT * FROM items")}
+        rows = self._read("SELECT * FROM items")
+        if self._format == 1:
+            return {key: Item(task, json.loads(inputs), (key,)) for key, task, inputs in rows}
+        return {
+            key: Item(task, json.loads(inputs), tuple(json.loads(ids)), bool(gone))
+            for key, task, inputs, ids, gone in rows
+        }
 
     def keep(self, items: dict[str, Item]) -> None:
-        rows = ((key, item.task, json.dumps(item.inputs)) for key, item in items.items())
-        self._write("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", rows)
+        rows = (
+            (key, item.task, json.dumps(item.inputs), json.dumps(item.ids), int(item.gone))
+            for key, item in items.items()
+        )
+        self._write("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def settings(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self._read("SELECT * FROM settings")}
+        settings = {name: json.loads(value) for name, value in self._read("SELECT * FROM settings")}
+        if settings and self._format == 1:
+            settings["setup"] |= IMPLIED_BY_FORMAT_1
+        return settings
 
     def remember(self, settings: dict[str, Any]) -> None:
         """Settings that are as they were cost no write."""
@@ -124,6 +172,10 @@ class Store:
             yield tuple(row)
 
 
+def _hashable(label: Any) -> Any:
+    return tuple(label) if isinstance(label, list) else label
+
+
 def _checksum(row: Iterable[Any]) -> int:
     return zlib.crc32("\0".join(map(str, row)).encode())
 
@@ -132,7 +184,7 @@ def _checksum(row: Iterable[Any]) -> int:
 def open_store(path: Path, *, write: bool = False, wait: float | None = None) -> Iterator[Store]:
     """One transaction: all that is written lands when the block ends, or none of it if the block fails.
 
-    Only writing creates the file. Writers take turns, and give up after `wait` seconds.
+    Only writing creates the file, or migrates it. Writers take turns, and give up after `wait` seconds.
     """
     wait = WAIT_SECONDS if wait is None else wait
     try:
@@ -142,7 +194,10 @@ def open_store(path: Path, *, write: bool = False, wait: float | None = None) ->
             db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             _check_format(db, path)
-            yield Store(db)
+            store = Store(db)
+            if write:
+                store.migrate()
+            yield store
             db.execute("COMMIT" if write else "ROLLBACK")
         finally:
             db.close()
@@ -160,6 +215,6 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
         for statement in SCHEMA:
             db.execute(statement)
     elif value("PRAGMA application_id") != APPLICATION_ID:
-        raise FewlabelError(f"{path} is some other program's database. Name another file with --store.")
+        raise FewlabelError(f"{path} is some other program's database. Name another file (store=, or --store).")
     elif value("PRAGMA user_version") > FORMAT:
         raise FewlabelError(f"The label store {path} was written by a newer fewlabel. Upgrade to open it.")

@@ -10,8 +10,8 @@ from fastapi.responses import PlainTextResponse, Response
 from fewlabel.data.images import for_a_browser
 from fewlabel.errors import FewlabelError
 from fewlabel.labelling.live.answers import Answer
-from fewlabel.labelling.live.dealer import Seat
-from fewlabel.labelling.live.desk import Desk
+from fewlabel.labelling.live.assignment import Tab
+from fewlabel.labelling.live.session import Session
 from fewlabel.labelling.store import StoreError
 from fewlabel.web import views
 from fewlabel.web.downloads import DOWNLOADS
@@ -28,18 +28,18 @@ MEDIA_TYPES = {
     ".zip": "application/zip",
 }
 AUDIT_ITEMS = 30
-OneSeat = Annotated[Seat, Body(embed=True)]
+OneTab = Annotated[Tab, Body(embed=True)]
 Name = Annotated[str, Body()]
 OptionalName = Annotated[str | None, Body()]
 
 
-def make_app(desk: Desk, who: str, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def make_app(session: Session, who: str, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host, token=token)
     for kind in (FewlabelError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refusal)
     files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
-    key = views.pool_key(desk.project)
+    key = views.pool_key(session.pool)
 
     async def require_this_pool(pool: str) -> None:
         if pool != key:
@@ -47,9 +47,9 @@ def make_app(desk: Desk, who: str, host: str = "127.0.0.1", token: str | None = 
 
     @app.get("/api/pool")
     def pool() -> Any:
-        return views.pool_view(desk.project, who)
+        return views.pool_view(session.pool, who)
 
-    app.include_router(_routes(desk), prefix="/api/{pool}", dependencies=[Depends(require_this_pool)])
+    app.include_router(_routes(session), prefix="/api/{pool}", dependencies=[Depends(require_this_pool)])
 
     @app.get("/")
     @app.get("/{name}")
@@ -61,51 +61,50 @@ def make_app(desk: Desk, who: str, host: str = "127.0.0.1", token: str | None = 
     return app
 
 
-def _routes(desk: Desk) -> APIRouter:
+def _routes(session: Session) -> APIRouter:
     api = APIRouter()
 
     @api.post("/sync")
-    def sync(seat: Seat, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
-        """Take an answer if there is one, and fill the hand. Unless it is `refused`, the answer is on disk."""
+    def sync(seat: Tab, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
+        """Take an answer if there is one, and top up the tab's items. Unless it is `refused`, the answer is on disk."""
         refused = None
         try:
             if answer:
-                desk.answer(answer)
+                session.answer(answer)
         except StoreError:
             raise
         except FewlabelError as error:
             refused = str(error)
-        return views.desk_view(desk, seat, desk.deal(seat, reviewing)) | {"refused": refused}
+        return views.session_view(session, seat, session.assign(seat, reviewing)) | {"refused": refused}
 
     @api.post("/leave")
-    def leave(seat: OneSeat) -> None:
-        desk.leave(seat)
+    def leave(seat: OneTab) -> None:
+        session.leave(seat)
 
     @api.post("/release")
-    def release(seat: OneSeat) -> None:
-        desk.release_batches(seat)
+    def release(seat: OneTab) -> None:
+        session.release_batches(seat)
 
     @api.post("/rename")
-    def rename(seat: Seat, old: Name, new: Name) -> None:
-        desk.rename(seat, old, new)
+    def rename(seat: Tab, old: Name, new: Name) -> None:
+        session.rename(seat, old, new)
 
     @api.post("/audit")
-    def audit(seat: OneSeat) -> None:
-        desk.require_task(seat.task)
-        desk.advisor.draw_audit(seat.task, AUDIT_ITEMS)
+    def audit(seat: OneTab) -> None:
+        session.start_audit(seat, AUDIT_ITEMS)
 
     @api.post("/review")
-    def review(seat: Seat, label: OptionalName = None) -> Any:
-        return views.review_view(desk, seat, label)
+    def review(seat: Tab, label: OptionalName = None) -> Any:
+        return views.review_view(session, seat, label)
 
     @api.post("/history")
-    def history(seat: Seat, label: OptionalName = None, start: Annotated[int, Body(ge=0, lt=2**31)] = 0) -> Any:
-        return views.history_view(desk, seat, label, start)
+    def history(seat: Tab, label: OptionalName = None, start: Annotated[int, Body(ge=0, lt=2**31)] = 0) -> Any:
+        return views.history_view(session, seat, label, start)
 
     @api.get("/image")
     def image(item: str, field: str) -> Response:
         """By its item, never by a path, and encoded anew: nothing but the pool's own pictures can leave."""
-        column, row = desk.project.data.inputs.columns.get(field), desk.project.row_of.get(item)
+        column, row = session.pool.data.inputs.columns.get(field), session.pool.row_of.get(item)
         if column is None or column.type != "image" or row is None:
             raise HTTPException(404, "The pool has no such image.")
         content, format = for_a_browser(column.values[row])
@@ -116,7 +115,7 @@ def _routes(desk: Desk) -> APIRouter:
         if name not in DOWNLOADS:
             raise HTTPException(404, "There is no such download.")
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return Response(DOWNLOADS[name](desk), headers=headers, media_type=MEDIA_TYPES[Path(name).suffix])
+        return Response(DOWNLOADS[name](session), headers=headers, media_type=MEDIA_TYPES[Path(name).suffix])
 
     return api
 

@@ -7,29 +7,28 @@ from pathlib import Path
 
 from fewlabel.data.writing import table_bytes
 from fewlabel.labelling.exporting import label_table
-from fewlabel.labelling.live.desk import Desk
+from fewlabel.labelling.live.session import Session
 
 
-def _labels(desk: Desk) -> bytes:
-    return table_bytes(".csv", *label_table(desk.frozen()))
+def _labels(session: Session) -> bytes:
+    return table_bytes(".csv", *label_table(session.frozen()))
 
 
-def _predictions(desk: Desk) -> bytes:
-    with desk.advisor.model() as tasks:
-        from fewlabel.labelling.predicting import Decision, prediction_table
+def _predictions(session: Session) -> bytes:
+    with session.worker.model(session.frozen()) as modeller:
+        from fewlabel.labelling.predicting import LabelRule, prediction_table
 
-        return table_bytes(".csv", *prediction_table(tasks.project, None, Decision(), desk.advisor.device))
+        header, rows, _ = prediction_table(modeller, None, LabelRule())
+        return table_bytes(".csv", header, rows)
 
 
-def _predictor(desk: Desk) -> bytes:
-    with desk.advisor.model() as tasks, tempfile.TemporaryDirectory() as scratch:
-        from fewlabel.labelling.modelling import save_predictors
-
-        save_predictors(tasks.project, folder := Path(scratch, "predictor"), desk.advisor.device)
+def _predictor(session: Session) -> bytes:
+    with session.worker.model(session.frozen()) as modeller, tempfile.TemporaryDirectory() as scratch:
+        modeller.predictor().save(folder := Path(scratch, "predictor"))
         return Path(shutil.make_archive(str(folder), "zip", scratch, folder.name)).read_bytes()
 
 
-DOWNLOADS: dict[str, Callable[[Desk], bytes]] = {
+DOWNLOADS: dict[str, Callable[[Session], bytes]] = {
     "labels.csv": _labels,
     "predictions.csv": _predictions,
     "predictor.zip": _predictor,

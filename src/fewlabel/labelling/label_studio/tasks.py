@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, parse, tostring
 
 from fewlabel.files import write_atomically
-from fewlabel.labelling.batches import IMAGES, image_file, shown
-from fewlabel.labelling.project import Project
+from fewlabel.labelling.item_tables import IMAGES, image_file, shown
+from fewlabel.labelling.pool import Pool
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.modelling import Guess
+    from fewlabel.labelling.modelling import Suggestion
 
 # The key that ties a task to its item, since Label Studio gives it a new id; and the names of the two controls.
 ITEM, LABEL, NEW_CLASS = "row_id", "label", "new_class"
@@ -28,34 +28,38 @@ def config_path(tasks: Path) -> Path:
     return tasks.with_suffix(".xml")
 
 
-def write_tasks(project: Project, items: Sequence[str], guesses: "Mapping[str, Guess]", out: Path) -> None:
+def shows_images(tasks: Path) -> bool:
+    return parse(config_path(tasks)).find("Image") is not None
+
+
+def write_tasks(pool: Pool, items: Sequence[str], suggestions: "Mapping[str, Suggestion]", out: Path) -> None:
     """Write the tasks to `out`, with the config and a folder of any images beside it."""
-    classes = {task: list(project.class_counts(task)) for task in map(project.task_of, items)}
+    classes = {task: list(pool.class_counts(task)) for task in map(pool.task_of, items)}
     # One config serves a whole project. Classes that it cannot hold travel in each task's data.
     names = next(iter(classes.values()))
-    is_static = len(project.tasks) == 1 and not any(map(UNFIT_FOR_A_CONFIG.search, names))
+    is_static = len(pool.all_tasks) == 1 and not any(map(UNFIT_FOR_A_CONFIG.search, names))
     tasks: list[dict[str, Any]] = []
     for item in items:
-        data = _data(project, item, out.parent)
-        if not is_static and project.kind != "number":
-            data |= _choices(classes[project.task_of(item)])
+        data = _data(pool, item, out.parent)
+        if not is_static and pool.has_classes:
+            data |= _choices(classes[pool.task_of(item)])
         tasks.append(
-            {"data": data} | ({"predictions": [_prediction(project, guesses[item])]} if item in guesses else {})
+            {"data": data} | ({"predictions": [_prediction(pool, suggestions[item])]} if item in suggestions else {})
         )
-    write_atomically(config_path(out), _config(project, tasks[0]["data"], names if is_static else None))
+    write_atomically(config_path(out), _config(pool, tasks[0]["data"], names if is_static else None))
     write_atomically(out, json.dumps(tasks, indent=1).encode())
 
 
-def _data(project: Project, item: str, folder: Path) -> dict[str, Any]:
-    row, columns = project.row_of[item], project.data.inputs.columns
+def _data(pool: Pool, item: str, folder: Path) -> dict[str, Any]:
+    row, columns = pool.row_of[item], pool.data.inputs.columns
     images = [image_file(column.values[row], folder) for column in columns.values() if column.type == "image"]
     values = {name: shown(column, row) for name, column in columns.items() if column.type not in ("image", "vector")}
     lines = [f"{name}: {'' if value is None else value}" for name, value in values.items()]
-    data = {ITEM: item} | ({} if project.task_of(item) is None else {"task": project.task_of(item)})
+    data = {ITEM: item} | ({} if pool.task_of(item) is None else {"task": pool.task_of(item)})
     if values or not images:
         data["text"] = (
             next(iter(values.values()))
-            if list(project.data.inputs.schema.values()) == ["text"]
+            if list(pool.data.inputs.schema.values()) == ["text"]
             else "\n".join(lines) or item
         )
     for number, image in enumerate(images, 1):
@@ -68,20 +72,24 @@ def _choices(names: list[str]) -> dict[str, Any]:
     return {"choices": [{"value": f"$classes[{place}]"} for place in range(len(names))], "classes": names}
 
 
-def _prediction(project: Project, guess: "Guess") -> dict[str, Any]:
-    type, value = ("number", float(f"{guess.label:.6g}")) if guess.confidence is None else ("choices", [guess.label])
+def _prediction(pool: Pool, suggestion: "Suggestion") -> dict[str, Any]:
+    type, value = (
+        ("number", float(f"{suggestion.label:.6g}"))
+        if suggestion.confidence is None
+        else ("choices", [suggestion.label])
+    )
     result = {"from_name": LABEL, "to_name": "item", "type": type, "value": {type: value}}
-    score = {} if guess.confidence is None else {"score": round(guess.confidence, 4)}
-    return {"model_version": f"fewlabel-{len(project.state.labels)}-labels", **score, "result": [result]}
+    score = {} if suggestion.confidence is None else {"score": round(suggestion.confidence, 4)}
+    return {"model_version": f"fewlabel-{len(pool.snapshot.labels)}-labels", **score, "result": [result]}
 
 
-def _config(project: Project, data: dict[str, Any], classes: list[str] | None) -> bytes:
+def _config(pool: Pool, data: dict[str, Any], classes: list[str] | None) -> bytes:
     view = Element("View")
     if "task" in data:
         SubElement(view, "Header", value="$task")
     for place, key in enumerate(key for key in data if key.startswith(("text", "image"))):
         SubElement(view, "Text" if key == "text" else "Image", name=key if place else "item", value=f"${key}")
-    if project.kind == "number":
+    if not pool.has_classes:
         SubElement(view, "Number", name=LABEL, toName="item", step="any")
     elif classes is None:
         SubElement(view, "Choices", name=LABEL, toName="item", choice="single", value="$choices")
@@ -89,8 +97,8 @@ def _config(project: Project, data: dict[str, Any], classes: list[str] | None) -
         choices = SubElement(view, "Choices", name=LABEL, toName="item", choice="single")
         for name in classes:
             SubElement(choices, "Choice", value=name)
-    if project.kind != "number" and not project.setup.classes:
-        prompt = "A new class, then Enter" if project.kind else "The label, then Enter"
+    if pool.has_classes and not pool.setup.classes:
+        prompt = "A new class, then Enter" if pool.kind else "The label, then Enter"
         SubElement(view, "TextArea", name=NEW_CLASS, toName="item", placeholder=prompt, maxSubmissions="1", rows="1")
     indent(view)
     return tostring(view, encoding="unicode").encode() + b"\n"

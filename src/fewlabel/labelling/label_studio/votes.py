@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fewlabel.labelling.batches import SKIP, Annotation
+from fewlabel.labelling.batches import Annotation
+from fewlabel.labelling.validation import SKIP
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,20 @@ class Disagreement:
     votes: dict[Any, int]
     label: Any  # None after a tie
 
+    def __str__(self) -> str:
+        votes = ", ".join(f"{count} for {label}" for label, count in self.votes.items())
+        return f"{self.id}: {votes}; " + ("a tie, not recorded" if self.label is None else f"took {self.label}")
+
 
 @dataclass(frozen=True)
-class Verdict:
+class Consensus:
     answer: Any  # a label, SKIP, or "" for none
     who: str = ""
     key: str = ""  # of the newest annotation
     disagreement: Disagreement | None = None
 
 
-def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Verdict:
+def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Consensus:
     """Each annotator's latest answer counts. A label beats a skip, and ground truth beats the rest.
 
     Of classes the commonest wins, and a tie is left open. Of numbers the median does.
@@ -35,7 +40,7 @@ def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Verdict:
         {(by.who or place, by.is_truth): (answer, by) for place, (answer, by) in enumerate(labels or given)}.values()
     )
     if not latest:
-        return Verdict("")
+        return Consensus("")
     deciding = [pair for pair in latest if pair[1].is_truth] or latest
     answers, votes = [answer for answer, _ in deciding], Counter(answer for answer, _ in latest)
     if isinstance(answers[0], float):
@@ -46,4 +51,4 @@ def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Verdict:
     who = ", ".join(f"Label Studio user {name}" if name.isdigit() else name for name in names)
     newest = max((by for _, by in latest), key=lambda by: by.at)
     disagreement = Disagreement(item, dict(votes.most_common()), None if answer == "" else answer)
-    return Verdict(answer, who, newest.key, disagreement if len(votes) > 1 else None)
+    return Consensus(answer, who, newest.key, disagreement if len(votes) > 1 else None)

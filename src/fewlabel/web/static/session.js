@@ -83,7 +83,8 @@ export function undo() {
 function send(item, action, label, source) {
   lastTime = Math.max(Date.now(), lastTime + 1); // keys sort in the order of the answers
   const { id: seat, who } = session.seat;
-  const sent = { key: `${lastTime}-${randomId()}`, seat, who, action, item: item.id, task: item.task, label, source };
+  const { id, task, seen } = item;
+  const sent = { key: `${lastTime}-${randomId()}`, seat, who, action, item: id, task, seen, label, source };
   session.unsent.push(sent);
   kept.set(`answer ${sent.key}`, sent);
   return sent;
@@ -132,7 +133,7 @@ function accept({ hand, tasks, kind, empty, money, problem }) {
   const dealt = new Map(
     hand.filter((item) => (unsent.get(item.id) ?? "undo") === "undo").map((item) => [item.id, item]),
   );
-  const stay = session.hand.filter((item) => dealt.has(item.id) || unsent.get(item.id) === "undo");
+  const stay = session.hand.filter((item) => dealt.get(item.id)?.seen === item.seen || unsent.get(item.id) === "undo");
   // The suggestion on show must not change under a finger that is about to accept it.
   const updated = stay.map((item, place) => (place === 0 && item.guess ? item : (dealt.get(item.id) ?? item)));
   for (const item of stay) dealt.delete(item.id);

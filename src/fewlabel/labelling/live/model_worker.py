@@ -1,0 +1,216 @@
+"""The slow work, in a thread of its own: encoding, choosing items, predicting and planning a campaign."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.data.dataset import rows_by_code
+from fewlabel.errors import FewlabelError
+from fewlabel.labelling import campaign
+from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.store import Event
+from fewlabel.progress import log
+
+if TYPE_CHECKING:  # torch takes seconds to load, which the page need not wait for
+    from fewlabel.labelling.modelling import Modeller, Suggestion
+    from fewlabel.selection.review import Review
+
+PICKS = 8  # chosen ahead for each task, and again after every answer
+PLAN_BELOW = 4  # a campaign's next round is planned when fewer items than this are owed
+SURE = 0.9
+SAMPLE = 2000  # items on which the share of sure ones is measured
+RETRY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Picks:
+    reasons: Mapping[str, str]  # by item, best first
+    suggestions: "Mapping[str, Suggestion]"  # for these and the pending items
+
+
+@dataclass(frozen=True)
+class Insight:
+    review: "Review"
+    sure: float | None  # the share of the pool, for classes
+    spread: float | None  # of a typical prediction, for numbers
+
+
+@dataclass(frozen=True)
+class Round:
+    """Of a campaign."""
+
+    number: int = 0
+    quotas: Mapping[Any, int] = field(default_factory=dict)
+    stamp: Any = None  # of the pool that it was planned on
+
+
+@dataclass(frozen=True)
+class Results:
+    """All that the worker has found. It may lag behind the store, so whoever uses it checks it against that."""
+
+    shuffled: Mapping[Any, Sequence[Sequence[str]]] = field(default_factory=dict)  # by task, each item and its copies
+    picks: Mapping[Any, Picks] = field(default_factory=dict)
+    insights: Mapping[Any, Insight] = field(default_factory=dict)
+    round: Round = Round()
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    pool: Pool  # a frozen copy
+    tasks: tuple[Any, ...]  # to bring up to date
+    owed: Mapping[Any, int] = field(default_factory=dict)  # what a campaign has yet to hand out
+    round: int = 0  # the last that `owed` takes in
+
+
+class ModelWorker:
+    """Takes jobs, and publishes each finding by replacing `results`."""
+
+    def __init__(self, device: str, seed: int) -> None:
+        self.results = Results()
+        self._device, self._seed = device, seed
+        self._job: Job | None = None
+        self._modeller: Modeller | None = None
+        self._job_lock, self._model_lock = threading.Lock(), threading.Lock()
+        self._done: dict[Any, Any] = {}  # for each step, the stamp of the pool that it was last done on
+        self._next_review = 0.0
+        self._suggestions: Mapping[str, Suggestion] = {}
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="model worker", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job) -> None:
+        """It replaces a job that is still waiting, and takes on its tasks."""
+        with self._job_lock:
+            self._job = replace(job, tasks=tuple(dict.fromkeys([*(self._job.tasks if self._job else ()), *job.tasks])))
+        self._wake.set()
+
+    def stop(self, seconds: float | None = None) -> bool:
+        """False if it is still busy after that long."""
+        self._stop.set()
+        self._wake.set()
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    @contextmanager
+    def model(self, pool: Pool) -> Iterator["Modeller"]:
+        """Sole use of the model, for a request that can wait."""
+        if not self.results.picks:
+            raise FewlabelError(self.results.problem or "The model is still reading the items. Try again in a moment.")
+        with self._model_lock:
+            yield self._modeller_for(pool)
+
+    def suggestions(self, pool: Pool, task: Any) -> "Mapping[str, Suggestion]":
+        """For a task's unlabelled items, least sure first."""
+        with self.model(pool) as modeller:
+            if self._done.get("predict") != (now := (task, stamp(pool))):
+                items = [i for copies in self.results.shuffled[task] for i in copies if i not in pool.snapshot.labels]
+                self._suggestions = dict(sorted(modeller.suggestions(items).items(), key=lambda pair: -pair[1].doubt))
+                self._done["predict"] = now
+            return self._suggestions
+
+    def _run(self) -> None:
+        while self._wake.wait() and not self._stop.is_set():
+            self._wake.clear()
+            with self._job_lock:
+                job, self._job = self._job, None
+            try:
+                if job:
+                    self._work(job)
+                    self._publish(problem="")
+            except Exception as error:  # labelling goes on without a model, and the page says why
+                is_expected = isinstance(error, FewlabelError)
+                self._publish(problem=f"{error} Then start the server again." if is_expected else repr(error))
+                log.error("The model has stopped: %s", error, exc_info=not is_expected)
+                self._stop.wait(RETRY_SECONDS)
+
+    def _publish(self, **found: Any) -> None:
+        self.results = replace(self.results, **found)
+
+    def _work(self, job: Job) -> None:
+        pool, tasks = job.pool, job.tasks
+        if self._done.get("shuffle") != pool.has_classes:
+            self._publish(shuffled=_shuffled(pool, self._seed))
+            self._done["shuffle"] = pool.has_classes
+        with self._model_lock:
+            if self._needs_a_round(job):
+                self._publish(round=Round(job.round + 1, self._plan(job), stamp(pool)))
+                tasks = (*islice(self.results.round.quotas, 2), *tasks)
+            for task in self._outdated("pick", tasks, pool):
+                self._publish(picks={**self.results.picks, task: self._pick(pool, task)})
+            # Reviews take at most a quarter of the time, and picks get the rest.
+            if (start := time.monotonic()) > self._next_review:
+                for task in self._outdated("review", tasks, pool):
+                    self._publish(insights={**self.results.insights, task: self._review(pool, task)})
+                self._next_review = start + 4 * (time.monotonic() - start)
+
+    def _outdated(self, step: str, tasks: Iterable[Any], pool: Pool) -> Iterator[Any]:
+        now = stamp(pool)
+        for task in tasks:
+            if self._done.get((step, task)) != now and not self._stop.is_set():
+                yield task
+                self._done[step, task] = now
+
+    def _modeller_for(self, pool: Pool) -> "Modeller":
+        from fewlabel.labelling.modelling import Modeller
+
+        self._modeller = Modeller.of(pool, self._device, self._seed, self._modeller)
+        return self._modeller
+
+    def _pick(self, pool: Pool, task: Any) -> Picks:
+        modeller = self._modeller_for(pool)
+        queries = modeller.offered(modeller.model.ask(modeller.labels_for_asking(), {task: PICKS}))
+        reasons = {query.item: query.reason for query in queries}
+        held = [item for item in pool.snapshot.pending if item in pool.row_of and pool.task_of(item) == task]
+        return Picks(reasons, modeller.suggestions([*reasons, *held]))
+
+    def _review(self, pool: Pool, task: Any) -> Insight:
+        modeller = self._modeller_for(pool)
+        review = modeller.model.review(modeller.labels(), task)
+        suggestions = modeller.suggestions([copies[0] for copies in self.results.shuffled.get(task, ())[:SAMPLE]])
+        if not suggestions:
+            return Insight(review, None, None)
+        if not pool.has_classes:
+            return Insight(review, None, sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2])
+        sure = sum(item in pool.snapshot.labels or s.doubt <= 1 - SURE for item, s in suggestions.items())
+        return Insight(review, sure / len(suggestions), None)
+
+    def _needs_a_round(self, job: Job) -> bool:
+        last, is_running_out = self.results.round, sum(job.owed.values()) < PLAN_BELOW
+        return (
+            bool(job.pool.setup.campaign)
+            and is_running_out
+            and job.round == last.number
+            and last.stamp != stamp(job.pool)
+        )
+
+    def _plan(self, job: Job) -> dict[Any, int]:
+        pool = job.pool
+        # A round that went out as a file is not planned past, just as a campaign's own step would not.
+        if any(item in pool.row_of for item in pool.snapshot.in_batches):
+            return {}
+        owed: list[Event] = []  # as good as pending, or they would be granted again
+        for task, count in Counter(job.owed).items():
+            free = (copies[0] for copies in self.results.shuffled[task] if pool.snapshot.is_free(copies[0]))
+            owed += [Event(item, "asked") for item in islice(free, count)]
+        return campaign.next_quotas(pool.supposing(owed), self._device)
+
+
+def stamp(pool: Pool) -> Any:
+    """Changes whenever the results could. Pending items expire without an event."""
+    return pool.version, len(pool.snapshot.pending), pool.kind, pool.setup
+
+
+def _shuffled(pool: Pool, seed: int) -> dict[Any, list[list[str]]]:
+    groups = [pool.data.ids[rows[pool.wanted[rows]]].tolist() for rows in rows_by_code(pool.data.copies(pool.kind))]
+    random.Random(seed).shuffle(groups)
+    by_task: dict[Any, list[list[str]]] = {}
+    for copies in filter(None, groups):
+        by_task.setdefault(pool.task_of(copies[0]), []).append(copies)
+    return by_task

@@ -1,0 +1,1 @@
+"""The whole labelling workflow as one object, for Python and for the commands."""

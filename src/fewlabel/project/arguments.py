@@ -1,0 +1,37 @@
+"""A Project's keywords as what its store remembers."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fewlabel.data.layout import Layout, split_names
+from fewlabel.errors import require_at_least
+from fewlabel.labelling.settings import Setup
+
+
+def layout(inputs: Any, exclude: Any, where: Any, **fields: Any) -> Layout:
+    if isinstance(where, Mapping):
+        where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
+    conditions = [where] if isinstance(where, str) else list(where)
+    return Layout(inputs=split_names(inputs), exclude=split_names(exclude), where=conditions, **fields)
+
+
+def setup(
+    parts: Mapping[str, Any], priors: Any, image_size: int | None, separate: bool | None
+) -> tuple[Setup, dict[str, Any]]:
+    """Names and folders go in the setup. Instances cannot be stored, and come beside it."""
+    require_at_least(1, image_size=image_size)
+    names: dict[str, Any] = {part: os.fspath(value) for part, value in parts.items() if _is_name(value)}
+    instances = {part: value for part, value in parts.items() if part not in names and value is not None}
+    priors = list(priors) if isinstance(priors, list | tuple) else [priors]
+    if all(map(_is_name, priors)):
+        names["priors"] = list(map(os.fspath, priors))
+    else:
+        instances["priors"] = priors
+    return Setup(**names, image_size=image_size, separate=separate), instances
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)

@@ -1,0 +1,320 @@
+"""A pool, its labels and its model."""
+
+import getpass
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.writing import write_table
+from fewlabel.files import StrPath
+from fewlabel.labelling import campaign, carrying, exporting, recording
+from fewlabel.labelling.opening import open_pool
+from fewlabel.labelling.overwriting import require_free_to_write
+from fewlabel.labelling.recording import Recorded
+from fewlabel.project import arguments, frames
+from fewlabel.project.results import CampaignStep, LabelsById, Status
+
+if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting labels needs none of it
+    from fewlabel.labelling.modelling import Modeller
+    from fewlabel.models.heads.base import Head
+    from fewlabel.models.model import Model
+    from fewlabel.models.policy import Policy
+    from fewlabel.models.predictor import Predictor
+    from fewlabel.selection.strategies.base import Strategy
+    from fewlabel.web.server import Page
+
+
+class Project:
+    """A pool of items with the store of their labels, which the commands and the page use too.
+
+    The store remembers the arguments from `label` to `separate`, but for `where`, once a method has succeeded with
+    them, so give each once. "" forgets one. An instance in place of a name counts for this object alone.
+
+    Args:
+        pool: A table's file, a folder of images, or a DataFrame. It is read once.
+        store: The file for the labels. By default it is beside the pool; a DataFrame needs one.
+        label: The column of labels that the pool already has. By default one named label.
+        task: The column that says which task each item belongs to.
+        id: The column of unique ids. By default one named id, else an image's path, else a hash of the row.
+        inputs: The columns to learn from, or a mapping from each to its type. By default they are inferred.
+        exclude: Columns that are not inputs.
+        where: Narrows the items to select, predict and export, as in {"site": "south"}. All labels still teach.
+        time: The column by which a task's context precedes its queries in training.
+        group: The column that keeps related items on one side of a split in training.
+        kind: "classes" or "number". By default the labels decide.
+        encoding: A text file's encoding, such as "cp1250".
+        classes: The only classes allowed: their names, a mapping from each to a description or examples, or a file.
+        model: A model from `train`, or its folder.
+        encoder: A Hugging Face model or folder for the texts or images.
+        head: What predicts from the labels: "auto", "model", a head's name, or a Head.
+        policy: A policy from `train_policy`, or its folder.
+        priors: Predictors of earlier tasks, or their folders, whose classes give a start.
+        image_size: The side that images are resized to. By default the encoder's own.
+        separate: Whether tasks learn nothing from each other. By default they share.
+        who: The name that labels are recorded under. By default your login name.
+        seed: The same seed gives the same result.
+        device: "cpu", "cuda", "cuda:N" or "auto".
+    """
+
+    def __init__(
+        self,
+        pool: StrPath | pd.DataFrame,
+        *,
+        store: StrPath | None = None,
+        label: str | None = None,
+        task: str | None = None,
+        id: str | None = None,
+        inputs: str | Sequence[str] | Mapping[str, str] | None = None,
+        exclude: str | Sequence[str] = (),
+        where: str | Sequence[str] | Mapping[str, Any] = (),
+        time: str | None = None,
+        group: str | None = None,
+        kind: str | None = None,
+        encoding: str | None = None,
+        classes: StrPath | Iterable[Any] | None = None,
+        model: "Model | StrPath | None" = None,
+        encoder: StrPath | None = None,
+        head: "str | Head | None" = None,
+        policy: "Policy | StrPath | None" = None,
+        priors: "Sequence[Predictor | StrPath]" = (),
+        image_size: int | None = None,
+        separate: bool | None = None,
+        who: str | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        columns = {"label": label, "task": task, "id": id, "time": time, "group": group}
+        layout = arguments.layout(inputs, exclude, where, kind=kind, encoding=encoding, **columns)
+        parts = {"model": model, "encoder": encoder, "head": head, "policy": policy}
+        setup, instances = arguments.setup(parts, priors, image_size, separate)
+        self._pool = open_pool(pool, None if store is None else Path(store), layout, setup, classes, instances)
+        self._index = pool.index if isinstance(pool, pd.DataFrame) else None
+        self._who, self._seed, self._device = who, seed, device
+        self._last_modeller: Modeller | None = None
+
+    def __repr__(self) -> str:
+        pool = self._pool
+        return (
+            f"Project({pool.name}: {pool.wanted.sum():,} items, {len(pool.snapshot.labels):,} labels in {pool.store})"
+        )
+
+    @property
+    def store(self) -> Path:
+        """The file that holds the labels."""
+        return self._pool.store
+
+    def select(
+        self,
+        n: int = 10,
+        *,
+        total: int | None = None,
+        strategy: "str | Strategy" = "auto",
+        audit: int = 0,
+        find: str | None = None,
+        examples: Sequence[Any] = (),
+        release: bool = False,
+        out: StrPath | None = None,
+    ) -> pd.DataFrame:
+        """The items most worth labelling, with `id` and the inputs. They are pending until answered.
+
+        Args:
+            n: How many items, for each task. In a campaign, the campaign decides.
+            total: How many items in all, from the tasks where they help most. It replaces `n`.
+            strategy: "auto", another strategy's name, or a Strategy.
+            audit: How many random items to mix in for each task, from which `status` estimates accuracy.
+            find: A class whose likeliest members to ask for, in place of the strategy.
+            examples: Texts or images like those to find.
+            release: Whether to offer the items of unanswered batches again.
+            out: Also write a file to fill in: .csv, .tsv, .xlsx or .jsonl, or .json for Label Studio.
+        """
+        from fewlabel.labelling.selecting import Request, select
+
+        examples = [examples] if isinstance(examples, str) else examples
+        request = Request(n, self._name(), total, strategy, audit, find, examples, release, self._seed)
+        items = select(self._modeller(), request, None if out is None else Path(out))
+        return frames.of_items(self._pool, items, self._index)
+
+    def record(self, labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | StrPath) -> Recorded:
+        """Store labels, or correct them: all of them, or none if one is wrong.
+
+        Args:
+            labels: Labels by id; a DataFrame or file with the columns `id` and `label`; or a Label Studio export.
+                "?" skips an item for good, and None puts a pending one back in the pool.
+        """
+        return recording.record(self._pool, labels, self._name())
+
+    def status(self) -> Status:
+        """Each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
+        from fewlabel.labelling.status import task_statuses
+
+        self._pool.refresh()
+        tasks = task_statuses(self._pool, self._modeller)
+        self._pool.remember()
+        return Status(sum(task.labelled for task in tasks), tasks)
+
+    def labels(self) -> LabelsById:
+        """The current labels, as a dict by id."""
+        self._pool.refresh()
+        labels = exporting.wanted_labels(self._pool)
+        return LabelsById(zip(frames.source_ids(self._pool, labels), labels.values(), strict=True))
+
+    def pending(self) -> list[Any]:
+        """The ids that are in an open batch or on a page."""
+        self._pool.refresh()
+        return frames.source_ids(self._pool, filter(self._pool.snapshot.is_pending, self._pool.snapshot.unanswered))
+
+    def dataset(self) -> Dataset:
+        """The items with their current labels, for `train`, `evaluate`, `plan` and `grid`."""
+        self._pool.refresh()
+        data = exporting.labelled_dataset(self._pool)
+        return data.take([*map(self._pool.is_wanted, data.ids)]) if self._pool.layout.where else data
+
+    def predict(
+        self,
+        items: Any = None,
+        *,
+        rank: str | None = None,
+        threshold: float | None = None,
+        none_of_these: bool = False,
+        out: StrPath | None = None,
+    ) -> pd.DataFrame:
+        """A row for each item, with `id`, `label`, `confidence` and `source`, and for numbers `low` and `high`.
+
+        Its `attrs["labels"]` is the number of labels that were learned from.
+
+        Args:
+            items: A file, a DataFrame, rows as dicts, texts, images or vectors. By default the pool, whose labelled
+                items keep their labels.
+            rank: A class by whose probability to sort.
+            threshold: The probability that a label, or the class to `rank`, needs.
+            none_of_these: Whether to say so of items unlike any class.
+            out: Also write a file: .csv, .tsv, .xlsx or .jsonl.
+        """
+        from fewlabel.labelling.predicting import LabelRule, prediction_table
+
+        modeller, rule = self._modeller(), LabelRule(rank, threshold, none_of_these)
+        if out is not None:
+            require_free_to_write(self._pool, Path(out), Path(items) if isinstance(items, str | os.PathLike) else None)
+        header, rows, order = prediction_table(modeller, items, rule)
+        if out is not None:
+            write_table(out, header, rows)
+        self._pool.remember()
+        if items is None:
+            frame = frames.of_rows(self._pool, header, rows, self._index)
+        else:
+            frame = pd.DataFrame(rows, items.index[order] if isinstance(items, pd.DataFrame) else order, header)
+        frame.attrs["labels"] = len(modeller.labels().given)
+        return frame
+
+    def predictor(self) -> "Predictor":
+        """One predictor for all the tasks, which reads the task column. Later labels don't change it."""
+        predictor = self._modeller().predictor()
+        self._pool.remember()
+        return predictor
+
+    def export(self, out: StrPath | None = None, *, history: bool = False) -> pd.DataFrame:
+        """Every current label with its item, who gave it and when, and why it was asked for.
+
+        Args:
+            out: Also write a file: .csv, .tsv, .xlsx or .jsonl. One that holds a correction is not overwritten.
+            history: Whether to give every event, and not just the current labels.
+        """
+        self._pool.refresh()
+        header, rows = (exporting.history_table if history else exporting.label_table)(self._pool)
+        if out is not None:
+            require_free_to_write(self._pool, Path(out))
+            write_table(out, header, rows)
+        self._pool.remember()
+        frame = pd.DataFrame(rows, columns=header)
+        return frame.assign(id=frames.source_ids(self._pool, frame["id"]))
+
+    def edited(self) -> pd.DataFrame:
+        """The labelled items that seem to have been edited in the pool: `id`, `new_id`, `label`, `was` and `now`."""
+        self._pool.refresh()
+        return frames.of_edits(carrying.edits(self._pool))
+
+    def carry_over(self, ids: Iterable[Any] | None = None) -> pd.DataFrame:
+        """Move labels to the edited items, and give the rows of `edited` that were moved.
+
+        Args:
+            ids: From the `id` column of `edited`. By default all of them.
+        """
+        chosen = None if ids is None else set(map(str, [ids] if isinstance(ids, str | int) else ids))
+        return frames.of_edits(carrying.carry_over(self._pool, chosen, self._name()))
+
+    def campaign(
+        self,
+        budget: float | None = None,
+        *,
+        new_task_labels: int | None = None,
+        task_cost: float | None = None,
+        label_cost: float | None = None,
+        max_labels_per_task: int | None = None,
+        learner: str | None = None,
+        seed: int | None = None,
+        release: bool = False,
+        out: StrPath | None = None,
+    ) -> CampaignStep:
+        """Take a step in spending a budget across the tasks: the next batch, or in the end the trained model.
+
+        The store remembers the terms, from `budget` to `seed`. Give one again to change it.
+
+        Args:
+            budget: All the money, with what the pool's labels have cost.
+            new_task_labels: The labels that a future task will get.
+            task_cost: The cost of opening a task, before any label. At first 0.
+            label_cost: The cost of one label. At first 1.
+            max_labels_per_task: The most labels that a task can have.
+            learner: The name of the learner to plan for and train.
+            seed: Decides the order in which tasks are opened.
+            release: Whether to plan anew although a batch is unanswered.
+            out: Also write the batch to this file.
+        """
+        pool, costs = self._pool, {"task_cost": task_cost, "label_cost": label_cost}
+        terms = {"budget": budget, "new_task_labels": new_task_labels, "max_labels_per_task": max_labels_per_task}
+        campaign.agree(pool, terms | costs | {"learner": learner, "seed": seed})
+        pending = 0 if release else len(pool.snapshot.pending & pool.row_of.keys())
+        before, batch, model = campaign.taken(pool, release), frames.of_items(pool, [], self._index), None
+        if not pending and campaign.is_over(pool, release):
+            model = campaign.train(pool, self._device)
+        elif not pending:
+            batch = self.select(release=release, out=out)
+        quotas = Counter(pool.task_of(str(item)) for item in batch["id"])
+        opened = {task: count for task, count in quotas.items() if not before[task]}
+        deepened = {task: count for task, count in quotas.items() if before[task]}
+        return CampaignStep(batch, opened, deepened, pending, model, campaign.standing(pool), campaign.labelled(pool))
+
+    def label(
+        self, *, port: int = 0, host: str = "127.0.0.1", token: str | None = None, browser: bool = False
+    ) -> "Page":
+        """Serve the labelling page in the background, until its `stop`. This project sees its labels at once.
+
+        Args:
+            port: By default any free one.
+            host: The address to listen on. Any other than the default needs a token.
+            token: A secret of 16 characters or more, which the link then carries.
+            browser: Whether to open the link in a browser.
+        """
+        from fewlabel.web.server import Page
+
+        # On a shared page, the login name would be somebody else's.
+        who = self._who or ("" if token else self._name())
+        page = Page(self._pool.frozen(), who, host, port, token, self._device, self._seed)
+        if browser:
+            page.open()
+        return page
+
+    def _name(self) -> str:
+        return self._who or getpass.getuser()
+
+    def _modeller(self) -> "Modeller":
+        from fewlabel.labelling.modelling import Modeller
+
+        self._pool.refresh()
+        self._last_modeller = Modeller.of(self._pool, self._device, self._seed, self._last_modeller)
+        return self._last_modeller

@@ -1,0 +1,65 @@
+"""What a Project's methods give. Each is plain data that also shows well, in a terminal and in a notebook."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fewlabel.errors import listing
+from fewlabel.labelling.campaign import Standing
+from fewlabel.project.display import Block, as_html, as_text, status_blocks
+
+if TYPE_CHECKING:
+    from fewlabel.labelling.status import TaskStatus
+    from fewlabel.models.model import Model
+
+SHOWN_LABELS = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    labelled: int
+    tasks: "list[TaskStatus]"
+
+    def __repr__(self) -> str:
+        return as_text(status_blocks(self.tasks))
+
+    def _repr_html_(self) -> str:
+        return as_html(status_blocks(self.tasks))
+
+
+class LabelsById(dict[Any, Any]):
+    def _repr_html_(self) -> str:
+        caption = f"{len(self):,} labels" + f", of which these are the first {SHOWN_LABELS}" * (
+            len(self) > SHOWN_LABELS
+        )
+        return as_html([Block(caption, ["id", "label"], list(islice(self.items(), SHOWN_LABELS)))])
+
+
+@dataclass(frozen=True, repr=False)
+class CampaignStep:
+    batch: pd.DataFrame  # empty while an earlier one is unanswered, and at the end
+    opened: Mapping[Any, int]  # the batch's items of each task that had none
+    deepened: Mapping[Any, int]  # and of the other tasks
+    pending: int  # unanswered items that hold up the next batch
+    model: "Model | None"  # once nothing more can be bought
+    money: Standing
+    labels: Mapping[Any, int]  # of each task
+
+    def __repr__(self) -> str:
+        steps = {"Open": self.opened, "Deepen": self.deepened}
+        lines = [f"{verb} {listing(f'{t} ({n})' for t, n in tasks.items())}." for verb, tasks in steps.items() if tasks]
+        if self.pending:
+            lines.append(
+                f"{self.pending:,} items are still unanswered. Record their batch, or release it to plan anew."
+            )
+        if self.model is not None:
+            lines.append(f"The campaign is over. Trained {self.model.blueprint.learner}. {self.model.history}")
+        money, labels = self.money, sum(self.labels.values())
+        lines.append(
+            f"Spent {money.spent:,.10g} of {money.budget:,.10g} on {labels:,} labels in {len(self.labels):,} tasks; "
+            f"{money.promised:,.10g} is promised and {money.left:,.10g} is left."
+        )
+        return "\n".join(lines)
