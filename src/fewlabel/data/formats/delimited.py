@@ -31,16 +31,20 @@ class Dialect:
     separator: str
     has_quoting: bool = True
 
-    def rows(self, file: TextIO, strict: bool = True) -> Iterator[list[str]]:
+    def rows(self, file: TextIO, strict: bool = True) -> Iterator[tuple[str, ...]]:
         file.seek(0)
         quoting = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
         rows = csv.reader(file, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=strict)  # type: ignore[arg-type]
         number = 0
         try:
             for number, row in enumerate(rows, 1):  # noqa: B007 - the error names it
-                yield [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in row]
+                yield tuple(map(_unescape, row) if "'" in "".join(row) else row)
         except csv.Error as error:
             raise FewlabelError(f"row {number + 1} has a stray or unclosed quotation mark.") from error
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def read_delimited(file: TextIO, path: Path, expected: Collection[str], size: int | None) -> Iterator[pd.DataFrame]:
@@ -60,7 +64,14 @@ def read_delimited(file: TextIO, path: Path, expected: Collection[str], size: in
     ):
         return iter([frame])
     frames = below_header(dialect.rows(file), expected, size)
-    return frames if size is None else (frame.astype(pd.ArrowDtype(pa.string())) for frame in frames)
+    return frames if size is None else map(_as_strings, frames)
+
+
+def _as_strings(frame: pd.DataFrame) -> pd.DataFrame:
+    """In Arrow's strings, which are parsed a column at a time."""
+    columns = (pa.array(cells, pa.large_string()) for cells in frame.to_numpy().T)
+    strings = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns))), frame.index)
+    return strings.set_axis(frame.columns, axis=1)
 
 
 def _separator(file: TextIO) -> str:
@@ -140,7 +151,7 @@ def _read_regular(file: TextIO, dialect: Dialect, expected: Collection[str]) -> 
     rows = np.flatnonzero(is_data)
     has_gaps = len(rows) == 0 or rows[-1] - rows[0] >= len(rows)
     cells = (cells.take(rows) if has_gaps else cells.slice(rows[0], len(rows))).select(header.named)
-    columns = list(map(_unescaped, cells.columns)) if b"'" in content else cells.columns
+    columns = list(map(_unescape_column, cells.columns)) if b"'" in content else cells.columns
     frame = pa.table(columns, cells.column_names).to_pandas(types_mapper=pd.ArrowDtype)
     return frame.set_axis(header.names, axis=1).set_axis(rows + 1)
 
@@ -162,7 +173,7 @@ def _empty_rows(cells: pa.Table) -> np.ndarray:
     return empty
 
 
-def _unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _unescape_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.any(pc.starts_with(column, "'")).as_py():
         return column
     return pc.replace_substring_regex(column, rf"^'({FORMULA.pattern})", r"\1")

@@ -37,7 +37,7 @@ def filled(row: Row) -> list[str]:
 def numbered(rows: Iterable[Row]) -> Iterator[tuple[int, Row]]:
     """Without empty rows, and the code fence around a table that was pasted from a chat."""
     for number, row in enumerate(rows, 1):
-        cells = filled(row)
+        cells = first if len(first := filled(row[:2])) == 2 else filled(row)  # most rows are settled by their start
         if len(cells) > 1 or (cells and not re.fullmatch(r"```\w*", cells[0])):
             yield number, row
 
@@ -111,7 +111,11 @@ def _frame(header: Header, body: list[tuple[int, Row]]) -> pd.DataFrame:
     for number, row in body:
         if len(row) > width and filled(row[width:]):
             raise FewlabelError(f"row {number} has more cells than the header. Put its text in quotes.")
-    cells = [[row[position] if position < len(row) else None for position in named] for _, row in body]
+
+    def named_cells(row: Row) -> Row:
+        return row if len(row) == len(named) == width else [row[n] if n < len(row) else None for n in named]
+
+    cells = [named_cells(row) for _, row in body]
     return pd.DataFrame(cells, [number for number, _ in body], header.names, dtype=object)
 
 
