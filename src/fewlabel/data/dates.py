@@ -81,5 +81,5 @@ def _days(texts: pd.Series, day_first: bool) -> np.ndarray:
 
 def _since_1970(stamps: np.ndarray) -> np.ndarray:
     """Days, by way of nanoseconds whatever the stamps' unit: derived ids depend on the rounding."""
-    tick = np.timedelta64(1, np.datetime_data(stamps.dtype)) / np.timedelta64(1, "ns")
+    tick = np.array(1).astype(stamps.dtype).astype("datetime64[ns]").astype(float)
     return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) * tick / 86_400e9)

@@ -68,7 +68,7 @@ def _cast(table: Table, column: str) -> Column | None:
         return None
     # The first cells mostly show the point, which spares a search of the rest.
     found = (part.filter(pc.match_substring(part, ".")) for part in (strings[:100], strings))
-    dotted = next((part[:100].to_pylist() for part in found if len(part)), [])
+    dotted: list[str] = next((part[:100].to_pylist() for part in found if len(part)), [])
     if dotted and all(COMMA_STYLE.fullmatch(match[2]) for match in map(match_number, dotted) if match):
         return None
     return Column("number", values, table.style(column, POINT if dotted else None))
