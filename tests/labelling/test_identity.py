@@ -65,7 +65,7 @@ def test_a_lone_label_does_not_pass_to_the_similar_row_that_takes_its_id(cli):
 
 
 def test_a_deleted_customers_label_does_not_pass_to_one_with_an_equal_row(cli):
-    rows = pd.DataFrame({"id": range(30), "plan": ["basic", "basic", *(f"p{n}" for n in range(28))], "seats": 1})
+    rows = pd.DataFrame({"id": range(30), "plan": "basic", "seats": [1, *range(1, 30)]})
     rows.to_csv("pool.csv", index=False)
     give(cli, {0: "left"})
     rows[1:].to_csv("pool.csv", index=False)
@@ -239,3 +239,13 @@ def test_an_answer_never_reaches_another_item_than_the_one_that_was_seen(seed, t
             labels = project.dataset().y[: len(office.rows)]
             assert all(label in (None, truth) for label, truth in zip(labels, office.rows.truth, strict=True))
             assert set(project.labels().values()) == office.recorded
+
+
+@pytest.mark.parametrize("row", ['"1,234.50",02/03/2024', '"1234,5",3.2.2024', "1234.5,45325"])
+def test_numbers_and_dates_may_be_respelled_but_not_changed(cli, row):
+    Path("pool.csv").write_text("id,amount,opened\n1,1234.5,2024-02-03\n2,7,2024-05-20\n")
+    Path("batch.csv").write_text(f"id,amount,opened,label\n2,{row},x\n")
+    assert "another item" in cli("record pool.csv batch.csv", code=2).err
+    Path("batch.csv").write_text(f"id,amount,opened,label\n1,{row},x\n")
+    cli("record pool.csv batch.csv")
+    assert exported(cli, "id") == {"1": "x"}

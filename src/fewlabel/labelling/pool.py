@@ -214,7 +214,7 @@ class Pool:
             raise StoreError(f"The label store {self.store} was moved or emptied. Put it back, or start again.")
 
     def _write(self, store: Store, events: list[Event]) -> None:
-        seen = {event.item for event in events} | (set() if self._has_written else self.links.items.keys())
+        seen = dict.fromkeys([*(() if self._has_written else self.links.items), *(event.item for event in events)])
         earlier, self.links = self.links, self.links.updated(seen, self.rows)
         items, keys = self.links.items, self.links.keys
         store.keep({keys[item]: items[item] for item in seen if items[item] != earlier.items.get(item)})

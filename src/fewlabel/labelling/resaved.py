@@ -11,6 +11,7 @@ import pandas as pd
 from fewlabel.data import cells
 from fewlabel.labelling.items import is_similar
 
+SERIAL_OF_1970 = 25_569
 DECORATION = re.compile(r"[^\d.,eE+-]")  # of a number: its currency, unit and spaces
 
 
@@ -51,7 +52,9 @@ def _is_the_number(cell: str, value: float) -> bool:
 
 
 def _is_the_date(cell: str, days: float) -> bool:
-    """To the day, with the day or the month first."""
+    """To the day, with the day or the month first, or as a spreadsheet's count of days."""
+    if serial := re.fullmatch(r"(\d{1,5})([.,]\d+)?", cell):
+        return int(serial[1]) - SERIAL_OF_1970 == days // 1
     with warnings.catch_warnings(action="ignore"):
         readings = [pd.to_datetime(cell, dayfirst=first, utc=True, errors="coerce") for first in (False, True)]
     return any((date - pd.Timestamp(0, tz="UTC")).days == days // 1 for date in readings if date is not pd.NaT)
