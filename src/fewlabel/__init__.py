@@ -15,23 +15,23 @@ if TYPE_CHECKING:
     from fewlabel.estimator import FewLabelClassifier as FewLabelClassifier
     from fewlabel.learners.base import Learner as Learner
     from fewlabel.models.heads.base import Head as Head
+    from fewlabel.models.loading import load as load
     from fewlabel.models.model import Model as Model
     from fewlabel.models.predictor import Predictor as Predictor
-    from fewlabel.models.predictor import load as load
     from fewlabel.planning.bandit import TwoArms as TwoArms
-    from fewlabel.planning.grid import grid as grid
+    from fewlabel.planning.grid_search import grid as grid
     from fewlabel.planning.online import allocate as allocate
     from fewlabel.planning.planner import plan as plan
     from fewlabel.planning.result import Plan as Plan
     from fewlabel.planning.theory import LinearMAML as LinearMAML
     from fewlabel.planning.theory import LinearTheory as LinearTheory
+    from fewlabel.policy.training.fitting import train_policy as train_policy
     from fewlabel.project.project import Project as Project
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
     from fewlabel.selection.strategies.base import Strategy as Strategy
     from fewlabel.studies import reproduce as reproduce
     from fewlabel.training.evaluation import evaluate as evaluate
-    from fewlabel.training.policy.learning import train_policy as train_policy
     from fewlabel.training.trainer import train as train
     from fewlabel.training.trainer import train_many as train_many
 
@@ -42,7 +42,7 @@ _HOMES = {
     "Dataset": "data.dataset",
     "FewlabelError": "errors",
     "FewLabelClassifier": "estimator",
-    "train_policy": "training.policy.learning",
+    "train_policy": "policy.training.fitting",
     "Model": "models.model",
     "Plan": "planning.result",
     "Project": "project.project",
@@ -54,11 +54,11 @@ _HOMES = {
     "LinearTheory": "planning.theory",
     "TwoArms": "planning.bandit",
     "allocate": "planning.online",
-    "grid": "planning.grid",
+    "grid": "planning.grid_search",
     "Predictor": "models.predictor",
     "evaluate": "training.evaluation",
     "linear_tasks": "data.generated",
-    "load": "models.predictor",
+    "load": "models.loading",
     "plan": "planning.planner",
     "public_data": "data.public",
     "read": "data.reading",

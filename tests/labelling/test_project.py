@@ -89,7 +89,6 @@ def test_instances_work_where_names_do_and_are_not_remembered(frame):
         fewlabel.Project(frame, store="labels.db").predict()
 
 
-@pytest.mark.xfail(strict=True, reason="each task still has a predictor of its own")
 def test_one_predictor_serves_all_tasks(frame):
     shops = pd.concat([frame.assign(shop="north"), frame.assign(shop="south", id=frame.id + 1000)])
     shops["label"] = np.where(shops.shop == "north", size_of(shops), np.where(shops.a < 50, "cheap", "dear"))

@@ -7,7 +7,7 @@ import fewlabel
 from fewlabel import ActiveTask
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads import pool
-from fewlabel.models.policy import shipped_policy
+from fewlabel.policy.networks import shipped_policy
 
 
 def accuracy(x, y, rows, head="pool"):

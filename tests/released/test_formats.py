@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import fewlabel
+from fewlabel import storage
 from fewlabel.labelling import store
-from fewlabel.models import storage
 from fewlabel.training import checkpoint
 
 HERE = Path(__file__).parent

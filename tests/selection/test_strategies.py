@@ -4,9 +4,8 @@ import torch
 from scipy.stats import entropy
 
 import fewlabel
-from fewlabel import ActiveTask
+from fewlabel import ActiveTask, geometry
 from fewlabel.learners.beliefs import NumberBeliefs
-from fewlabel.models import sample
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.strategies import STRATEGIES
 from fewlabel.selection.strategies.batchbald import most_informative
@@ -29,7 +28,7 @@ def test_one_item_from_each_cluster_even_across_open_batches(blobs, strategy):
 
 
 def test_a_large_pool_is_covered_through_a_sample(blobs, monkeypatch):
-    monkeypatch.setattr(sample, "SAMPLE_SIZE", 50)
+    monkeypatch.setattr(geometry, "SAMPLE_SIZE", 50)
     data = blobs(classes=4, each=100, width=64)
     task = ActiveTask(data.x, strategy="coverage")
     assert len(set(data.y[task.ask(4)])) == 4
@@ -50,7 +49,7 @@ def test_variance_picks_what_brute_force_picks():
         expected.append(min(set(range(30)) - set(expected), key=lambda row: remaining([*expected, row])))
     mask = torch.ones(1, 30, dtype=torch.bool)
     beliefs = NumberBeliefs(torch.zeros(1, 30), torch.tensor(factor)[None], torch.tensor([[0.5]]))
-    outlook = Outlook("number", lambda rows: beliefs, ~mask, mask * 0.0, ~mask, False, None)
+    outlook = Outlook("number", lambda rows: beliefs, ~mask, mask * 0.0, ~mask, False, None, lambda: None, None)
     assert STRATEGIES["variance"]().pick(mask, outlook, mask, 5, np.random.default_rng(0)).tolist() == [expected]
 
 
@@ -94,7 +93,7 @@ def test_a_batch_spreads_over_the_uncertain_places(strategy):
 
 
 def test_auto_looks_beyond_its_sample_in_a_large_pool(blobs, monkeypatch):
-    monkeypatch.setattr(sample, "SAMPLE_SIZE", 40)
+    monkeypatch.setattr(geometry, "SAMPLE_SIZE", 40)
     data = blobs(classes=4, each=100, width=64)
     task = ActiveTask(data.x)
     task.tell({row: data.y[row] for row in task.ask(8)})

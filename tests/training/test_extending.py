@@ -12,8 +12,8 @@ from fewlabel.learners import LEARNERS
 from fewlabel.learners.base import Learner
 from fewlabel.learners.beliefs import NumberBeliefs
 from fewlabel.learners.protonet import ProtoNet
-from fewlabel.models.storage import read_description, read_tensors
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.storage import read_description, read_tensors
 
 SMALL = {"steps": 4, "tasks_per_step": 2, "context_size": 4, "query_size": 4, "validation": 0}
 

@@ -10,8 +10,8 @@ import typer
 
 from fewlabel.cli import browser, demo, labelling, learning, planning, studies
 from fewlabel.errors import DataWarning, FewlabelError
-from fewlabel.models.storage import DESCRIPTION
 from fewlabel.progress import log
+from fewlabel.storage import DESCRIPTION
 
 app = typer.Typer(
     help="Good models from few labels. Start with `fewlabel demo`.",

@@ -156,7 +156,7 @@ def evaluate(
     """Replay labelling on labelled data, to see what each strategy saves."""
     if not all(budget.isdecimal() for budget in _names(labels)):
         raise FewlabelError(f"--labels takes whole numbers such as 5,10,25, not {labels!r}.")
-    from fewlabel.models.predictor import as_model
+    from fewlabel.models.loading import as_model
     from fewlabel.reports.tables import score_table
 
     trained = as_model(model, encoder)

@@ -6,8 +6,9 @@ from typing import Any
 
 from fewlabel.labelling.class_lists import classes_of
 from fewlabel.labelling.pool import Pool
-from fewlabel.labelling.pool_model import Labels, PoolModel, Query
 from fewlabel.labelling.settings import encoder_name
+from fewlabel.selection.labels import Labels, Query
+from fewlabel.selection.pool_model import PoolModel
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Modeller:
             encoder=setup.encoder or None if brings_an_encoder else encoder_name(setup, data.inputs.schema),
             image_size=setup.image_size,
             separate=bool(setup.separate),
+            task_column=pool.layout.task or "task",
             device=device,
             seed=seed + len(pool.snapshot.asked),
             **parts,

@@ -15,8 +15,8 @@ from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.settings import Setup, merged, stored_setup, with_absolute_paths
 from fewlabel.labelling.store import SUFFIX, default_store, open_store
 from fewlabel.labelling.validation import check_stored_labels
-from fewlabel.models.storage import read_description
 from fewlabel.progress import log
+from fewlabel.storage import read_description
 
 
 def open_pool(
@@ -106,7 +106,7 @@ def _check_names(pool: Pool, given: Setup, saved: Setup) -> None:
     for folder in filter(None, [given.policy, *given.priors]):
         read_description(folder)
     if given.head and given.head != saved.head:
-        from fewlabel.labelling.pool_model import check_head
+        from fewlabel.models.heads import check_head
 
         check_head(given.head, pool.kind)
     if given.encoder and given.encoder != saved.encoder:

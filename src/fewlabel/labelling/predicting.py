@@ -18,7 +18,7 @@ from fewlabel.errors import DataWarning, FewlabelError, listing, suggestion
 from fewlabel.labelling.item_tables import item_table
 from fewlabel.labelling.modelling import Modeller
 from fewlabel.labelling.pool import Pool
-from fewlabel.labelling.pool_model import Predictions
+from fewlabel.models.predictions import Predictions
 
 NONE_OF_THESE = "none of these"
 
@@ -39,7 +39,7 @@ def prediction_table(modeller: Modeller, items: Any, rule: LabelRule) -> tuple[l
     """
     pool, labels = modeller.pool, modeller.labels()
     data = pool.data.take(pool.wanted) if items is None else _other_items(pool, items)
-    by_task = modeller.model.predict(labels, data.ids.tolist() if items is None else data)
+    by_task = modeller.model.predict(labels, data.ids.tolist() if items is None else data, rule.none_of_these)
     _check(pool, rule, by_task, list(data.rows_by_task()))
     extra = ["low", "high"] if not pool.has_classes else ["probability"] if rule.rank else []
     columns = {name: objects([None] * len(data)) for name in ["label", "confidence", *extra, "source"]}
@@ -110,8 +110,7 @@ def _class_cells(made: Predictions, rule: LabelRule) -> dict[str, Any]:
         labels[confidence < rule.threshold] = None
     cells = {"label": labels, "confidence": objects(confidence.round(4).tolist())}
     if rule.none_of_these:
-        unfamiliar = made.unfamiliar()
-        cells["label"][unfamiliar], cells["confidence"][unfamiliar] = NONE_OF_THESE, None
+        cells["label"][made.unfamiliar], cells["confidence"][made.unfamiliar] = NONE_OF_THESE, None
     return cells | ({"probability": objects(_rounded(probability))} if rule.rank else {})
 
 

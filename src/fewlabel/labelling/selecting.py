@@ -14,8 +14,8 @@ from fewlabel.labelling.label_studio.tasks import config_path, is_tasks_file, wr
 from fewlabel.labelling.modelling import Modeller, Suggestion
 from fewlabel.labelling.overwriting import require_free_to_write, restored_on_failure
 from fewlabel.labelling.pool import Pool
-from fewlabel.labelling.pool_model import Query
 from fewlabel.labelling.store import Event
+from fewlabel.selection.labels import Query
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def select(modeller: Modeller, request: Request, out: Path | None) -> list[str]:
             table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
         require_free_to_write(pool, out)
     quotas = _quotas(pool, request, modeller.device)
-    modeller.model.encode()  # before the store is locked
+    modeller.model.encode(modeller.labels())  # before the store is locked
     with restored_on_failure(*written), pool.transaction() as events:
         pending = sorted(filter(pool.is_wanted, pool.snapshot.pending))
         events += [Event(item, "released", who=request.who) for item in pending if request.release]

@@ -7,6 +7,7 @@ from typing import Any
 
 from fewlabel.labelling.modelling import Modeller
 from fewlabel.labelling.pool import Pool
+from fewlabel.selection.advice import Advice
 from fewlabel.selection.review import Review
 
 
@@ -36,9 +37,9 @@ def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[Task
         reviews = {task: modeller.model.review(labels, task) for task in started}
     statuses = []
     for task, size in pool.sizes.items():
-        review = reviews.get(task) or Review("Record the open batch." if pending[task] else "Select a batch.")
+        review = reviews.get(task) or Review.of("open batch" if pending[task] else "no labels")
         if answered[task] == size:
-            review = replace(review, advice="Nothing is left to label.")
+            review = replace(review, advice=str(done := Advice("all labelled")), reason=done)
         classes = pool.class_counts(task)
         if not pool.setup.classes:
             classes = dict(Counter(classes).most_common())

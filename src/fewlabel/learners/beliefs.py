@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor
@@ -17,11 +17,18 @@ ABSENT = -1e30
 @dataclass(frozen=True)
 class ClassBeliefs:
     logits: Tensor  # [B, M, ways]
+    bias: Tensor | None = None  # [B, 1, ways] what a decision adds to the logits, so that rare classes are named too
+
+    per_item: ClassVar[tuple[str, ...]] = ("logits",)
 
     @classmethod
     def among(cls, logits: Tensor, present: Tensor) -> "ClassBeliefs":
         """Classes without an example get no probability."""
         return cls(logits.masked_fill(~present[:, None], ABSENT))
+
+    def deciding(self) -> "ClassBeliefs":
+        """The beliefs whose likeliest class is the prediction."""
+        return self if self.bias is None else ClassBeliefs(self.logits + self.bias)
 
     def seen(self) -> Tensor:
         """[B, ways], true for the classes that have an example."""
@@ -39,11 +46,22 @@ class ClassBeliefs:
         top = torch.nn.functional.pad(self.probabilities(), (0, 1)).topk(2).values
         return top[..., 0] - top[..., 1]
 
+    def prediction(self) -> Tensor:
+        return self.deciding().logits.argmax(-1)
+
+    def strata(self) -> tuple[Tensor, Tensor]:
+        """For an audit: each item's group, and its order within that."""
+        return self.prediction(), self.probabilities().amax(-1)
+
+    def stakes(self) -> Tensor:
+        """[B, M], how much it would be worth to know more of each item."""
+        return (1 - self.deciding().margin()).square() + 1e-6
+
     def loss(self, y: Tensor) -> Tensor:
         return -self.logits.log_softmax(-1).gather(-1, y[..., None])[..., 0]
 
     def error(self, y: Tensor) -> Tensor:
-        top = self.logits.max(-1)
+        top = self.deciding().logits.max(-1)
         return ((top.indices != y) | (top.values == ABSENT)).float()
 
 
@@ -55,9 +73,28 @@ class NumberBeliefs:
     factor: Tensor | None = None  # [B, M, K]; None for a learner that predicts no spread
     noise: Tensor | None = None  # [B, 1] variance
 
+    per_item: ClassVar[tuple[str, ...]] = ("mean", "factor")
+
+    @property
+    def has_spread(self) -> bool:
+        return self.factor is not None
+
+    def quantile(self, deviations: float) -> Tensor:
+        """[B, M], the label that lies this many standard deviations above the middle."""
+        return self.mean + deviations * self.variance().sqrt()
+
     def variance(self) -> Tensor:
         assert self.factor is not None and self.noise is not None
         return self.factor.square().sum(-1) + self.noise
+
+    def prediction(self) -> Tensor:
+        return self.mean
+
+    def strata(self) -> tuple[Tensor, Tensor]:
+        return torch.zeros_like(self.mean), self.mean
+
+    def stakes(self) -> Tensor:
+        return torch.ones_like(self.mean)
 
     def entropy(self) -> Tensor:
         return self.variance().log() / 2
@@ -71,7 +108,7 @@ class NumberBeliefs:
         return replace(self, factor=self.factor - (self.factor @ row.mT) * (shrink[..., None] * row))
 
     def loss(self, y: Tensor) -> Tensor:
-        if self.factor is None:
+        if not self.has_spread:
             return self.error(y)
         variance = self.variance()
         return (self.error(y) / variance + variance.log()) / 2
@@ -80,8 +117,48 @@ class NumberBeliefs:
         return (self.mean - y).square()
 
 
+@dataclass(frozen=True, kw_only=True)
+class WarpedBeliefs(NumberBeliefs):
+    """Gaussian about each label or about its logarithm, and never below a floor."""
+
+    centre: Tensor  # [B, M]
+    deviation: Tensor  # [B, M]
+    logarithmic: Tensor  # [B, 1]
+    floor: Tensor  # [B, 1]
+
+    per_item: ClassVar[tuple[str, ...]] = ("mean", "centre", "deviation")
+
+    @classmethod
+    def of(cls, centre: Tensor, deviation: Tensor, logarithmic: Tensor, floor: Tensor) -> "WarpedBeliefs":
+        # A log-normal's mean grows without bound with its spread, which few labels make wide.
+        mean = torch.where(logarithmic, (centre + deviation.clamp(max=0.5).square() / 2).exp(), centre)
+        return cls(mean.maximum(floor), centre=centre, deviation=deviation, logarithmic=logarithmic, floor=floor)
+
+    @property
+    def has_spread(self) -> bool:
+        return True
+
+    def variance(self) -> Tensor:
+        return torch.where(self.logarithmic, self.mean * self.deviation, self.deviation).square()
+
+    def stakes(self) -> Tensor:
+        """[B, M]. An error in a logarithm costs more where the number is large."""
+        return torch.where(self.logarithmic, self.mean / self.mean.mean(1, keepdim=True), 1)
+
+    def quantile(self, deviations: float) -> Tensor:
+        value = self.centre + deviations * self.deviation
+        return torch.where(self.logarithmic, value.exp(), value).maximum(self.floor)
+
+
 Beliefs: TypeAlias = ClassBeliefs | NumberBeliefs
 Adapted: TypeAlias = Callable[[Tensor], Beliefs]
+
+
+def concatenated(parts: list[Beliefs]) -> Beliefs:
+    """The beliefs about several chunks of items, as one."""
+    columns = {name: [getattr(part, name) for part in parts] for name in parts[0].per_item}
+    joined: dict[str, Any] = {name: torch.cat(c, 1) for name, c in columns.items() if c[0] is not None}
+    return parts[0] if len(parts) == 1 else replace(parts[0], **joined)
 
 
 def require_finite(values: Beliefs | Tensor) -> None:

@@ -11,12 +11,16 @@ class Examples:
     x: Tensor  # [B, N, ...]
     y: Tensor  # [B, N] class numbers or floats; finite even where masked
     mask: Tensor  # [B, N] false for padding and for items without a label
-    ways: int = 0  # the number of classes; 0 for numbers
+    ways: int = 0  # the number of classes
 
     def one_hot(self) -> Tensor:
         """[B, N, ways], zero where masked."""
         classes = torch.arange(self.ways, device=self.y.device)
         return (self.y[..., None] == classes) & self.mask[..., None]
+
+    def counts(self) -> Tensor:
+        """[B, ways], the examples of each class."""
+        return self.one_hot().sum(1)
 
     def present(self) -> Tensor:
         """[B, ways], true for the classes that have an example."""
@@ -36,11 +40,13 @@ class Examples:
         return replace(self, x=x, y=y, mask=mask)
 
     def thinned(self, most: int) -> "Examples":
-        """At most this many examples of classes; the largest classes give up the most."""
+        """At most this many examples; the largest classes give up the most."""
         examples = self.compact()
         if (size := examples.mask.shape[1]) <= most:
             return examples
         shuffled = torch.randperm(size, generator=torch.Generator().manual_seed(0)).to(self.mask.device)
+        if not self.ways:
+            return examples.at(shuffled[None, :most].expand(len(self.mask), -1))
         members = examples.one_hot()[:, shuffled]
         place_in_class = (members.cumsum(1) * members).sum(2).masked_fill(~members.any(2), size + 1)
         return examples.at(shuffled[place_in_class.argsort(dim=1, stable=True)[:, :most]])

@@ -15,7 +15,7 @@ from fewlabel.learners import CUSTOM, LEARNERS, learner_class, learner_name
 from fewlabel.learners.backbones import BackboneNeeds, FineTuned, build_backbone, build_stack, describe_stack
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.models.history import History
-from fewlabel.models.storage import write_folder
+from fewlabel.storage import write_folder
 
 
 @dataclass(frozen=True)

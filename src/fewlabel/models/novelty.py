@@ -1,11 +1,12 @@
 """How unlike every labelled item an item is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from fewlabel.models.sample import on_sphere
+from fewlabel.geometry import on_sphere
 
 FALSE_ALARMS = 0.05
 
@@ -21,12 +22,16 @@ class Novelty:
     def of(cls, vectors: Tensor, classes: int) -> "Novelty":
         return cls(on_sphere(vectors), min(max(len(vectors) // classes - 1, 1), 3))
 
-    def __call__(self, vectors: Tensor, skip: int = 0) -> Tensor:
-        nearest = [(on_sphere(part) @ self.known.T).topk(self.neighbours + skip).values for part in vectors.split(4096)]
-        return 1 - torch.cat(nearest)[:, skip:].mean(1)
+    def __call__(self, vectors: Tensor) -> Tensor:
+        return self._of_units(on_sphere(vectors), skip=0)
 
-    def limit(self, vectors: Tensor) -> float:
-        """The novelty that only FALSE_ALARMS of the labelled `vectors` exceed, each measured against the others."""
-        if len(vectors) <= self.neighbours:
+    @cached_property
+    def limit(self) -> float:
+        """The novelty that only FALSE_ALARMS of the labelled items exceed, each measured against the others."""
+        if len(self.known) <= self.neighbours:
             return torch.inf
-        return float(self(vectors, skip=1).quantile(1 - FALSE_ALARMS, interpolation="higher"))
+        return float(self._of_units(self.known, skip=1).quantile(1 - FALSE_ALARMS, interpolation="higher"))
+
+    def _of_units(self, units: Tensor, skip: int) -> Tensor:
+        nearest = [(part @ self.known.T).topk(self.neighbours + skip).values for part in units.split(4096)]
+        return 1 - torch.cat(nearest)[:, skip:].mean(1)

@@ -2,85 +2,101 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from fewlabel.data.dataset import Kind
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.encoders.encoder import Encoder, network_input
-from fewlabel.errors import FewlabelError, require_choice
+from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
-from fewlabel.learners.beliefs import Adapted, Beliefs, ClassBeliefs, require_finite
-from fewlabel.models.devices import resolve_device
-from fewlabel.models.heads import DEFAULT_HEADS, HEADS
+from fewlabel.learners.beliefs import Adapted, Beliefs, concatenated, require_finite
+from fewlabel.models.devices import encoding_device, resolve_device
+from fewlabel.models.heads import DEFAULT_HEADS, HEADS, VECTOR_HEADS, check_head
 from fewlabel.models.heads.base import Head
-from fewlabel.models.heads.own import Own
+from fewlabel.models.heads.learned import LearnedHead
+from fewlabel.models.heads.views import ViewHead
 from fewlabel.models.model import Model
-from fewlabel.models.policy import Policy, shipped_policy
+from fewlabel.policy.networks import Policy, shipped_policy
+from fewlabel.views.reader import ViewReader
+
+CPU = torch.device("cpu")
+NEW_TASK = -2  # the number of a task that has no labels
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Encoder, then model, then head. Features are what the head reads."""
+    """The encoder, then its views or a trained model, then the head. Features are what the head reads."""
 
     encoder: Encoder
     model: Model | None = None
-    head_name: str = "auto"
-    device: torch.device = torch.device("cpu")  # noqa: RUF009
+    chosen_head: str | Head = "auto"
+    device: torch.device = CPU
     own_policy: Policy | None = None
+    views: ViewReader | None = None
+    task: int | None = None  # where tasks learn together, the number of the one that items are taken to be of
+    encoding_device: torch.device | None = None
 
     @classmethod
     def build(
         cls,
         inputs: Inputs,
         model: Model | None,
-        head: str,
+        head: str | Head,
         encoder: str | None,
         device: str,
         policy: Policy | StrPath | None = None,
+        image_size: int | None = None,
     ) -> "Pipeline":
-        require_choice("head", head, ["auto", "model", *HEADS])
-        if model is None and head == "model":
-            raise FewlabelError("--head model needs a trained model. Pass one with --model.")
-        if model is None:
-            fitted = Encoder.fit(inputs, encoder)
-        else:
-            fitted = model.encoder.moved_to(encoder) if encoder else model.encoder
-        return cls(fitted, model, head).on(device, policy)
+        check_head(head, None)
+        if model is not None:
+            if reads_views(head) and head != "auto":
+                raise FewlabelError(f"The head {head} takes no trained model. Leave out one of the two.")
+            return cls(model.encoder.moved_to(encoder) if encoder else model.encoder, model, head).on(device, policy)
+        if head == "model":
+            raise FewlabelError("The head `model` needs a trained model. Pass one (model=, or --model).")
+        fitted = Encoder.fit(inputs, encoder, image_size=image_size, device=encoding_device(device))
+        views = ViewReader.fit(fitted, inputs, encoding_device(device)) if reads_views(head) else None
+        return cls(fitted, None, head, views=views).on(device, policy)
 
     def on(self, device: str, policy: Policy | StrPath | None = None) -> "Pipeline":
-        """For use on this device. The model and policy that were passed in stay on the CPU."""
+        """For use on this device. The model and policy that were passed in stay where they are."""
         model, target = self.model, resolve_device(device)
-        if model is not None and target.type != "cpu":
+        if model is not None and target != self.device:
             model = replace(model, learner=copy.deepcopy(model.learner).to(target))
         if policy is not None:
             policy = (copy.deepcopy(policy) if isinstance(policy, Policy) else Policy.load(policy)).to(target)
-        return replace(self, model=model, device=target, own_policy=policy)
+        return replace(self, model=model, device=target, own_policy=policy, encoding_device=encoding_device(device))
 
-    def resolved_head(self, kind: Kind | None) -> str:
-        if self.head_name != "auto":
-            return self.head_name
+    def resolved_head(self, kind: str | None) -> str | Head:
+        if self.chosen_head != "auto":
+            return self.chosen_head
         if (model := self.model) is None:
-            return DEFAULT_HEADS[kind or "classes"]
-        # The default head does better than a plain mean on the wide embedding of a pretrained encoder.
+            return (DEFAULT_HEADS if self.views else VECTOR_HEADS)[kind or "classes"]
+        # The pool head does better than a plain mean on the wide embedding of a pretrained encoder.
         needs = model.learner.needs(model.kind)
         keeps_geometry = model.blueprint.backbone in ("linear", "fine-tuned") and needs.metric and not needs.adapted
         wide = model.learner.options.width >= EMBEDDING_WIDTH
-        return DEFAULT_HEADS[model.kind] if keeps_geometry and wide else "model"
+        return VECTOR_HEADS[model.kind] if keeps_geometry and wide else "model"
 
-    def head(self, kind: Kind) -> Head:
+    @property
+    def learner_adapts(self) -> bool:
+        return self.resolved_head(None) == "model"
+
+    def head(self, kind: str) -> Head:
         if self.model is not None and self.model.kind != kind:
             raise FewlabelError(f"The model was trained for {self.model.kind}, but these labels are {kind}.")
-        name = self.resolved_head(kind)
-        if name == "model":
-            assert self.model is not None
-            return Own(self.model)
-        if kind not in HEADS[name].kinds:
-            raise FewlabelError(f"The head {name} is not for {kind}. Leave out --head.")
-        return HEADS[name](self.policy)
+        check_head(head := self.resolved_head(kind), kind)
+        if isinstance(head, Head):
+            return head
+        if self.model is not None and head == "model":
+            return LearnedHead(self.model)
+        if issubclass(cls := HEADS[head], ViewHead):
+            assert self.views is not None
+            return cls(self.policy, self.views.layout if self.task is None else self.views.layout.with_task())
+        return cls(self.policy)
 
     def policy(self) -> Policy:
         return self.own_policy or shipped_policy(self.device)
@@ -88,15 +104,21 @@ class Pipeline:
     def same_features_as(self, other: "Pipeline") -> bool:
         ours, theirs = ({} if p.model is None else p.model.tensors() for p in (self, other))
         same_model = ours.keys() == theirs.keys() and all(ours[n].cpu().equal(theirs[n].cpu()) for n in ours)
-        same_stage = (self.resolved_head(None) == "model") == (other.resolved_head(None) == "model")
-        return same_model and same_stage and self.encoder.space() == other.encoder.space()
+        our_views, their_views = (p.views and [view.type for view in p.views.layout.views] for p in (self, other))
+        same_vectors = our_views == their_views and self.encoder.space() == other.encoder.space()
+        return same_model and same_vectors and self.learner_adapts == other.learner_adapts
 
     def features(self, inputs: Inputs) -> Tensor:
-        return self.features_of(self.encoder(inputs, self.device))
+        """[N, ...]"""
+        device = self.encoding_device or self.device
+        if self.views is None:
+            return self.features_of(self.encoder(inputs, device))
+        rows = self.views(self.encoder, inputs, device).to(self.device)
+        return rows if self.task is None else F.pad(rows, (0, 1), value=self.task)
 
     @torch.no_grad()
     def features_of(self, encoded: Tensor) -> Tensor:
-        """[N, ...] from encoded items."""
+        """[N, ...] from what the encoder gave."""
         if self.model is None:
             return encoded.to(self.device)
         learner, parts = self.model.learner, []
@@ -104,19 +126,25 @@ class Pipeline:
             x = network_input(chunk.to(self.device))[None]
             mask = torch.ones(x.shape[:2], dtype=torch.bool, device=self.device)
             x = learner.prepare(x, mask)
-            parts.append((x if self.resolved_head(None) == "model" else learner.embed(x, mask))[0])
+            parts.append((x if self.learner_adapts else learner.embed(x, mask))[0])
         return torch.cat(parts)
 
     @torch.no_grad()
     def vectors(self, features: Tensor) -> Tensor:
         """[B, M, D] for a strategy to measure similarity on."""
-        if self.model is None or self.resolved_head(None) != "model":
+        if self.views is not None:
+            return features[..., : self.views.layout.vector_width]
+        if self.model is None or not self.learner_adapts:
             return features
         rows, mask = _chunk_rows(features), features.new_ones(features.shape[:2], dtype=torch.bool)
-        parts = [
-            self.model.learner.embed(*part) for part in zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
-        ]
+        chunks = zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
+        parts = [self.model.learner.embed(*chunk) for chunk in chunks]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+
+def reads_views(head: str | Head) -> bool:
+    """Without a trained model."""
+    return isinstance(head, str) and (head == "auto" or issubclass(HEADS.get(head, Head), ViewHead))
 
 
 def _chunk_rows(x: Tensor) -> int:
@@ -128,11 +156,6 @@ def _chunk_rows(x: Tensor) -> int:
 @torch.no_grad()
 def predict(adapted: Adapted, features: Tensor) -> Beliefs:
     """Beliefs about features [B, M, ...], worked out in chunks of bounded memory."""
-    parts = [adapted(chunk) for chunk in features.split(_chunk_rows(features), 1)]
-    beliefs: Any = parts[0]
-    if len(parts) > 1:
-        names = ("logits",) if isinstance(beliefs, ClassBeliefs) else ("mean", "factor")
-        columns = {name: [getattr(part, name) for part in parts] for name in names}
-        beliefs = replace(beliefs, **{n: torch.cat(c, 1) for n, c in columns.items() if c[0] is not None})
+    beliefs = concatenated([adapted(chunk) for chunk in features.split(_chunk_rows(features), 1)])
     require_finite(beliefs)
     return beliefs

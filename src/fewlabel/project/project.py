@@ -23,8 +23,8 @@ if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting lab
     from fewlabel.labelling.modelling import Modeller
     from fewlabel.models.heads.base import Head
     from fewlabel.models.model import Model
-    from fewlabel.models.policy import Policy
     from fewlabel.models.predictor import Predictor
+    from fewlabel.policy.networks import Policy
     from fewlabel.selection.strategies.base import Strategy
     from fewlabel.web.server import Page
 

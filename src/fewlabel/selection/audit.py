@@ -89,3 +89,28 @@ class Estimates:
             for n, name in enumerate(names)
         ]
         return cls(accuracy, majority, classes)
+
+
+@dataclass(frozen=True)
+class ErrorEstimate:
+    """The root mean squared error of numbers, with its 90% interval, from this many audited items."""
+
+    value: float
+    low: float
+    high: float
+    items: int
+    baseline: float  # the error of always predicting the audit's mean
+
+    @classmethod
+    def of(cls, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> "ErrorEstimate":
+        """By the chi-squared law, with fewer degrees of freedom where the errors' tails are heavier than normal."""
+        from scipy.special import chdtri
+
+        squares = np.square(truth - predicted, dtype=float)
+        mean, variance = np.average(squares, weights=weights), np.cov(squares, aweights=weights)
+        freedom = len(truth) * min(2 * mean**2 / variance, 1) if variance else len(truth)
+        low, high = np.sqrt(mean * freedom / chdtri(freedom, [0.05, 0.95])).tolist()
+        return cls(float(mean**0.5), low, high, len(truth), float(np.cov(truth, aweights=weights) ** 0.5))
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewlabel.models.sample import on_sphere
+from fewlabel.geometry import on_sphere
 from fewlabel.selection.loop import Loop
 
 RERANKED = 4096
 
 
-def likely_members(loop: Loop, examples: Tensor, number: int | None) -> Tensor:
+def likely_members(loop: Loop, examples: Tensor, number: int | None, eligible: Tensor) -> Tensor:
     """Scores [1, M]: likeness to the class's examples [n, ...] and, once it has a rival, the head's log-odds.
 
     The head alone would be misled early on, when a few other labels stand for all the rest of the pool.
@@ -22,7 +22,7 @@ def likely_members(loop: Loop, examples: Tensor, number: int | None) -> Tensor:
     scores = (likeness - likeness.mean()) / (likeness.std(correction=0) + 1e-9)
     if number is None:
         return scores[None]
-    rows = scores.masked_fill(~loop.eligible()[0], -torch.inf).topk(min(RERANKED, len(scores))).indices
+    rows = scores.masked_fill(~eligible[0], -torch.inf).topk(min(RERANKED, len(scores))).indices
     beliefs = loop.outlook().classes(rows[None])
     if beliefs.seen().sum() > 1 and beliefs.seen()[0, number]:
         logits = beliefs.logits[0]

@@ -1,23 +1,30 @@
 """Free knowledge: class names, descriptions and examples, and the classes of earlier tasks.
 
-Each becomes an example that the head learns from, until labels contradict it or make it needless.
+A name or an example counts as a label, until labels contradict it or make it needless. An earlier task's labels count
+as those of another task of the same family where the head can weigh that, and else as examples too.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from fewlabel.data.dataset import plain
+from fewlabel.data.columns import Column, ColumnType, objects, plain
+from fewlabel.data.inputs import Inputs
+from fewlabel.data.kinds import CLASSES, Kind
 from fewlabel.data.sources import as_dataset
+from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
+from fewlabel.geometry import on_sphere
 from fewlabel.learners.examples import Examples
-from fewlabel.models.pipeline import Pipeline
-from fewlabel.models.predictor import Predictor
-from fewlabel.models.sample import on_sphere
+from fewlabel.models.pipeline import NEW_TASK, Pipeline
+from fewlabel.models.predictor import MOST_EXAMPLES, Predictor
 from fewlabel.selection.loop import Loop
 
 PER_EARLIER_CLASS = 8
@@ -39,36 +46,72 @@ def class_examples(classes: Iterable[Any] | None) -> dict[Any, list[Any]]:
 def described(pipeline: Pipeline, name: Any, examples: Sequence[Any]) -> Tensor | None:
     """Features of a class's examples. For texts its name is one too, unless it is only a code."""
     words = re.sub(r"[_\-/.]+|(?<=[a-z])(?=[A-Z])", " ", str(name)).strip()
-    is_text = set(pipeline.encoder.schema.values()) == {"text"}
+    is_text = set(pipeline.encoder.sources) == {"text"}
     items = [*([words] if is_text and re.search(r"[^\W\d]{3}|[^\x00-\x7f]", words) else []), *examples]
     if is_text:
         items = [item for item in items if item.strip()]
-    return pipeline.features(as_dataset(items, pipeline.encoder.schema).inputs) if items else None
+        return pipeline.features(_as_texts(items, pipeline.encoder)) if items else None
+    return (
+        pipeline.features(as_dataset(items, pipeline.encoder.schema, pipeline.encoder.styles).inputs) if items else None
+    )
+
+
+def _as_texts(texts: list[str], encoder: Encoder) -> Inputs:
+    """Items with these texts in each column of text, and nothing in the others."""
+
+    def column(name: str, type: ColumnType) -> Column:
+        if type in ("text", "category"):
+            return Column(type, objects(text * (type == "text") for text in texts))
+        width = [len(encoder.descriptions[name]["mean"])] if type == "vector" else []
+        return Column(type, np.full([len(texts), *width], np.nan))
+
+    return Inputs({name: column(name, type) for name, type in encoder.schema.items()})
 
 
 @dataclass
 class Hints:
     by_class: dict[Any, Tensor] = field(default_factory=dict)  # features [n, ...]
+    earlier: list[tuple[Tensor, list[Any]]] = field(default_factory=list)  # other tasks' features and labels
+    kind: Kind = CLASSES
 
     @classmethod
-    def gather(cls, pipeline: Pipeline, classes: dict[Any, list[Any]], priors: Sequence[Predictor]) -> "Hints":
-        """With a class list, earlier classes count only where it names them. The first prior to know a name has it."""
-        earlier: dict[Any, Tensor] = {}
-        for prior in priors:
-            if prior.kind != "classes" or not prior.pipeline.same_features_as(pipeline):
+    def gather(
+        cls, pipeline: Pipeline, kind: Kind, classes: Mapping[Any, list[Any]], priors: Sequence[Predictor]
+    ) -> "Hints":
+        """With a class list, earlier classes count only where it names them."""
+        hints, lent = cls(kind=kind), dict[Any, Tensor]()
+        for number, prior in enumerate(priors):
+            can_lend = prior.kind == kind and (kind.has_classes or pipeline.task is not None)
+            if not can_lend or not prior.pipeline.same_features_as(pipeline):
                 raise FewlabelError(
-                    "An earlier predictor can lend its classes only if it has classes, and the same encoder, "
-                    "model and head as this task."
+                    "An earlier predictor can lend its labels only if they are of this task's kind, and it has the "
+                    "same encoder, columns, model and head."
                 )
-            earlier = {
-                name: x[:PER_EARLIER_CLASS].to(pipeline.device) for name, x in prior.examples().items()
-            } | earlier
-        hints = cls()
-        for name in classes or earlier:
+            if pipeline.task is None:  # the first to know a name has it
+                lent = {name: x[:PER_EARLIER_CLASS].to(pipeline.device) for name, x in prior.examples().items()} | lent
+            else:
+                hints.earlier.append(_as_other_tasks(prior, number, pipeline, classes))
+        for name in classes or lent:
             own = described(pipeline, name, classes[name]) if classes else None
-            if parts := [part for part in (own, earlier.get(name)) if part is not None]:
+            if parts := [part for part in (own, lent.get(name)) if part is not None]:
                 hints.by_class[name] = torch.cat(parts)
         return hints
+
+    def __bool__(self) -> bool:
+        return bool(self.by_class or any(labels for _, labels in self.earlier))
+
+    @property
+    def classes(self) -> set[Any]:
+        return {*self.by_class, *(name for _, labels in self.earlier for y in labels for name in self.kind.names(y))}
+
+    def examples(self, loop: Loop, labels: dict[int, Any], classes: list[Any]) -> Examples | None:
+        """What the head learns from beside the labels of these rows."""
+        parts = [(x, [name] * len(x)) for name, x in self.trusted(loop, labels).items()] + self.earlier
+        if not any(given for _, given in parts):
+            return None
+        x = torch.cat([x for x, _ in parts])[None]
+        y = torch.from_numpy(self.kind.targets((y for _, given in parts for y in given), classes))[None].to(x.device)
+        return Examples(x, y, torch.ones(x.shape[:2], dtype=torch.bool, device=x.device), len(classes))
 
     def trusted(self, loop: Loop, labels: dict[int, Any]) -> dict[Any, Tensor]:
         """The hints that still stand, given the labels of these rows.
@@ -102,9 +145,17 @@ class Hints:
         return on_sphere(loop.pipeline.vectors(features[None])[0])
 
 
-def as_examples(hints: dict[Any, Tensor], numbers: dict[Any, int]) -> Examples | None:
-    if not hints:
-        return None
-    x = torch.cat(list(hints.values()))[None]
-    y = torch.tensor([[numbers[name] for name, rows in hints.items() for _ in rows]], device=x.device)
-    return Examples(x, y, y >= 0, len(numbers))
+def _as_other_tasks(
+    prior: Predictor, number: int, pipeline: Pipeline, classes: Mapping[Any, list[Any]]
+) -> tuple[Tensor, list[Any]]:
+    """An earlier predictor's examples as this pipeline's rows, under task numbers that none of the pool's has."""
+    assert prior.pipeline.views is not None and pipeline.views is not None
+    x, y = (prior._examples[name].to(pipeline.device) for name in ("x", "y"))
+    labels = prior.classes_[y.cpu().numpy()].tolist() if prior.kind.has_classes else y.tolist()
+    kept = [not classes or all(name in classes for name in prior.kind.names(label)) for label in labels]
+    tasks = torch.zeros_like(x[:, -1]) if prior.pipeline.task is None else x[:, -1].unique(return_inverse=True)[1]
+    # The room for words depends on the pool, and a negative padding cuts.
+    views = zip(prior.pipeline.views.layout.views, pipeline.views.layout.views, strict=True)
+    parts = [F.pad(x[:, theirs.span], (0, ours.width - theirs.width)) for theirs, ours in views]
+    rows = torch.cat([*parts, (NEW_TASK - 1 - number * MOST_EXAMPLES - tasks)[:, None]], 1)
+    return rows[torch.tensor(kept, dtype=torch.bool)], list(compress(labels, kept))

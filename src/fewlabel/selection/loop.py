@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.dataset import Kind
+from fewlabel.data.kinds import as_kind
 from fewlabel.learners.beliefs import Adapted, Beliefs, NumberBeliefs
 from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Fitted
@@ -34,14 +34,14 @@ class Loop:
         pipeline: Pipeline,
         features: Tensor,
         mask: Tensor,
-        kind: Kind,
+        kind: str,
         strategy: Strategy,
         rng: np.random.Generator,
         *,
         copies: Tensor | None = None,
     ) -> None:
         self.pipeline, self.features, self.mask = pipeline, features, mask
-        self.head, self.kind, self.rng = pipeline.head(kind), kind, rng
+        self.head, self.kind, self.rng = pipeline.head(kind), as_kind(kind), rng
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
         self._copies = positions if copies is None else copies
         first = positions.scatter_reduce(1, self._copies, positions, "amin", include_self=False)
@@ -59,10 +59,11 @@ class Loop:
 
         `hints` are examples from outside the pools, which the head learns from as if they were labels.
         """
-        self.ways = max(ways, 1) if self.kind == "classes" else 0
+        self.ways = max(ways, 1) if self.kind.has_classes else 0
         self.all_named, self.hints = all_named, hints
-        self.y = torch.zeros_like(self.mask, dtype=torch.long if self.ways else torch.float32)
+        self.y = torch.zeros_like(self.mask, dtype=torch.long if self.kind.has_classes else torch.float32)
         self.labelled = self.taken = self.skipped = torch.zeros_like(self.mask)
+        self._fitted: Fitted = None
         self._adapted: Adapted | None = None
 
     @torch.no_grad()
@@ -77,17 +78,18 @@ class Loop:
     def take(self, rows: Tensor) -> None:
         self.taken = self.taken | self._marked(rows)
 
-    def skip(self, rows: Tensor) -> None:
-        self.skipped = self.skipped | self._marked(rows)
-        self.take(rows)
+    def hold(self, pending: Tensor, skipped: Tensor) -> None:
+        """Make these rows the only ones that are taken without a label."""
+        self.skipped = self._marked(skipped)
+        self.taken = self.labelled | self.skipped | self._marked(pending)
 
     def tell(self, rows: Tensor, labels: Tensor) -> None:
         real = rows >= 0
         self.y = self.y.index_put((real.nonzero()[:, 0], rows[real]), labels[real].to(self.y.dtype))
         self.labelled = self.labelled | self._marked(rows)
         self.take(rows)
-        self._adapted = None
-        if self.ways:
+        self._fitted = self._adapted = None
+        if self.kind.has_classes:
             self.ways = max(self.ways, int(self.y.max()) + 1)
 
     def run(self, oracle: Oracle, labels: int, batch: int = 1) -> Tensor:
@@ -104,7 +106,17 @@ class Loop:
 
     def outlook(self) -> Outlook:
         pending = self.taken & ~self.labelled & ~self.skipped
-        return Outlook(self.kind, self.believe, self.labelled, self.y, pending, self.all_named, self.pipeline.policy)
+        known = self.labelled, self.y, pending, self.all_named
+        return Outlook(self.kind, self.believe, *known, self.pipeline.policy, self.adapted, self.features)
+
+    def part(self, rows: Tensor) -> "Loop":
+        """A loop for asking among rows [n] of a single pool. It believes what this one has learned from all."""
+        features, mask = self.features[:, rows], self.originals[:, rows]
+        part = Loop(self.pipeline, features, mask, self.kind, self.strategy, self.rng)
+        part.ways, part.all_named, part._fitted, part._adapted = self.ways, self.all_named, self.fit(), self.adapted()
+        part.y, part.labelled, part.skipped = self.y[:, rows], self.labelled[:, rows], self.skipped[:, rows]
+        part.taken = self.taken[:, rows]
+        return part
 
     def examples(self, among: Tensor | None = None) -> Examples:
         """The labelled items, or those `among` [B, M], and the hints."""
@@ -113,14 +125,20 @@ class Loop:
 
     @torch.no_grad()
     def fit(self) -> Fitted:
-        return self.head.fit(self.survey, self.examples())
+        if self._fitted is None:
+            self._fitted = self.head.fit(self.survey, self.examples())
+        return self._fitted
+
+    @torch.no_grad()
+    def adapted(self) -> Adapted:
+        self._adapted = self._adapted or self.head.bind(self.fit())
+        return self._adapted
 
     @torch.no_grad()
     def believe(self, rows: Tensor | None = None) -> Beliefs:
         """The head's beliefs about these rows, or about all."""
-        self._adapted = self._adapted or self.head.bind(self.fit())
-        beliefs = predict(self._adapted, self.features if rows is None else pick(self.features, rows))
-        if isinstance(beliefs, NumberBeliefs) and beliefs.factor is None:
+        beliefs = predict(self.adapted(), self.features if rows is None else pick(self.features, rows))
+        if isinstance(beliefs, NumberBeliefs) and not beliefs.has_spread:
             # A learner with no spread of its own borrows that of a linear model on its embedding.
             linear, examples = BayesianLinear(), Examples(self.vectors, self.y, self.labelled)
             adapted = linear.bind(linear.fit(linear.survey(self.vectors, self.mask), examples))
@@ -130,10 +148,10 @@ class Loop:
         return beliefs
 
     @torch.no_grad()
-    def believe_without(self, hidden: Tensor, rows: Tensor) -> Beliefs:
-        """What the head would believe about `rows` if it had not seen the labels of rows `hidden`."""
-        fitted = self.head.fit(self.survey, self.examples(self.labelled & ~self._marked(hidden)))
-        return predict(self.head.bind(fitted), pick(self.features, rows))
+    def adapted_without(self, hidden: Tensor) -> Adapted:
+        """The head as it would be had it not seen the labels of rows [B, n]."""
+        examples = self.examples(self.labelled & ~self._marked(hidden))
+        return self.head.bind(self.head.refit(self.survey, examples, self.fit()))
 
     @cached_property
     def survey(self) -> Any:

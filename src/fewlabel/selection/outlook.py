@@ -6,9 +6,9 @@ from functools import cached_property
 
 from torch import Tensor
 
-from fewlabel.data.dataset import Kind
-from fewlabel.learners.beliefs import Beliefs, ClassBeliefs, NumberBeliefs
-from fewlabel.models.policy import Policy
+from fewlabel.data.kinds import Kind
+from fewlabel.learners.beliefs import Adapted, Beliefs, ClassBeliefs, NumberBeliefs
+from fewlabel.policy.networks import Policy
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Outlook:
     pending: Tensor  # [B, M] asked for, and not answered yet
     all_classes_named: bool
     policy: Callable[[], Policy]
+    adapted: Callable[[], Adapted]  # the fitted head itself
+    features: Tensor  # [B, M, ...] which it reads
 
     @cached_property
     def beliefs(self) -> Beliefs:

@@ -1,22 +1,34 @@
-"""How far a task's labels can be trusted, and whether more would pay."""
+"""How far a task's model and labels can be trusted, and whether more labels would pay."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
-from fewlabel.errors import listing
-from fewlabel.learners.beliefs import ClassBeliefs, NumberBeliefs
-from fewlabel.selection.audit import Estimates
+from fewlabel.data.dataset import Dataset
+from fewlabel.learners.beliefs import Adapted, ClassBeliefs
+from fewlabel.models.heads.views import ViewPosterior
+from fewlabel.models.pipeline import predict
+from fewlabel.models.process.regression import Regression
+from fewlabel.policy.blend_features import likeliest_slope
+from fewlabel.selection.advice import Advice, Code
+from fewlabel.selection.audit import ErrorEstimate, Estimates
+from fewlabel.selection.learning_curve import LearningCurve
 from fewlabel.selection.loop import Loop
+from fewlabel.selection.reliance import column_shares, telling_words
 
-FOLDS = 10
-CHECKED_ITEMS = 2048
-# Labelling can stop once its last third changed less than this share of a typical class's predictions.
-SETTLED = 0.03
-FEWEST_RECENT, FEWEST_PER_CLASS = 5, 3
+FOLDS = 10  # at most; no fold hides over a tenth of the labels
+CHECKED_ITEMS = 1024
+FEWEST_LABELS, FEWEST_PER_CLASS = 15, 3
+LEVELLED_OFF = 0.01  # what twice the labels would add to the score
+GOOD_SKILL = 0.55
+# A label is suspect when the others make it so unlikely that a slip is the better explanation.
+SLIP_RATE, SURE = 0.03, 0.9
+LONGEST_TEXT = 200
 
 
 @dataclass(frozen=True)
@@ -34,83 +46,149 @@ class Suspect:
     label: Any
     predicted: Any
     confidence: float
+    text: str = ""  # the start of the item's text, if it has one
 
 
 @dataclass(frozen=True)
 class Review:
     advice: str
     enough: bool = False  # more labels no longer pay
-    audit: Estimates | None = None
+    audit: Estimates | None = None  # of classes
     confusions: list[Confusion] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
+    reason: Advice | None = None  # the advice as a code with its values
+    error: ErrorEstimate | None = None  # the audit of numbers
+    curve: LearningCurve | None = None
+    columns: dict[str, float] = field(default_factory=dict)  # that the model relies on, with their shares
+    words: dict[Any, list[str]] = field(default_factory=dict)  # that speak for each class
+    shared: float | None = None  # of what the model explains, the share that its tasks have in common
+
+    @classmethod
+    def of(cls, code: Code) -> "Review":
+        return cls(str(advice := Advice(code)), reason=advice)
 
 
-def review_classes(loop: Loop, rows: list[int], audited: dict[int, float], names: list[Any], ids: np.ndarray) -> Review:
-    """`rows` are the labelled ones in order, and `audited` the weights of those that an audit drew."""
-    truth = loop.y[0, rows].cpu().numpy()
-    counts, p = np.bincount(truth, minlength=len(names)), _cross_fitted(loop, rows)
-    predicted = p.argmax(1)
-    # An only example cannot be predicted without itself.
-    wrong = [n for n in np.argsort(-p.max(1), kind="stable") if predicted[n] != truth[n] and counts[truth[n]] > 1]
-    pairs = Counter((names[truth[n]], names[predicted[n]]) for n in wrong)
-    suspects = [
-        Suspect(ids[rows[n]], names[truth[n]], names[predicted[n]], float(p[n].max()))
-        for n in wrong
-        if p[n].max() > 0.8
-        and p[n, truth[n]] < 0.05
-        and min(counts[truth[n]], counts[predicted[n]]) >= FEWEST_PER_CLASS
-    ]
-    audit = None
-    if audited:
-        labels, guesses = loop.y[0, list(audited)].cpu().numpy(), _cross_fitted(loop, list(audited)).argmax(1)
-        audit = Estimates.of(labels, guesses, np.array(list(audited.values())), names)
-    confusions = [Confusion(*pair, items) for pair, items in pairs.most_common()]
-    return Review(*_class_advice(loop, rows, truth, names), audit, confusions, suspects)
+class Reviewer:
+    """For one set of labels. What the tasks of a family have in common is worked out once."""
 
+    def __init__(self, loop: Loop, data: Dataset, classes: list[Any], audited: dict[int, float]) -> None:
+        """`audited` has the weights of the labelled rows that an audit drew."""
+        self.loop, self.data, self.classes, self.audited = loop, data, classes, audited
+        self.labelled = loop.labelled[0].nonzero()[:, 0].cpu().numpy()
+        self.y = loop.y[0].cpu().numpy()
 
-def _cross_fitted(loop: Loop, rows: list[int]) -> np.ndarray:
-    """[rows, ways] probabilities, each from a head that did not see that row's label."""
-    p = np.zeros((len(rows), loop.ways))
-    for fold in range(min(FOLDS, len(rows))):
-        held = torch.tensor([rows[fold::FOLDS]], device=loop.mask.device)
-        beliefs = loop.believe_without(held, held)
-        assert isinstance(beliefs, ClassBeliefs)
-        p[fold::FOLDS] = beliefs.probabilities()[0].cpu().numpy()
-    return p
+    def review(self, rows: np.ndarray) -> Review:
+        """Of the task with these rows."""
+        curve, has_classes = self._curve(rows), self.loop.kind.has_classes
+        advice = self._advice(curve)
+        audited = np.array([row for row in rows.tolist() if row in self.audited], dtype=int)
+        measured = self.y[audited], np.array([self._audit_predictions[row] for row in audited])
+        weights, wrong = np.array([self.audited[row] for row in audited]), self._wrong(rows) if has_classes else []
+        pairs = Counter((self.classes[self.y[row]], self.classes[p.argmax()]) for row, p in wrong)
+        return Review(
+            advice=str(advice),
+            enough=advice.enough,
+            audit=Estimates.of(*measured, weights, self.classes) if len(audited) and has_classes else None,
+            confusions=[Confusion(*pair, items) for pair, items in pairs.most_common()],
+            suspects=[self._suspect(row, p) for row, p in wrong if self._is_suspect(row, p)],
+            reason=advice,
+            error=ErrorEstimate.of(*measured, weights) if len(audited) > 1 and not has_classes else None,
+            curve=None if advice.code == "one class" or len(self.labelled) < 2 else curve,
+            **self._reliance,
+        )
 
+    def _advice(self, curve: LearningCurve) -> Advice:
+        counts = dict(zip(self.classes, self._counts.tolist(), strict=False))
+        if self.loop.all_named and (unseen := [name for name, count in counts.items() if not count]):
+            return Advice("unseen classes", {"classes": unseen})
+        if self.loop.kind.has_classes and np.count_nonzero(self._counts) < 2:
+            return Advice("one class")
+        if thin := [name for name, count in counts.items() if 0 < count < FEWEST_PER_CLASS]:
+            return Advice("thin classes", {"classes": thin, "fewest": FEWEST_PER_CLASS})
+        if len(self.labelled) < FEWEST_LABELS:
+            return Advice("too few")
+        code: Code = "rising" if curve.gain > LEVELLED_OFF else "good" if curve.skill >= GOOD_SKILL else "poor"
+        return Advice(
+            code, {"points": 100 * curve.gain, "inputs": "table" if self.data.inputs.is_table else "embedding"}
+        )
 
-def _class_advice(loop: Loop, rows: list[int], truth: np.ndarray, names: list[Any]) -> tuple[str, bool]:
-    counts, recent = np.bincount(truth, minlength=len(names)), len(rows) // 3
-    if loop.all_named and (unseen := [name for name, count in zip(names, counts, strict=True) if not count]):
-        return f"Keep going: no label yet for {listing(unseen, 3)}. Try --find.", False
-    if (counts > 0).sum() < 2:
-        return "Keep going: only one class is known.", False
-    if thin := int(((counts > 0) & (counts < FEWEST_PER_CLASS)).sum()):
-        return f"Keep going: {thin} of the classes have fewer than {FEWEST_PER_CLASS} labels.", False
-    if recent < FEWEST_RECENT:
-        return "Keep going: there are too few labels to judge by.", False
-    sample, last = _sample(loop), torch.tensor([rows[-recent:]], device=loop.mask.device)
-    before, now = loop.believe_without(last, sample), loop.believe(sample)
-    assert isinstance(before, ClassBeliefs) and isinstance(now, ClassBeliefs)
-    old, new = (beliefs.logits[0].argmax(1).cpu().numpy() for beliefs in (before, now))
-    # By class, so that a rare one still in flux is not drowned out.
-    change = np.mean(
-        [1 - 2 * np.sum((old == c) & (new == c)) / (np.sum(old == c) + np.sum(new == c)) for c in {*old, *new}]
-    )
-    evidence = f"the last {recent} labels changed {change:.0%} of a typical class's predictions."
-    return (f"You can stop: {evidence}", True) if change < SETTLED else (f"Keep going: {evidence}", False)
+    def _curve(self, rows: np.ndarray) -> LearningCurve:
+        sample = self._tensor(rows[:: len(rows) // CHECKED_ITEMS + 1])
+        earlier = {
+            count: predict(adapted, self.loop.features[:, sample[0]]) for count, adapted in self._earlier.items()
+        }
+        return LearningCurve.of(earlier | {len(self.labelled): self.loop.believe(sample)})
 
+    @cached_property
+    def _earlier(self) -> dict[int, Adapted]:
+        """Heads from a half and a quarter of the labels: at random, since a file's labels may come sorted."""
+        order = np.random.default_rng(0).permutation(self.labelled)
+        counts = [count for count in (len(order) // 4, len(order) // 2) if count >= 2]
+        return {count: self.loop.adapted_without(self._tensor(order[count:])) for count in counts}
 
-def review_numbers(loop: Loop, labels: int) -> Review:
-    beliefs = loop.believe(_sample(loop))
-    assert isinstance(beliefs, NumberBeliefs) and beliefs.noise is not None
-    removable = float(1 - beliefs.noise / beliefs.variance().mean())
-    if labels < FEWEST_RECENT:
-        return Review("Keep going: there are too few labels to judge by.")
-    evidence = f"more labels could remove about {removable:.0%} of the squared error."
-    return Review(f"You can stop: {evidence}", True) if removable < 0.1 else Review(f"Keep going: {evidence}")
+    @cached_property
+    def _audit_predictions(self) -> dict[int, Any]:
+        """Audited labels teach too, so each is predicted by a head that did not see it."""
+        return {
+            row: beliefs.prediction()[0, place].item() for row, beliefs, place in self._cross_fitted([*self.audited])
+        }
 
+    def _cross_fitted(self, rows: list[int]) -> list[tuple[int, Any, int]]:
+        folds, found = min(-(-len(rows) * FOLDS // len(self.labelled)), len(rows)), []
+        for held in (rows[fold::folds] for fold in range(folds)):
+            beliefs = predict(self.loop.adapted_without(self._tensor(held)), self.loop.features[:, held])
+            found += [(row, beliefs, place) for place, row in enumerate(held)]
+        return found
 
-def _sample(loop: Loop) -> torch.Tensor:
-    size = loop.mask.shape[1]
-    return torch.arange(0, size, size // CHECKED_ITEMS + 1, device=loop.mask.device)[None]
+    @cached_property
+    def _left_out(self) -> dict[int, np.ndarray]:
+        """Each labelled row's probabilities without its own label. The process has them in closed form."""
+        if self._regression is None:
+            fitted = self._cross_fitted(self.labelled.tolist())
+            return {
+                row: ClassBeliefs(b.logits[:, [place]]).probabilities()[0, 0].cpu().numpy() for row, b, place in fitted
+            }
+        scores = np.where(self._counts > 0, self._regression.left_out()[0][: len(self.labelled)], -1e3)
+        probabilities = softmax(likeliest_slope(scores, self.y[self.labelled]) * scores, 1)
+        return dict(zip(self.labelled.tolist(), probabilities, strict=True))
+
+    def _wrong(self, rows: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """Surest first. An only example cannot be predicted without itself."""
+        known = ((row, self._left_out[row]) for row in rows.tolist() if row in self._left_out)
+        wrong = [(row, p) for row, p in known if p.argmax() != self.y[row] and self._counts[self.y[row]] > 1]
+        return sorted(wrong, key=lambda pair: -pair[1].max())
+
+    def _is_suspect(self, row: int, p: np.ndarray) -> bool:
+        has_examples = min(self._counts[self.y[row]], self._counts[p.argmax()]) >= FEWEST_PER_CLASS
+        return (
+            has_examples
+            and p.max() > SURE
+            and p[self.y[row]] < SLIP_RATE / max(int(np.count_nonzero(self._counts)) - 1, 1)
+        )
+
+    def _suspect(self, row: int, p: np.ndarray) -> Suspect:
+        text = " ".join(column.values[row] for column in self.data.inputs.columns.values() if column.type == "text")
+        names = self.classes[self.y[row]], self.classes[p.argmax()]
+        return Suspect(self.data.ids[row], *names, float(p.max()), " ".join(text.split())[:LONGEST_TEXT])
+
+    @cached_property
+    def _reliance(self) -> dict[str, Any]:
+        if (regression := self._regression) is None or len(self.labelled) < FEWEST_LABELS:
+            return {}
+        rows = self.loop.features[0, :: len(self.data) // CHECKED_ITEMS + 1].cpu().numpy()
+        return {
+            "columns": column_shares(regression, rows),
+            "words": telling_words(regression, self.data.take(self.labelled), self.classes or ["higher"]),
+            "shared": 1 - regression.variance_shares()["task"] if regression.layout.task else None,
+        }
+
+    @cached_property
+    def _regression(self) -> Regression | None:
+        return adapted.regressions[0] if isinstance(adapted := self.loop.adapted(), ViewPosterior) else None
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self.y[self.labelled], minlength=len(self.classes)) if self.classes else np.zeros(0, int)
+
+    def _tensor(self, rows: Any) -> torch.Tensor:
+        return torch.as_tensor(rows, dtype=torch.long, device=self.loop.mask.device)[None]

@@ -11,8 +11,8 @@ from torch import Tensor
 from fewlabel.errors import FewlabelError
 from fewlabel.files import write_atomically
 from fewlabel.models.history import History
-from fewlabel.models.storage import tensor_bytes
 from fewlabel.progress import log
+from fewlabel.storage import tensor_bytes
 from fewlabel.training.optimizers import Optimizer
 from fewlabel.training.run import Run
 

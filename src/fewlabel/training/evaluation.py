@@ -19,10 +19,10 @@ from fewlabel.errors import DataWarning, listing, require_at_least
 from fewlabel.files import StrPath
 from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Head
+from fewlabel.models.loading import as_model
 from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.models.policy import Policy
-from fewlabel.models.predictor import as_model
+from fewlabel.policy.networks import Policy
 from fewlabel.progress import track
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies import make_strategy

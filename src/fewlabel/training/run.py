@@ -106,7 +106,7 @@ class Run:
         return sha256(described + b"".join(data.inputs.digests())).hexdigest()
 
     def next_batch(self, count: int) -> EpisodeBatch:
-        own = replace(self.pipeline, head_name="model")
+        own = replace(self.pipeline, chosen_head="model")
         batch = self.episode_source.training_batch(count, self.oracle, own, self.encoded)
         return self._scaled(batch)
 

@@ -43,7 +43,7 @@ class Kind(str):
         """The label with each of its classes under the name that `rename` gives it."""
         return label
 
-    def encode(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
+    def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         """The labels as a head learns from them, a row each."""
         raise NotImplementedError
 

@@ -33,7 +33,7 @@ class Classes(Kind):
     def renamed(self, label: Any, rename: Callable[[Any], Any]) -> Any:
         return rename(label)
 
-    def encode(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
+    def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         numbers = {name: number for number, name in enumerate(classes)}
         return np.array([numbers[label] for label in labels], dtype=np.int64)
 

@@ -36,7 +36,7 @@ class Number(Kind):
     def labelled(self, labels: np.ndarray) -> np.ndarray:
         return ~np.isnan(labels)
 
-    def encode(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
+    def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         return np.fromiter(labels, dtype=np.float32)
 
     def score(self, error: Any) -> Any:

@@ -60,7 +60,7 @@ class Session:
         with self.worker.model(pool) as modeller:
             drawn = modeller.offered(modeller.model.audit(modeller.labels_for_asking(), tab.task, n))
         with self.lock:
-            self.assigner.start_audit(tab.task, {query.item: query.weight for query in drawn})
+            self.assigner.start_audit(tab.task, {query.item: query.weight or 1.0 for query in drawn})
 
     def review(self, tab: Tab, label: str | None, most: int) -> tuple[dict[Any, int], Any, "dict[str, Suggestion]"]:
         """How many predictions each class has, the class shown, and its least sure ones, which the tab now holds.

@@ -5,35 +5,78 @@ from typing import Any, ClassVar, TypeAlias
 
 from torch import Tensor
 
-from fewlabel.data.dataset import Kind
 from fewlabel.learners.beliefs import Adapted
 from fewlabel.learners.examples import Examples
-from fewlabel.models.policy import Policy
+from fewlabel.policy.networks import Policy
 
-Fitted: TypeAlias = dict[str, Tensor]
+Fitted: TypeAlias = Any
 
 
 class Head:
-    """Turns the labels of a batch of pools into predictions."""
+    """Turns the labels of a batch of pools into predictions. A subclass defines `kinds`, `fit` and `bind`.
 
-    kinds: ClassVar[tuple[Kind, ...]]
+    Args:
+        policy: Gives the meta-learned settings, for a head that has some.
+    """
+
+    kinds: ClassVar[tuple[str, ...]]
 
     def __init__(self, policy: Callable[[], Policy] | None = None) -> None:
         self._policy = policy
 
     @property
     def policy(self) -> Policy:
-        """Meta-learned settings, loaded only for a head that has some."""
         assert self._policy is not None
         return self._policy()
 
     def survey(self, pool: Tensor, mask: Tensor) -> Any:
-        """Whatever can be learned from the pool [B, M, D] before any label, worked out once."""
+        """Whatever can be learned from the pools before any label, worked out once.
+
+        Args:
+            pool: [B, M, D] features.
+            mask: [B, M], false on padding and on copies.
+        """
         return None
 
     def fit(self, survey: Any, labelled: Examples) -> Fitted:
-        """All that a predictor must save."""
+        """All that a predictor must save.
+
+        Args:
+            survey: What `survey` gave.
+            labelled: Each pool's labelled items.
+        """
         raise NotImplementedError
 
     def bind(self, fitted: Fitted) -> Adapted:
+        """A function from features [B, N, D] to beliefs.
+
+        Args:
+            fitted: What `fit` gave.
+        """
         raise NotImplementedError
+
+    def state(self, fitted: Fitted) -> Any:
+        """What a predictor stores: tensors by name, or nested dataclasses of arrays.
+
+        Args:
+            fitted: What `fit` gave.
+        """
+        return fitted
+
+    def refit(self, survey: Any, labelled: Examples, earlier: Fitted) -> Fitted:
+        """Like `fit`, for a head that can save work by keeping an earlier fit's settings.
+
+        Args:
+            survey: What `survey` gave.
+            labelled: Some of the labels that the earlier fit had.
+            earlier: What `fit` gave.
+        """
+        return self.fit(survey, labelled)
+
+    def restore(self, tensors: dict[str, Tensor]) -> Fitted:
+        """What `fit` gave, from a saved predictor.
+
+        Args:
+            tensors: Its tensors by name.
+        """
+        return tensors

@@ -4,10 +4,10 @@ from typing import Any
 
 from torch.nn import functional as F
 
+from fewlabel.geometry import on_sphere
 from fewlabel.learners.beliefs import Adapted, ClassBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Fitted, Head
-from fewlabel.models.sample import on_sphere
 
 SHARPNESS = 20.0
 

@@ -1,6 +1,5 @@
 """Strategies. To add one, write a file like entropy.py and name its class here."""
 
-from fewlabel.data.dataset import Kind
 from fewlabel.errors import FewlabelError, require_choice
 from fewlabel.selection.strategies.auto import Auto
 from fewlabel.selection.strategies.badge import Badge
@@ -27,8 +26,11 @@ STRATEGIES: dict[str, type[Strategy]] = {
 }
 
 
-def make_strategy(name: str, kind: Kind | None) -> Strategy:
-    require_choice("strategy", name, STRATEGIES)
-    if kind is not None and kind not in STRATEGIES[name].kinds:
-        raise FewlabelError(f"The strategy {name} is not for {kind}. Use auto, or check --kind.")
-    return STRATEGIES[name]()
+def make_strategy(strategy: str | Strategy, kind: str | None) -> Strategy:
+    name = strategy if isinstance(strategy, str) else type(strategy).__name__
+    if isinstance(strategy, str):
+        require_choice("strategy", strategy, STRATEGIES)
+        strategy = STRATEGIES[strategy]()
+    if kind is not None and kind not in strategy.kinds:
+        raise FewlabelError(f"The strategy {name} is not for {kind}. Use auto, or check the kind (kind=, or --kind).")
+    return strategy

@@ -1,4 +1,4 @@
-"""The default: a meta-learned policy for classes, and variance reduction for numbers."""
+"""The default: a meta-learned ranking where classes are clusters, and variance reduction elsewhere."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,12 +6,22 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from fewlabel.selection.candidates import Candidates, Terrain, untouched
+from fewlabel.learners.examples import pick
+from fewlabel.models.heads.ensemble import Ensemble
+from fewlabel.policy.candidate_features import LabelledRows
+from fewlabel.policy.candidates import Candidates, untouched
+from fewlabel.policy.pool_kernels import PoolKernels
 from fewlabel.selection.outlook import Outlook
-from fewlabel.selection.picking import greedy, within
+from fewlabel.selection.picking import best, drawn, greedy, marked, rows_of, within
 from fewlabel.selection.strategies.base import Strategy
-from fewlabel.selection.strategies.variance import Variance
+from fewlabel.selection.strategies.variance import Variance, by_process
+
+# Beyond the sample, each request looks at this many items of a large pool, and adds the most doubtful.
+SCANNED, SHORTLISTED = 4096, 512
+MOST_LABELS = 2048  # that candidates are compared with
+CLUSTERS_LEAD = 0.4  # the part of the ensemble's logits from which the ranker picks
 
 
 @dataclass(frozen=True)
@@ -20,32 +30,59 @@ class Pools:
     mask: Tensor
 
     @cached_property
-    def terrain(self) -> Terrain:  # not needed for numbers
-        return Terrain.of(self.pool, self.mask)
+    def kernels(self) -> PoolKernels:  # only the ranker needs them
+        return PoolKernels.of(self.pool, self.mask)
 
 
 class Auto(Strategy):
-    """Ranks candidates by a small network, trained to predict how much each one's label adds to accuracy."""
+    """The ranker is a small network, trained to predict how much each candidate's label adds to accuracy."""
 
+    kinds = ("classes", "number")
     reason = "the policy expected its label to add the most accuracy"
 
     def start(self, pool: Tensor, mask: Tensor) -> Pools:
         return Pools(pool, mask)
 
     def pick(self, state: Pools, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
-        if outlook.kind == "number":
+        if not outlook.kind.has_classes:
             return Variance().pick(state.mask, outlook, eligible, n, rng)
-        candidates, ranker = Candidates.of(state.terrain, outlook, eligible, n, rng), outlook.policy().ranker
-
-        def score(candidates: Candidates) -> Tensor:
-            # Rounded, so that items which differ only by rounding error tie.
-            features = candidates.features().round(decimals=3)
-            # Practice has few pools of wholly separate clusters, so visiting each is not left to the network.
-            first = untouched(features) & candidates.open
-            return ranker(features)[..., 0].masked_fill(first.any(1, keepdim=True) & ~first, -torch.inf)
-
-        places = greedy(candidates, score, Candidates.after, candidates.open, n, rng)
-        return within(candidates.rows, places)
+        ranked = clusters_lead(outlook)[:, None]
+        if not ranked.any():
+            return by_process(outlook, eligible, n, rng)
+        picks = by_ranker(state.kernels, outlook, eligible, n, rng)
+        return picks if ranked.all() else torch.where(ranked, picks, by_process(outlook, eligible & ~ranked, n, rng))
 
     def explain(self, outlook: Outlook) -> str:
-        return Variance.reason if outlook.kind == "number" else self.reason
+        return self.reason if outlook.kind.has_classes and clusters_lead(outlook).all() else Variance.reason
+
+
+def clusters_lead(outlook: Outlook) -> Tensor:
+    """[B]. Until two classes are known, covering the pool is all that can be done."""
+    if not isinstance(ensemble := outlook.adapted(), Ensemble):
+        return torch.ones_like(outlook.labelled[:, 0])
+    return (ensemble.fit.cluster_part >= CLUSTERS_LEAD) | (ensemble.fit.experts.clusters.present.sum(1) < 2)
+
+
+def by_ranker(pool: PoolKernels, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
+    def score(candidates: Candidates) -> Tensor:
+        features = candidates.features()
+        # Practice has few pools of wholly separate clusters, so visiting each is not left to the network.
+        first = untouched(features) & candidates.open
+        return outlook.policy().rank(features).masked_fill(first.any(1, keepdim=True) & ~first, -torch.inf)
+
+    candidates = shortlist(pool, outlook, eligible, n, rng)
+    return within(candidates.rows, greedy(candidates, score, Candidates.after, candidates.open, n, rng))
+
+
+def shortlist(pool: PoolKernels, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Candidates:
+    rows = pool.graph.rows
+    if (outside := eligible & ~marked(rows, eligible.shape[1])).any():
+        scanned = drawn(outside, max(SCANNED, n), rng)
+        doubt = -outlook.classes(scanned).deciding().margin()
+        doubtful = best(doubt, scanned >= 0, min(max(SHORTLISTED, n), doubt.shape[1]), rng)
+        rows = torch.cat([rows, within(scanned, doubtful)], 1)
+    beliefs = outlook.classes(rows).deciding()
+    known = F.pad(rows_of(outlook.labelled)[:, :MOST_LABELS], (0, 1), value=-1)
+    counts = torch.zeros_like(beliefs.logits[:, 0]).scatter_add_(1, outlook.y, outlook.labelled.float())
+    labelled = LabelledRows(known, pick(outlook.y, known), counts, outlook.all_classes_named)
+    return Candidates.of(pool, rows, eligible, beliefs, labelled, rows_of(outlook.pending)[:, :MOST_LABELS])

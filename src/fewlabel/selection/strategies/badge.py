@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewlabel.geometry import on_sphere
 from fewlabel.learners.examples import pick
-from fewlabel.models.sample import on_sphere
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import drawn, greedy, within
 from fewlabel.selection.strategies.base import Strategy

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel.geometry import on_sphere
 from fewlabel.learners.examples import pick
-from fewlabel.models.sample import on_sphere
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import drawn, greedy, rows_of, within
 from fewlabel.selection.strategies.base import Strategy

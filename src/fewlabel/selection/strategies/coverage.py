@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel.geometry import NeighbourGraph, on_sphere
 from fewlabel.learners.examples import pick
-from fewlabel.models.sample import Sample, on_sphere
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import greedy
 from fewlabel.selection.strategies.base import Strategy
@@ -18,7 +18,7 @@ WIDTH_QUANTILE = 0.1
 @dataclass(frozen=True)
 class Cover:
     pool: Tensor  # [B, M, D]
-    sample: Sample
+    graph: NeighbourGraph
     width: Tensor  # [B, 1, 1] σ²/2
     kernel: Tensor  # [B, L, L], zero on padding
     covered: Tensor  # [B, L] each sampled item's best similarity to a taken one
@@ -26,7 +26,7 @@ class Cover:
     def gains(self, weights: Tensor) -> Tensor:
         """[B, M], what taking each item would add, where sampled items matter by `weights` [B, L]."""
         gains = ((self.kernel - self.covered[:, None]).clamp_(min=0) @ weights[..., None])[..., 0]
-        return gains.new_zeros(self.pool.shape[:2]).scatter_(1, self.sample.rows, gains)
+        return gains.new_zeros(self.pool.shape[:2]).scatter_(1, self.graph.rows, gains)
 
 
 class Coverage(Strategy):
@@ -38,14 +38,14 @@ class Coverage(Strategy):
     reason = "it represents items that no label covered"
 
     def start(self, pool: Tensor, mask: Tensor) -> Cover:
-        sample = Sample.of(pool, mask)
-        distances = 1 - sample.vectors @ sample.vectors.mT
-        width = sample.typical(distances, WIDTH_QUANTILE)
-        kernel = (-distances / width).exp() * sample.real[:, None]
-        return Cover(pool, sample, width, kernel, torch.zeros_like(kernel[:, 0]))
+        graph = NeighbourGraph.of(pool, mask)
+        distances = 1 - graph.vectors @ graph.vectors.mT
+        width = graph.typical(distances, WIDTH_QUANTILE)
+        kernel = (-distances / width).exp() * graph.real[:, None]
+        return Cover(pool, graph, width, kernel, torch.zeros_like(kernel[:, 0]))
 
     def update(self, state: Cover, picked: Tensor) -> Cover:
-        distances = 1 - on_sphere(pick(state.pool, picked)) @ state.sample.vectors.mT
+        distances = 1 - on_sphere(pick(state.pool, picked)) @ state.graph.vectors.mT
         similarity = (-distances / state.width).exp() * (picked >= 0)[..., None]
         return replace(state, covered=torch.maximum(state.covered, similarity.amax(1)))
 
@@ -54,4 +54,4 @@ class Coverage(Strategy):
         return greedy(state, lambda cover: cover.gains(weights), self.update, eligible, n, rng)
 
     def weights(self, state: Cover, outlook: Outlook) -> Tensor:
-        return state.sample.real.float()
+        return state.graph.real.float()

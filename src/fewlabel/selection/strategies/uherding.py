@@ -14,5 +14,5 @@ class UHerding(Coverage):
     reason = "it represents uncertain items"
 
     def weights(self, state: Cover, outlook: Outlook) -> Tensor:
-        beliefs = outlook.classes(state.sample.rows)
-        return torch.where(beliefs.seen().sum(1, keepdim=True) > 1, 1 - beliefs.margin(), 1) * state.sample.real
+        beliefs = outlook.classes(state.graph.rows)
+        return torch.where(beliefs.seen().sum(1, keepdim=True) > 1, 1 - beliefs.margin(), 1) * state.graph.real

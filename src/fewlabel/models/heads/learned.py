@@ -10,7 +10,7 @@ from fewlabel.models.heads.base import Fitted, Head
 from fewlabel.models.model import Model
 
 
-class Own(Head):
+class LearnedHead(Head):
     def __init__(self, model: Model) -> None:
         self.model = model
 
@@ -20,7 +20,7 @@ class Own(Head):
 
     def bind(self, fitted: Fitted) -> Adapted:
         shift, scale = self.model.target_shift, self.model.target_scale
-        y = (fitted["y"] - shift) / scale if self.model.kind == "number" else fitted["y"]
+        y = fitted["y"] if self.model.kind.has_classes else (fitted["y"] - shift) / scale
         adapted = self.model.learner.adapt(Examples(fitted["x"], y, fitted["mask"], int(fitted["ways"])))
 
         def in_target_units(x: Tensor) -> Beliefs:

@@ -4,10 +4,11 @@ import torch
 
 import fewlabel
 from fewlabel.models.heads.pool import PoolHead
-from fewlabel.models.policy import CANDIDATE_FEATURES, SHIPPED, Policy
-from fewlabel.training.policy.learning import _fit_ranker
-from fewlabel.training.policy.pools import draw_problem
-from fewlabel.training.policy.practice import Trial, practise
+from fewlabel.policy.feature_names import CANDIDATE
+from fewlabel.policy.networks import SHIPPED, Policy
+from fewlabel.policy.training.fitting import _fit_ranker
+from fewlabel.policy.training.problems import draw_problem
+from fewlabel.policy.training.rollouts import Lookahead, roll_out
 
 
 def test_problems_vary_and_keep_their_held_back_items_out_of_the_pool():
@@ -19,7 +20,7 @@ def test_problems_vary_and_keep_their_held_back_items_out_of_the_pool():
 
 def test_label_sets_tried_together_score_as_they_do_alone():
     policy, rng = Policy.load(SHIPPED), np.random.default_rng(3)
-    practice, head = practise(draw_problem([], 1, rng), policy, "random", False, rng), PoolHead(lambda: policy)
+    practice, head = roll_out(draw_problem([], 1, rng), policy, "random", False, rng), PoolHead(lambda: policy)
     rows = torch.tensor([[0, 5, 9, -1], [1, 7, 11, 12]])
     torch.testing.assert_close(
         practice.beliefs(head, rows).logits[:1], practice.beliefs(head, rows[:1, :3]).logits, atol=1e-3, rtol=1e-3
@@ -28,8 +29,8 @@ def test_label_sets_tried_together_score_as_they_do_alone():
 
 def test_the_ranker_learns_what_gains():
     torch.manual_seed(0)
-    policy, features = Policy(), torch.randn(600, 24, CANDIDATE_FEATURES)
-    _fit_ranker(policy, [Trial(step, 0.05 * step[:, 7]) for step in features[100:]], 1, np.random.default_rng(0))
+    policy, features = Policy(), torch.randn(600, 24, len(CANDIDATE))
+    _fit_ranker(policy, [Lookahead(step, 0.05 * step[:, 7]) for step in features[100:]], 1, np.random.default_rng(0))
     picked = policy.ranker(features[:100])[..., 0].argmax(1)
     assert (picked == features[:100, :, 7].argmax(1)).float().mean() > 0.8
 

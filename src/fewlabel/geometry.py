@@ -1,4 +1,4 @@
-"""A bounded sample that stands for a pool, with its neighbour graph."""
+"""Unit vectors, and the neighbour graph of a bounded sample that stands for a pool."""
 
 from dataclasses import dataclass
 
@@ -23,8 +23,15 @@ def masked_mean(values: Tensor, mask: Tensor, dim: int | tuple[int, ...]) -> Ten
     return (values * mask).sum(dim, keepdim=True) / mask.sum(dim, keepdim=True).clamp(min=1)
 
 
+def sampled_rows(mask: Tensor) -> Tensor:
+    """[B, L], a fixed random sample of each pool's items, followed by padding where a pool is smaller than others."""
+    shuffled = torch.randperm(mask.shape[1], generator=torch.Generator().manual_seed(0)).to(mask.device)
+    size = min(SAMPLE_SIZE, max(int(mask.sum(1).max()), 1))
+    return shuffled[(~mask[:, shuffled]).argsort(dim=1, stable=True)[:, :size]]
+
+
 @dataclass(frozen=True)
-class Sample:
+class NeighbourGraph:
     """Up to SAMPLE_SIZE items of each pool. Only this is ever compared with itself, whatever the pool's size."""
 
     rows: Tensor  # [B, L]
@@ -36,11 +43,9 @@ class Sample:
     links: Tensor  # [B, L, L] the symmetric neighbour graph
 
     @classmethod
-    def of(cls, pool: Tensor, mask: Tensor) -> "Sample":
-        shuffled = torch.randperm(mask.shape[1], generator=torch.Generator().manual_seed(0)).to(mask.device)
-        size = min(SAMPLE_SIZE, max(int(mask.sum(1).max()), 1))
-        rows = shuffled[(~mask[:, shuffled]).argsort(dim=1, stable=True)[:, :size]]
-        real = pick(mask, rows)
+    def of(cls, pool: Tensor, mask: Tensor) -> "NeighbourGraph":
+        rows = sampled_rows(mask)
+        real, size = pick(mask, rows), rows.shape[1]
         vectors = on_sphere(pick(pool, rows)) * real[..., None]
         cosines = vectors @ vectors.mT
         pairs = real[:, :, None] & real[:, None] & ~torch.eye(size, dtype=torch.bool, device=mask.device)

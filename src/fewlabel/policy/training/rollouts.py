@@ -1,4 +1,4 @@
-"""Labelling a problem, while noting what other candidates would have gained."""
+"""Labelling a problem with the pool head, while noting what other candidates would have gained."""
 
 from dataclasses import dataclass
 
@@ -10,15 +10,15 @@ from torch.nn import functional as F
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.learners.beliefs import ClassBeliefs
 from fewlabel.learners.examples import Examples, pick
-from fewlabel.models.heads.pool import PoolHead, Survey
+from fewlabel.models.heads.pool import PoolHead, PoolStructure
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.models.policy import Policy
-from fewlabel.selection.candidates import Candidates
+from fewlabel.policy.feature_names import CANDIDATE
+from fewlabel.policy.networks import Policy, stacked
+from fewlabel.policy.training.problems import Problem
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import best, drawn, rows_of
 from fewlabel.selection.strategies import make_strategy
-from fewlabel.selection.strategies.auto import Pools
-from fewlabel.training.policy.pools import Problem
+from fewlabel.selection.strategies.auto import Pools, shortlist
 
 TRIED = 24  # candidates at a step
 STEPS_TRIED = 8
@@ -26,17 +26,19 @@ SCORED = 200  # held-back items, at most
 
 
 @dataclass(frozen=True)
-class Trial:
+class Lookahead:
+    """What each of some candidates would have gained at one step."""
+
     features: Tensor  # [TRIED, F]
     gains: Tensor  # [TRIED] held-out soft balanced accuracy after labelling each
 
 
 @dataclass(frozen=True)
-class Practice:
+class Rollout:
     problem: Problem
-    survey: Survey
+    survey: PoolStructure
     order: Tensor  # the rows as they were labelled
-    trials: list[Trial]
+    lookaheads: list[Lookahead]
 
     def beliefs(self, head: PoolHead, rows: Tensor) -> ClassBeliefs:
         """About the held-back items, for each of the label sets rows [K, n]. NO_ROW is padding."""
@@ -55,46 +57,44 @@ class Practice:
 
 
 @torch.no_grad()
-def practise(problem: Problem, policy: Policy, strategy: str, try_others: bool, rng: np.random.Generator) -> Practice:
+def roll_out(problem: Problem, policy: Policy, strategy: str, try_others: bool, rng: np.random.Generator) -> Rollout:
     mask = torch.ones_like(problem.truth, dtype=torch.bool)
     pipeline = Pipeline(Encoder({}), own_policy=policy)
     loop = Loop(pipeline, problem.pool, mask, "classes", make_strategy(strategy, "classes"), rng)
     loop.clear(problem.ways, problem.all_named)
     order = torch.tensor([problem.known], dtype=torch.long)
     loop.tell(order, pick(problem.truth, order))
-    practice, pools = Practice(problem, loop.survey, order[0], []), Pools(problem.pool, mask)
+    rollout, pools = Rollout(problem, loop.survey, order[0], []), Pools(problem.pool, mask)
     starts = range(len(problem.known), problem.budget, problem.batch)
     tried = set(rng.permutation(len(starts))[: STEPS_TRIED * try_others])
     for step, spent in enumerate(starts):
         size = min(problem.batch, problem.budget - spent)
-        # The trial is for one place in the batch, with those before it pending.
+        # The lookahead is for one place in the batch, with those before it pending.
         before = int(rng.integers(size)) if step in tried else size
         rows = loop.ask(before) if before else order[:, :0]
         if before < size:
             if loop.eligible().sum() >= TRIED:
-                practice.trials.append(_trial(practice, loop, pools, strategy == "auto"))
+                rollout.lookaheads.append(_look_ahead(rollout, loop, pools, strategy == "auto"))
             rows = torch.cat([rows, loop.ask(size - before)], 1)
         loop.tell(rows, pick(problem.truth, rows))
         order = torch.cat([order, rows], 1)
-    return Practice(problem, practice.survey, order[order >= 0], practice.trials)
+    return Rollout(problem, rollout.survey, order[order >= 0], rollout.lookaheads)
 
 
-def _trial(practice: Practice, loop: Loop, pools: Pools, trust_ranker: bool) -> Trial:
+def _look_ahead(rollout: Rollout, loop: Loop, pools: Pools, trust_ranker: bool) -> Lookahead:
     """Half of the candidates are spread over the current favourites, and half are random."""
     outlook = loop.outlook()
-    candidates = Candidates.of(
-        loop.state().terrain if trust_ranker else pools.terrain, outlook, loop.eligible(), 1, loop.rng
-    )
+    candidates = shortlist((loop.state() if trust_ranker else pools).kernels, outlook, loop.eligible(), 1, loop.rng)
     features = candidates.features()
-    promise = outlook.policy().ranker(features)[..., 0] if trust_ranker else features[..., :8].amax(2)
+    gains = [name for name in CANDIDATE if name.startswith("gain")]
+    promise = outlook.policy().rank(features) if trust_ranker else stacked(features, gains).amax(2)
     ranking = best(promise, candidates.open, int(candidates.open.sum()), loop.rng)[0]
     spaced = (np.arange(TRIED // 2) + np.linspace(0, 1, TRIED // 2) ** 2 * len(ranking) / 4).astype(int)
     places = torch.cat([ranking[spaced], drawn(candidates.open, TRIED // 2, loop.rng)[0]])
     rows = torch.cat([rows_of(loop.taken).expand(TRIED, -1), candidates.rows[0, places, None]], 1)
     assert isinstance(loop.head, PoolHead)
-    truth = practice.truth(TRIED)
+    truth = rollout.truth(TRIED)
     # Every class counts alike, or a rare one would never be worth a label.
-    gains = (-practice.beliefs(loop.head, rows).loss(truth)).exp() @ F.normalize(
-        1 / truth[0].bincount()[truth[0]], p=1, dim=0
-    )
-    return Trial(features[0, places], gains)
+    weights = F.normalize(1 / truth[0].bincount()[truth[0]], p=1, dim=0)
+    accuracies = (-rollout.beliefs(loop.head, rows).loss(truth)).exp() @ weights
+    return Lookahead(stacked(features, outlook.policy().features["candidate"])[0, places], accuracies)

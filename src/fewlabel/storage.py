@@ -13,7 +13,7 @@ from fewlabel.files import StrPath, write_atomically
 if TYPE_CHECKING:
     from torch import Tensor
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "fewlabel.json"
 
 

@@ -1,4 +1,4 @@
-"""Labelling problems to practise on: many shapes of task, cut from real vectors or generated."""
+"""Problems made of clusters to practise on: many shapes of task, cut from real vectors or generated."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-HELD_BACK = 20  # of each cluster
+from fewlabel.views.layout import RowLayout
+
+HELD_BACK = 20  # of each cluster, however rare it is in the pool
 
 Clusters = list[np.ndarray]  # the vectors of each of a source's classes
 
@@ -15,13 +17,15 @@ Clusters = list[np.ndarray]  # the vectors of each of a source's classes
 class Problem:
     pool: Tensor  # [1, M, D]
     truth: Tensor  # [1, M]
-    held: Tensor  # [1, Q, D]; every cluster has an equal share, however rare it is in the pool
+    held: Tensor  # [1, Q, D]
     held_truth: Tensor  # [1, Q]
     ways: int
     budget: int
     batch: int
     all_named: bool
     known: list[int]  # rows that are labelled from the start
+    layout: RowLayout | None = None  # of the rows, unless they are plain vectors
+    classes_count_alike: bool = True  # it is scored by balanced accuracy, and not by macro F1
 
 
 def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random.Generator) -> Problem:
@@ -67,7 +71,8 @@ def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random
     batch = max(int(rng.choice([1, 2, 5, 10], p=[0.6, 0.1, 0.2, 0.1])), -(-budget // (15 if shape == "plain" else 10)))
     vectors, truth = torch.from_numpy(x).float()[None], torch.from_numpy(y)[None]
     sides = (vectors[:, :size], truth[:, :size], vectors[:, size:], truth[:, size:])
-    return Problem(*sides, ways, int(budget), int(batch), bool(rng.random() < 0.6), [0] if shape == "rare" else [])
+    all_named, known = bool(rng.random() < 0.6), [0] if shape == "rare" else []
+    return Problem(*sides, ways, int(budget), int(batch), all_named, known, None, shape in ("plain", "tiny"))
 
 
 def _generated(count: int, rng: np.random.Generator) -> Clusters:

@@ -1,0 +1,46 @@
+"""Train the weights behind `auto`, from generated problems, the everyday sets and three sets' training classes.
+
+The pool head and the ranker take about an hour, and the blender a quarter of that.
+"""
+
+import argparse
+import logging
+
+import numpy as np
+import torch
+from shared import data_file
+
+import fewlabel
+from fewlabel.policy.networks import SHIPPED, Policy
+from fewlabel.policy.training.fitting import fit_blender, fit_to_clusters
+from fewlabel.policy.training.sources import Source
+
+
+def clusters():
+    names = ("banking77", "clinc150", "cifar100")
+    return [
+        Source.of(fewlabel.read(data_file(f"embeddings/{n}.npz"), where="fewshot_split=train"), None) for n in names
+    ]
+
+
+def everyday():
+    for folder in ("texts", "tables", "numbers", "families"):
+        for path in sorted(data_file(f"everyday/{folder}").glob("*.csv")):
+            kind, task = "number" if folder == "numbers" else "classes", "task" if folder == "families" else None
+            yield Source.of(fewlabel.read(path, kind=kind, task=task), None)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--blender-only", action="store_true", help="keep the shipped pool head and ranker")
+    options, rng = parser.parse_args(), np.random.default_rng(10)
+    logging.basicConfig(level=logging.INFO)
+    torch.manual_seed(0)
+    policy = Policy()
+    if options.blender_only:
+        kept = {name: t for name, t in Policy.load(SHIPPED).state_dict().items() if not name.startswith("blender")}
+        policy.load_state_dict(kept, strict=False)
+    else:
+        fit_to_clusters(policy, clusters(), 800, True, rng)
+    fit_blender(policy, [*clusters(), *everyday()], 800, True, rng)
+    policy.save(SHIPPED)

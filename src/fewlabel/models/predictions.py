@@ -1,0 +1,39 @@
+"""What is predicted for some items, as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row for each item. What a kind of label or a model does not give is None."""
+
+    ids: np.ndarray
+    label: np.ndarray
+    confidence: np.ndarray | None = None  # a class's probability; for a number, the share of the variance explained
+    classes: Sequence[Any] = ()
+    probabilities: np.ndarray | None = None  # [items, classes]
+    spread: np.ndarray | None = None  # the standard deviation of a number
+    interval: np.ndarray | None = None  # [items, 2]
+    novelty: np.ndarray | None = None
+    unfamiliar: np.ndarray | None = None  # more novel than nearly all the labelled items are
+
+    @classmethod
+    def gathered(cls, parts: Sequence[tuple[np.ndarray, "Predictions"]], classes: Sequence[Any]) -> "Predictions":
+        """Several tasks' predictions, each with the rows that it is for, in the order of the rows."""
+        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+        columns = {field.name: [getattr(part, field.name) for _, part in parts] for field in fields(cls)}
+        columns["probabilities"] = [part._among(classes) for _, part in parts]
+        del columns["classes"]
+        whole = {name: column for name, column in columns.items() if all(part is not None for part in column)}
+        return cls(**{name: np.concatenate(column)[order] for name, column in whole.items()}, classes=classes)
+
+    def _among(self, classes: Sequence[Any]) -> np.ndarray | None:
+        if self.probabilities is None:
+            return None
+        place, probabilities = {name: n for n, name in enumerate(classes)}, np.zeros((len(self.ids), len(classes)))
+        probabilities[:, [place[name] for name in self.classes]] = self.probabilities
+        return probabilities

@@ -1,0 +1,1 @@
+"""A Gaussian process over the views of an item, in NumPy: scaling, kernel, evidence and posterior."""

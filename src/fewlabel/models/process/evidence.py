@@ -1,0 +1,115 @@
+"""The kernel's weights that best explain the labels: the marginal likelihood, under log-normal priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize
+
+from fewlabel.models.process.kernel import Hyperparameters, Kernel
+from fewlabel.models.process.scaling import Scaled
+
+PRIOR_NOISE = 0.2
+PRIOR_OWN = 0.3  # a task's own weight, against the shared one
+DEVIATIONS = {"shared": 1.0, "own": 2.0, "relevance": 1.2, "noise": 1.2}  # of the logarithms
+MOST_OUTPUTS = 8  # that count as independent evidence; the classes of one label are far from it
+STEPS = 20
+# The cost is cubic in the labels, so many are judged in separate blocks, and a few blocks settle a few weights.
+BLOCK, MOST_BLOCKS = 400, 4
+
+
+@dataclass(frozen=True)
+class Block:
+    items: Scaled
+    targets: np.ndarray  # [n, outputs]
+    fixed_parts: list[np.ndarray]
+    same_task: np.ndarray
+
+
+class Evidence:
+    """The negative log posterior of the hyperparameters' logarithms, with its gradient."""
+
+    def __init__(self, kernel: Kernel, items: Scaled, targets: np.ndarray, outputs: int = 1) -> None:
+        """`outputs` is how many of the targets' columns are free."""
+        self.kernel, self.has_tasks = kernel, kernel.layout.task is not None
+        self.blocks = [self._block(items[rows], targets[rows]) for rows in blocks(items.task)]
+        self.outputs = min(outputs, MOST_OUTPUTS)
+        weights = np.array([component.prior_weight for component in kernel.components])
+        prior = {
+            "shared": weights,
+            "own": PRIOR_OWN * weights[: len(weights) * self.has_tasks],
+            "relevance": np.ones(len(kernel.layout.table)),
+            "noise": np.array([PRIOR_NOISE]),
+        }
+        self.centre = np.log(np.concatenate(list(prior.values())))
+        self.deviation = np.concatenate([np.full(len(part), DEVIATIONS[name]) for name, part in prior.items()])
+        self.cuts = np.cumsum([len(part) for part in prior.values()])[:-1]
+
+    def best(self) -> tuple[Hyperparameters, float]:
+        """The likeliest hyperparameters, and their log posterior."""
+        if not self.blocks:
+            return self.unpack(self.centre), 0.0
+        bounds = optimize.Bounds(self.centre - 9, self.centre + 7)
+        options = {"maxfun": STEPS, "maxiter": STEPS, "ftol": 1e-4}
+        found = optimize.minimize(self, self.centre, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return self.unpack(found.x), -float(found.fun)
+
+    def unpack(self, logarithms: np.ndarray) -> Hyperparameters:
+        shared, own, relevance, [noise] = np.split(np.exp(logarithms), self.cuts)
+        return Hyperparameters(shared, own if self.has_tasks else np.zeros_like(shared), relevance, np.array(noise))
+
+    def __call__(self, logarithms: np.ndarray) -> tuple[float, np.ndarray]:
+        surprise = (logarithms - self.centre) / self.deviation
+        cost, gradient = surprise @ surprise / 2, surprise / self.deviation
+        for block in self.blocks:
+            block_cost, slopes = self._likelihood(block, self.unpack(logarithms))
+            cost, gradient = cost + block_cost, gradient + slopes * np.exp(logarithms)
+        return cost, gradient
+
+    def _block(self, items: Scaled, targets: np.ndarray) -> Block:
+        return Block(items, targets, self.kernel.fixed_parts(items, items), items.task[:, None] == items.task)
+
+    def _likelihood(self, block: Block, given: Hyperparameters) -> tuple[float, np.ndarray]:
+        """The cost of a block's labels, and its slopes against the hyperparameters."""
+        table_parts, decay = self.kernel.table_parts(block.items, block.items, given.relevance)
+        parts = np.array([*block.fixed_parts, *table_parts, np.ones_like(block.same_task)])
+        covariance = np.tensordot(given.shared, parts, 1) + given.noise * np.eye(len(block.items))
+        if self.has_tasks:
+            covariance += np.tensordot(given.own, parts, 1) * block.same_task
+        lower = linalg.cholesky(covariance, lower=True, check_finite=False)
+        precision = _inverse(lower)
+        solved = precision @ block.targets / block.targets.shape[1] ** 0.5
+        misfit = np.vdot(solved, block.targets) / block.targets.shape[1] ** 0.5
+        cost = self.outputs * (misfit / 2 + np.log(lower.diagonal()).sum())
+
+        slope = self.outputs * (precision - solved @ solved.T) / 2  # of the cost against the covariance
+        slopes = [np.tensordot(parts, slope, 2)]
+        if self.has_tasks:
+            slopes.append(np.tensordot(parts, slope * block.same_task, 2))
+        if decay is not None:
+            linear, local = (slope * (given.shared[n] + given.own[n] * block.same_task) for n in (-3, -2))
+            slopes.append(self._relevance_slopes(block.items.table, linear, local * decay))
+        return cost, np.concatenate([*slopes, [slope.trace()]])
+
+    def _relevance_slopes(self, x: np.ndarray, by_product: np.ndarray, by_distance: np.ndarray) -> np.ndarray:
+        """From the cost's slopes against the items' products and their squared distances."""
+        by_feature = (x * ((by_product - 2 * by_distance) @ x)).sum(0) + 2 * by_distance.sum(1) @ np.square(x)
+        return np.bincount(self.kernel.view_of_feature, by_feature) / len(self.kernel.layout.table)
+
+
+def blocks(task: np.ndarray) -> list[np.ndarray]:
+    """Random rows for each block. A task's labels stay together, in runs that leave room for other tasks."""
+    rng = np.random.default_rng(0)
+    if len(task) <= BLOCK:
+        return [np.arange(len(task))] if len(task) else []
+    rows = rng.permutation(len(task))
+    rows = rows[np.argsort(task[rows], kind="stable")]
+    place_in_task = np.arange(len(rows)) - np.searchsorted(task[rows], task[rows])
+    runs = np.unique([task[rows], place_in_task // (BLOCK // 10)], axis=1, return_inverse=True)[1]
+    rows = rows[np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")][: BLOCK * MOST_BLOCKS]
+    return np.array_split(rows, -(-len(rows) // BLOCK))
+
+
+def _inverse(lower: np.ndarray) -> np.ndarray:
+    triangle, failure = linalg.lapack.dpotri(lower, lower=True)
+    assert not failure  # the factor's diagonal is positive
+    return triangle + np.tril(triangle, -1).T

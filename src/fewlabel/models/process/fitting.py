@@ -1,0 +1,48 @@
+"""Fitting one pool's experts to its labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewlabel.models.forest import Forest
+from fewlabel.models.process.evidence import Evidence
+from fewlabel.models.process.kernel import Hyperparameters, Kernel
+from fewlabel.models.process.regression import Regression, RegressionState
+from fewlabel.models.process.scaling import Scaling
+from fewlabel.views.layout import RowLayout
+
+FEWEST_FOR_TREES = 16  # labels
+MOST_OUTPUTS_FOR_TREES = 32
+
+
+def fit_process(
+    layout: RowLayout, scaling: Scaling, rows: np.ndarray, targets: np.ndarray, known: Hyperparameters | None = None
+) -> tuple[Regression, float]:
+    """The process for targets [n, outputs], and the log evidence per label. `known` spares the search."""
+    shift = targets.mean(0) if len(targets) else np.zeros(targets.shape[1])
+    # Labels that are all equal say nothing about the scale.
+    scale = float((targets - shift).std() if len(targets) else 0) or max(float(np.abs(shift).max()), 1.0)
+    standard, evidence = (targets - shift) / scale, 0.0
+    if known is None:
+        # Columns of one-hot labels sum to one, and those of classes without a label are empty.
+        outputs = max(int(np.any(standard != 0, axis=0).sum()) - 1, 1)
+        informative = slice(None if standard.any() else 0)
+        search = Evidence(Kernel(layout), scaling(layout, rows[informative]), standard[informative], outputs)
+        known, evidence = search.best()
+        evidence /= max(sum(len(block.items) for block in search.blocks), 1)
+    state = RegressionState(scaling, known, rows, standard, shift, np.array(scale), None)
+    return Regression(layout, state), evidence - np.log(scale)
+
+
+def with_forest(regression: Regression, smallest_leaf: int, share_of_features: float) -> Regression:
+    """Trees find the steps and interactions in a table that a smooth kernel blurs."""
+    state = regression.state
+    labels, outputs = state.targets.shape
+    if not regression.layout.table or labels < FEWEST_FOR_TREES or outputs > MOST_OUTPUTS_FOR_TREES:
+        return regression
+    # The process's predictions tell the trees what the other views and the item's task say.
+    table, process = regression.scaled(state.rows).table, regression.posterior.left_out_mean
+    forest = Forest.fit(table, process, state.targets, smallest_leaf, share_of_features)
+    grown = Regression(regression.layout, replace(state, forest=forest))
+    vars(grown)["posterior"] = regression.posterior
+    return grown

@@ -1,0 +1,97 @@
+"""The kernel: a weighted sum of components, each of which compares items by one view.
+
+k(a, b) = Σ (shared weight + task weight · [a and b are of one task]) · component(a, b)
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.models.process.scaling import UNWARPED, Scaled
+from fewlabel.views.layout import RowLayout
+
+TABLE, BASE_RATE = "table", "base rate"
+# The weights that the evidence starts from, by a view's type and a component's shape.
+PRIOR_WEIGHTS = {
+    "embedding": {"linear": 1.0, "local": 0.3},
+    "layer": {"linear": 0.25},
+    "words": {"linear": 0.5},
+    UNWARPED: {"linear": 0.05},
+    TABLE: {"linear": 0.3, "local": 0.7},
+    BASE_RATE: {"constant": 0.3},
+}
+SHARPNESS = 2.5  # of an embedding's local component
+TABLE_REACH = 0.25  # the squared distance between two items is about twice this
+
+
+@dataclass(frozen=True)
+class Component:
+    view: str
+    shape: str  # linear, local or constant
+    prior_weight: float
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    shared: np.ndarray  # [components] weights of what all tasks have in common
+    own: np.ndarray  # [components] weights of what is each task's own; zero without tasks
+    relevance: np.ndarray  # [table views]
+    noise: np.ndarray  # [] variance
+
+
+@dataclass(frozen=True)
+class Kernel:
+    layout: RowLayout
+
+    @cached_property
+    def components(self) -> list[Component]:
+        views = [(v.name, str(v.type)) for v in self.layout.views if v.type in PRIOR_WEIGHTS]
+        views += [(UNWARPED, UNWARPED), (TABLE, TABLE)] * bool(self.layout.table) + [(BASE_RATE, BASE_RATE)]
+        return [Component(name, *pair) for name, type in views for pair in PRIOR_WEIGHTS[type].items()]
+
+    @cached_property
+    def view_of_feature(self) -> np.ndarray:
+        """For each feature of the table, its place among the table's views."""
+        return np.repeat(np.arange(len(self.layout.table)), [view.width for view in self.layout.table])
+
+    def __call__(self, a: Scaled, b: Scaled, weights: np.ndarray, relevance: np.ndarray) -> np.ndarray:
+        """[len(a), len(b)], whatever the items' tasks."""
+        parts = self.fixed_parts(a, b) + self.table_parts(a, b, relevance)[0]
+        return sum((weight * part for weight, part in zip(weights, parts, strict=False)), weights[-1])
+
+    def diagonal(self, a: Scaled, weights: np.ndarray, relevance: np.ndarray) -> np.ndarray:
+        lengths = {name: np.asarray((unit * unit).sum(1)) for name, unit in a.units.items()}
+        parts = [self._shaped(c, lengths[c.view]) for c in self.components[: self._fixed]]
+        parts += [np.square(self.weighted(a, relevance)).sum(1), np.ones(len(a))] if self.layout.table else []
+        return sum((weight * part for weight, part in zip(weights, parts, strict=False)), weights[-1])
+
+    def fixed_parts(self, a: Scaled, b: Scaled) -> list[np.ndarray]:
+        """The first components, which have no parameter but their weight."""
+        products = {name: unit @ b.units[name].T for name, unit in a.units.items()}
+        cosines = {name: part.toarray() if sparse.issparse(part) else part for name, part in products.items()}
+        return [self._shaped(component, cosines[component.view]) for component in self.components[: self._fixed]]
+
+    def table_parts(self, a: Scaled, b: Scaled, relevance: np.ndarray) -> tuple[list[np.ndarray], np.ndarray | None]:
+        """The table's linear and Matérn-3/2 components, and the latter's slope against the squared distance."""
+        if not self.layout.table:
+            return [], None
+        x, z = self.weighted(a, relevance), self.weighted(b, relevance)
+        linear = x @ z.T
+        squared = np.square(x).sum(1)[:, None] + np.square(z).sum(1) - 2 * linear
+        distance = np.sqrt(3 * TABLE_REACH * squared.clip(min=0))
+        decay = np.exp(-distance)
+        return [linear, (1 + distance) * decay], -1.5 * TABLE_REACH * decay
+
+    def weighted(self, a: Scaled, relevance: np.ndarray) -> np.ndarray:
+        """The table with each column stretched by its relevance."""
+        return a.table * np.sqrt(relevance[self.view_of_feature] / len(relevance))
+
+    @cached_property
+    def _fixed(self) -> int:
+        return len(self.components) - 1 - 2 * bool(self.layout.table)
+
+    @staticmethod
+    def _shaped(component: Component, cosines: np.ndarray) -> np.ndarray:
+        return cosines if component.shape == "linear" else np.exp(SHARPNESS * (cosines - 1))

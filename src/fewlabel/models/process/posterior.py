@@ -1,0 +1,140 @@
+"""What the labels say of other items.
+
+    y = φ(x) · w + g(x) + noise
+
+The shared part is linear in Nyström features φ, which are exact while every labelled item is an inducing point. Each
+task has its own g. So the labels' covariance is low rank plus a block for each task, at a cost linear in the tasks.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from fewlabel.models.process.kernel import Hyperparameters, Kernel
+from fewlabel.models.process.scaling import Scaled
+
+MOST_INDUCING = 1536
+MOST_IN_A_BLOCK = 2048  # a task's further labels teach the shared part alone
+CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class TaskBlock:
+    """A task's labelled items, with R such that RᵀR is the inverse of their own covariance."""
+
+    items: Scaled
+    root: np.ndarray  # R
+    features: np.ndarray  # R φ
+    coefficients: np.ndarray  # [n, outputs]
+
+
+class Posterior:
+    def __init__(self, kernel: Kernel, given: Hyperparameters, items: Scaled, targets: np.ndarray) -> None:
+        self.kernel, self.given = kernel, given
+        self._choose_inducing(items)
+        features = np.vstack([self._features(items[start : start + CHUNK]) for start in range(0, len(items), CHUNK)])
+        noise = given.noise + self._unexplained(items, features)
+        rows_of = self._block_rows(items.task)
+        roots = {task: self._root(items[rows], noise[rows]) for task, rows in rows_of.items()}
+        alone = (noise + kernel.diagonal(items, given.own, given.relevance))[:, None] ** -0.5
+
+        def whitened(values: np.ndarray, transposed: bool = False) -> np.ndarray:
+            result = values * alone
+            for task, rows in rows_of.items():
+                result[rows] = (roots[task].T if transposed else roots[task]) @ values[rows]
+            return result
+
+        features, white_targets = whitened(features), whitened(targets)
+        self._spread = _inverse_root(np.eye(features.shape[1]) + features.T @ features)  # of w
+        weights = self._spread.T @ (self._spread @ (features.T @ white_targets))
+        self._shared_coefficients = self._to_features @ weights
+        self.coefficients = whitened(white_targets - features @ weights, transposed=True)  # K⁻¹ y
+        self._blocks = {
+            task: TaskBlock(items[rows], roots[task], features[rows], self.coefficients[rows])
+            for task, rows in rows_of.items()
+        }
+
+        precision = np.square(alone[:, 0])  # the diagonal of K⁻¹
+        for task, rows in rows_of.items():
+            precision[rows] = np.square(roots[task]).sum(0)
+        precision -= np.square(whitened(features, transposed=True) @ self._spread.T).sum(1)
+        self.left_out_variance = 1 / precision.clip(min=1e-12)  # of each label, given all the others
+        self.left_out_mean = targets - self.coefficients * self.left_out_variance[:, None]
+
+    def mean(self, items: Scaled) -> np.ndarray:
+        """[n, outputs]"""
+        mean = self._shared(items, self._inducing) @ self._shared_coefficients
+        for rows, block in self._by_task(items):
+            mean[rows] += self._own(items[rows], block.items) @ block.coefficients
+        return mean
+
+    def variance(self, items: Scaled) -> np.ndarray:
+        """[n], of the true values. A label adds the noise."""
+        features = self._features(items)
+        variance = self._unexplained(items, features) + self.kernel.diagonal(
+            items, self.given.own, self.given.relevance
+        )
+        for rows, block in self._by_task(items):
+            told = self._own(items[rows], block.items) @ block.root.T
+            variance[rows] -= np.square(told).sum(1)
+            features[rows] -= told @ block.features
+        return (variance + np.square(features @ self._spread.T).sum(1)).clip(min=0)
+
+    def covariance(self, items: Scaled) -> np.ndarray:
+        """[n, n], of the true values."""
+        features = self._features(items)
+        covariance = self._shared(items, items) - features @ features.T
+        if self.kernel.layout.task:
+            covariance += self._own(items, items) * (items.task[:, None] == items.task)
+        for rows, block in self._by_task(items):
+            told = self._own(items[rows], block.items) @ block.root.T
+            covariance[np.ix_(rows, rows)] -= told @ told.T
+            features[rows] -= told @ block.features
+        spread = features @ self._spread.T
+        return covariance + spread @ spread.T
+
+    def _choose_inducing(self, items: Scaled) -> None:
+        """Pivoted Cholesky leaves out the items that others already span."""
+        sample = items[np.sort(np.random.default_rng(0).permutation(len(items))[:MOST_INDUCING])]
+        covariance = self._shared(sample, sample)
+        lower, order, rank, failure = linalg.lapack.dpstrf(covariance, 1e-7 * covariance.diagonal().max(), lower=True)
+        assert failure >= 0  # 1 only says that the rank is not full
+        self._inducing = sample[order[:rank] - 1]
+        self._to_features = linalg.solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True).T
+
+    def _block_rows(self, task: np.ndarray) -> dict[int, np.ndarray]:
+        if self.kernel.layout.task is None:
+            return {}
+        return {code: rows[-MOST_IN_A_BLOCK:] for code, rows in _rows_by_task(task).items()}
+
+    def _by_task(self, items: Scaled) -> list[tuple[np.ndarray, TaskBlock]]:
+        tasks = _rows_by_task(items.task) if self._blocks else {}
+        return [(rows, self._blocks[task]) for task, rows in tasks.items() if task in self._blocks]
+
+    def _root(self, items: Scaled, noise: np.ndarray) -> np.ndarray:
+        return _inverse_root(self._own(items, items) + np.diag(noise))
+
+    def _features(self, items: Scaled) -> np.ndarray:
+        return self._shared(items, self._inducing) @ self._to_features
+
+    def _unexplained(self, items: Scaled, features: np.ndarray) -> np.ndarray:
+        """The shared variance that the inducing points miss."""
+        whole = self.kernel.diagonal(items, self.given.shared, self.given.relevance)
+        return (whole - np.square(features).sum(1)).clip(min=0)
+
+    def _shared(self, a: Scaled, b: Scaled) -> np.ndarray:
+        return self.kernel(a, b, self.given.shared, self.given.relevance)
+
+    def _own(self, a: Scaled, b: Scaled) -> np.ndarray:
+        return self.kernel(a, b, self.given.own, self.given.relevance)
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    return linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(len(matrix)), lower=True)
+
+
+def _rows_by_task(task: np.ndarray) -> dict[int, np.ndarray]:
+    order = np.argsort(task, kind="stable")
+    codes, starts = np.unique(task[order], return_index=True)
+    return dict(zip(codes.tolist(), np.split(order, starts[1:]), strict=True))

@@ -1,1 +1,0 @@
-"""Meta-learning the selection policy and the pool head."""
