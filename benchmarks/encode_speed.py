@@ -71,7 +71,8 @@ def texts(count):
 def images(count):
     import transformers
 
-    [column] = fewlabel.read(DATA / "mini_imagenet.parquet").inputs.columns.values()
+    columns = fewlabel.read(DATA / "mini_imagenet.parquet").inputs.columns.values()
+    [column] = [column for column in columns if column.type == "image"]
     items = list(column.values[:: len(column.values) // (count // 4)])
     encoder = Encoder.fit(Inputs.of(items), image_size=224)
     model = transformers.AutoModel.from_pretrained(DEFAULT_ENCODERS["image"])
