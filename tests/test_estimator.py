@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewlabel import FewLabelClassifier
 
@@ -39,3 +41,15 @@ def test_scikit_learns_conventions(blobs):
     assert search.best_score_ == 1 and search.classes_.tolist() == [-1, 1]
     with pytest.raises(NotFittedError):
         clone(search.best_estimator_).predict(data.x)
+
+
+@parametrize_with_checks([FewLabelClassifier()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_fitted_estimator_is_dumped_by_joblib(blobs):
+    data = blobs(classes=2)
+    joblib.dump(FewLabelClassifier().fit(data.x, data.y), "fitted.joblib")
+    loaded = joblib.load("fitted.joblib")
+    assert loaded.n_features_in_ == 8 and loaded.score(data.x, data.y) == 1

@@ -75,7 +75,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
             X: The items.
         """
         check_is_fitted(self)
-        return self.predictor_.predict_proba(self._items(X, reset=False))
+        return self.predictor_.predict_proba(self._items(X, reset=False)).astype(np.float32)  # their real precision
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label.

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from fewlabel import ActiveTask
+from fewlabel.data.columns import objects
 from fewlabel.data.inputs import Inputs
+from fewlabel.learners.examples import pick
 from fewlabel.models import pipeline
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies import STRATEGIES
@@ -17,6 +19,8 @@ pytestmark = pytest.mark.parametrize(("strategy", "kind"), CASES)
 
 
 def answers(data, kind):
+    if kind == "tags":
+        return objects([name] * (name != "c0") + ["odd"] * (name == "c1") for name in data.y)
     return data.y if kind == "classes" else data.x[:, 0] - data.x[:, 1]
 
 
@@ -33,9 +37,7 @@ def test_from_zero_labels_to_a_good_predictor(blobs, strategy, kind):
     task, asked = labelling(data, strategy, kind)
     predicted, truth = task.predictor().predict(data.x), answers(data, kind)
     assert len(set(asked)) == 15 and all(type(row) is int for row in asked) and task.reason
-    assert (
-        np.mean(predicted != truth) if kind == "classes" else np.mean((predicted - truth) ** 2) / truth.var()
-    ) < 0.05
+    assert (np.mean(predicted != truth) if kind != "number" else np.mean((predicted - truth) ** 2) / truth.var()) < 0.05
 
 
 def test_the_seed_decides_the_picks_and_the_chunk_size_does_not(blobs, strategy, kind, monkeypatch):
@@ -48,7 +50,7 @@ def test_the_seed_decides_the_picks_and_the_chunk_size_does_not(blobs, strategy,
 def test_nothing_is_offered_twice_nor_a_copy_and_the_pool_runs_out(blobs, strategy, kind):
     x = np.tile(blobs(classes=2, each=4).x, (3, 1))
     task = ActiveTask(x, strategy=strategy, kind=kind)
-    task.tell({8: "a" if kind == "classes" else 0.5})
+    task.tell({8: 0.5 if kind == "number" else "a"})
     task.skip([17])
     first, second = task.ask(2), task.ask(100)
     assert sorted(row % 8 for row in first + second) == [2, 3, 4, 5, 6, 7]
@@ -74,6 +76,8 @@ def test_a_batch_of_ragged_pools(blobs, strategy, kind):
     truth = (torch.arange(12) // 4).expand(3, -1)
     built = pipeline.Pipeline.build(Inputs.of(data.x), None, "auto", None, "cpu")
     loop = Loop(built, x, mask, kind, STRATEGIES[strategy](), np.random.default_rng(0))
-    rows = loop.run(lambda rows: truth.gather(1, rows.clamp(min=0)), 6, batch=2).tolist()
+    loop.clear(ways=3)
+    truth = torch.eye(3)[truth] if kind == "tags" else truth
+    rows = loop.run(lambda rows: pick(truth, rows), 6, batch=2).tolist()
     assert [len(set(row) - {-1}) for row in rows] == [6, 6, 2]
     assert max(rows[1]) < 7 and sorted(rows[2]) == [-1, -1, -1, -1, 0, 1]

@@ -66,6 +66,39 @@ class ClassBeliefs:
 
 
 @dataclass(frozen=True)
+class TagBeliefs:
+    logits: Tensor  # [B, M, ways], each tag's own log-odds
+    bias: Tensor  # [B, 1, 1] a tag is given where its logit and this are positive together
+
+    per_item: ClassVar[tuple[str, ...]] = ("logits",)
+
+    def probabilities(self) -> Tensor:
+        return self.logits.sigmoid()
+
+    def prediction(self) -> Tensor:
+        return self.logits + self.bias > 0
+
+    def confidence(self) -> Tensor:
+        """The probability that all of an item's tags are right."""
+        return torch.where(self.prediction(), self.logits, -self.logits).sigmoid().prod(-1)
+
+    def entropy(self) -> Tensor:
+        p = self.probabilities()
+        return (torch.special.entr(p) + torch.special.entr(1 - p)).sum(-1)
+
+    def strata(self) -> tuple[Tensor, Tensor]:
+        return self.prediction().sum(-1).clamp(max=3), self.confidence()
+
+    def stakes(self) -> Tensor:
+        return self.entropy() + 1e-6
+
+    def error(self, y: Tensor) -> Tensor:
+        """Each item's wrong tags, scaled so that their mean over a task is one less its micro F1."""
+        given, has = self.prediction(), y == 1
+        return (given != has).sum(-1) / (given.sum(-1) + has.sum(-1)).float().mean(1, keepdim=True).clamp(min=1e-9)
+
+
+@dataclass(frozen=True)
 class NumberBeliefs:
     """Gaussian: the items' true values have covariance factor · factorᵀ, and a label adds noise."""
 
@@ -150,7 +183,7 @@ class WarpedBeliefs(NumberBeliefs):
         return torch.where(self.logarithmic, value.exp(), value).maximum(self.floor)
 
 
-Beliefs: TypeAlias = ClassBeliefs | NumberBeliefs
+Beliefs: TypeAlias = ClassBeliefs | TagBeliefs | NumberBeliefs
 Adapted: TypeAlias = Callable[[Tensor], Beliefs]
 
 
@@ -163,7 +196,7 @@ def concatenated(parts: list[Beliefs]) -> Beliefs:
 
 def require_finite(values: Beliefs | Tensor) -> None:
     if not isinstance(values, Tensor):
-        values = values.logits if isinstance(values, ClassBeliefs) else values.mean
+        values = values.mean if isinstance(values, NumberBeliefs) else values.logits
     if not values.isfinite().all():
         raise FewlabelError(
             "The model diverged: its outputs are no longer finite. Train with a lower --inner-lr or --lr."

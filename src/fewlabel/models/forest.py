@@ -21,9 +21,15 @@ class Forest:
 
     @classmethod
     def fit(
-        cls, x: np.ndarray, extra: np.ndarray, targets: np.ndarray, smallest_leaf: int, share_of_features: float
+        cls,
+        x: np.ndarray,
+        extra: np.ndarray,
+        targets: np.ndarray,
+        smallest_leaf: int,
+        share_of_features: float,
+        mixed: bool,
     ) -> "Forest":
-        """Every other tree sees the `extra` features too, after those of x."""
+        """The `extra` features follow those of x. If the trees are `mixed`, every other one goes without them."""
         from sklearn.tree import ExtraTreeRegressor
 
         inputs = [np.ascontiguousarray(part, np.float32) for part in (x, np.hstack([x, extra]))]
@@ -32,7 +38,9 @@ class Forest:
         seeds = np.random.RandomState(0)
         # Tree by tree, since the ensemble's own checks cost more than growing trees on so few rows.
         trees = [
-            ExtraTreeRegressor(random_state=seeds, **settings).fit(inputs[n % 2], targets, check_input=False).tree_
+            ExtraTreeRegressor(random_state=seeds, **settings)
+            .fit(inputs[n % 2 or not mixed], targets, check_input=False)
+            .tree_
             for n in range(TREES)
         ]
         sizes = [tree.node_count for tree in trees]

@@ -54,7 +54,14 @@ def load(
         if saved["head"] == OWN_HEAD and head is None:
             raise FewlabelError("This predictor has a head of your own. Load it with fewlabel.load(folder, head=...).")
         views = saved.get("views") and ViewReader.from_json(saved["views"])
-        pipeline = Pipeline(restored, model, head or saved["head"], views=views, task=saved.get("task"))
+        pipeline = Pipeline(
+            restored,
+            model,
+            head or saved["head"],
+            views=views,
+            task=saved.get("task"),
+            guess_sources=saved.get("guess_sources", 0),
+        )
         return Predictor(
             pipeline, saved["kind"], saved["classes"], pipeline.head(saved["kind"]).restore(fitted), examples
         )

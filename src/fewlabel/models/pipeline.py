@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
@@ -16,6 +15,7 @@ from fewlabel.learners.beliefs import Adapted, Beliefs, concatenated, require_fi
 from fewlabel.models.devices import encoding_device, resolve_device
 from fewlabel.models.heads import DEFAULT_HEADS, HEADS, VECTOR_HEADS, check_head
 from fewlabel.models.heads.base import Head
+from fewlabel.models.heads.guessed import GuessedHead
 from fewlabel.models.heads.learned import LearnedHead
 from fewlabel.models.heads.views import ViewHead
 from fewlabel.models.model import Model
@@ -37,6 +37,7 @@ class Pipeline:
     own_policy: Policy | None = None
     views: ViewReader | None = None
     task: int | None = None  # where tasks learn together, the number of the one that items are taken to be of
+    guess_sources: int = 0
     encoding_device: torch.device | None = None
 
     @classmethod
@@ -74,7 +75,7 @@ class Pipeline:
         if self.chosen_head != "auto":
             return self.chosen_head
         if (model := self.model) is None:
-            return (DEFAULT_HEADS if self.views else VECTOR_HEADS)[kind or "classes"]
+            return (DEFAULT_HEADS if self.views else DEFAULT_HEADS | VECTOR_HEADS)[kind or "classes"]
         # The pool head does better than a plain mean on the wide embedding of a pretrained encoder.
         needs = model.learner.needs(model.kind)
         keeps_geometry = model.blueprint.backbone in ("linear", "fine-tuned") and needs.metric and not needs.adapted
@@ -94,8 +95,12 @@ class Pipeline:
         if self.model is not None and head == "model":
             return LearnedHead(self.model)
         if issubclass(cls := HEADS[head], ViewHead):
-            assert self.views is not None
-            return cls(self.policy, self.views.layout if self.task is None else self.views.layout.with_task())
+            if self.views is None:
+                raise FewlabelError(
+                    f"The head {head} cannot start from that earlier predictor. Leave out one of the two."
+                )
+            base = cls(self.policy, self.views.layout.extended(self.guess_sources, self.task is not None))
+            return GuessedHead(base, [], []) if self.guess_sources else base
         return cls(self.policy)
 
     def policy(self) -> Policy:
@@ -114,7 +119,8 @@ class Pipeline:
         if self.views is None:
             return self.features_of(self.encoder(inputs, device))
         rows = self.views(self.encoder, inputs, device).to(self.device)
-        return rows if self.task is None else F.pad(rows, (0, 1), value=self.task)
+        added = rows.new_tensor([torch.nan] * self.guess_sources + [self.task] * (self.task is not None))
+        return torch.cat([rows, added.expand(len(rows), -1)], 1) if len(added) else rows
 
     @torch.no_grad()
     def features_of(self, encoded: Tensor) -> Tensor:

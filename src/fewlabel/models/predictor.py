@@ -15,7 +15,7 @@ from fewlabel.data.kinds import as_kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
-from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs
+from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs, TagBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Fitted
 from fewlabel.models.novelty import Novelty
@@ -63,7 +63,7 @@ class Predictor:
         return self._from_features(self.pipeline.features(data.inputs), data.ids, level, novelty)
 
     def predict(self, items: Any) -> np.ndarray:
-        """Each item's class or expected value. A rare class needs less probability to be named than a common one.
+        """Each item's class, tags or expected value. A rare class needs less probability to be named than a common one.
 
         Args:
             items: The items, in any form.
@@ -118,7 +118,8 @@ class Predictor:
     def examples(self) -> dict[Any, Tensor]:
         """The features of each class's examples."""
         x, y = self._examples["x"], self._examples["y"]
-        return {name: x[y == number] for number, name in enumerate(self.classes_.tolist()) if (y == number).any()}
+        members = Examples(x[None], y[None], x.new_ones(1, len(x), dtype=torch.bool), len(self.classes_)).one_hot()[0].T
+        return {name: x[rows] for name, rows in zip(self.classes_.tolist(), members, strict=True) if rows.any()}
 
     @property
     def has_spread(self) -> bool:
@@ -145,6 +146,7 @@ class Predictor:
             "encoder": asdict(pipeline.encoder),
             "views": pipeline.views and pipeline.views.to_json(),
             "task": pipeline.task,
+            "guess_sources": pipeline.guess_sources,
             "head": head if isinstance(head, str) else OWN_HEAD,
             "kind": self.kind,
             "classes": self.classes_.tolist(),
@@ -170,11 +172,13 @@ class Predictor:
         if not 0 < level < 1:
             raise FewlabelError(f"level must lie between 0 and 1, not {level}.")
         beliefs = predict(self._adapted, features[None])
-        made = (
-            self._of_classes(beliefs, ids)
-            if isinstance(beliefs, ClassBeliefs)
-            else self._of_numbers(beliefs, ids, level)
-        )
+        match beliefs:
+            case ClassBeliefs():
+                made = self._of_classes(beliefs, ids)
+            case TagBeliefs():
+                made = self._of_tags(beliefs, ids)
+            case _:
+                made = self._of_numbers(beliefs, ids, level)
         if not novelty:
             return made
         distances = _array(self._novelty(self.pipeline.vectors(features[None])[0])[None])
@@ -185,6 +189,13 @@ class Predictor:
         probabilities = _array(beliefs.logits.double().softmax(-1))
         confidence = probabilities[np.arange(len(chosen)), chosen]
         return Predictions(ids, self.classes_[chosen], confidence, self.classes_.tolist(), probabilities)
+
+    def _of_tags(self, beliefs: TagBeliefs, ids: np.ndarray) -> Predictions:
+        beliefs = replace(beliefs, logits=beliefs.logits[..., : len(self.classes_)])
+        tags = objects(self.classes_[given].tolist() for given in beliefs.prediction()[0].cpu().numpy())
+        return Predictions(
+            ids, tags, _array(beliefs.confidence()), self.classes_.tolist(), _array(beliefs.probabilities())
+        )
 
     def _of_numbers(self, beliefs: NumberBeliefs, ids: np.ndarray, level: float) -> Predictions:
         from scipy.special import stdtrit
@@ -217,7 +228,7 @@ class Predictor:
             raise FewlabelError(
                 "Novelty needs labelled items, and this predictor keeps none. Its intervals widen instead."
             )
-        classes = len(self._examples["y"].unique()) if self.kind.has_classes else 1
+        classes = max(len(self.examples()), 1)
         return Novelty.of(self.pipeline.vectors(self._examples["x"][None])[0], classes)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +51,12 @@ def _scaled(start: dict[str, float], changes: Tensor, bound: float = 3) -> dict[
     return {name: value * factors[..., n : n + 1] for n, (name, value) in enumerate(start.items())}
 
 
+class Blend(NamedTuple):
+    weights: Tensor  # [B, EXPERTS + OFFSETS]
+    rare_emphasis: Tensor  # [B] how far decisions favour rare classes
+    clustered: Tensor  # [B] the log-odds that each class is one cluster, which is what the ranker is best at
+
+
 class Policy(nn.Module):
     """What `train_policy` gives. All its inputs are scale-free, so that one policy serves any encoder.
 
@@ -70,7 +76,7 @@ class Policy(nn.Module):
             }
         )
         self.ranker = _network(len(features["candidate"]), 64, 1)
-        self.blender = _network(len(features["blend"]), 24, len(EXPERTS) + len(OFFSETS) + 1)
+        self.blender = _network(len(features["blend"]), 32, len(EXPERTS) + len(OFFSETS) + 2)
 
     def kernel(self) -> dict[str, Tensor]:
         return _scaled(KERNEL, next(self.head["kernel"].parameters()))
@@ -89,11 +95,12 @@ class Policy(nn.Module):
         # Rounded, so that items which differ only by rounding error tie.
         return self.ranker(stacked(candidates, self.features["candidate"]).round(decimals=3))[..., 0]
 
-    def blend(self, evidence: Features) -> tuple[Tensor, Tensor]:
-        """The weights [B, EXPERTS + OFFSETS] of the ensemble, and how far [B] decisions favour rare classes."""
+    def blend(self, evidence: Features) -> Blend:
+        """How the ensemble predicts and picks, from features [B]."""
         outputs = self.blender(stacked(evidence, self.features["blend"]))
-        experts = _scaled(EXPERTS, outputs, bound=5).values()
-        return torch.cat([*experts, outputs[..., len(EXPERTS) : -1].tanh()], -1), 1.2 * outputs[..., -1].sigmoid()
+        experts, offsets, emphasis, clustered = outputs.split([len(EXPERTS), len(OFFSETS), 1, 1], -1)
+        weights = torch.cat([*_scaled(EXPERTS, experts, bound=5).values(), offsets.tanh()], -1)
+        return Blend(weights, 1.2 * emphasis[..., 0].sigmoid(), clustered[..., 0])
 
     def save(self, folder: StrPath) -> None:
         """Write the weights, with the names of the features that they were trained on.

@@ -9,6 +9,8 @@ from fewlabel.errors import listing
 
 if TYPE_CHECKING:
     from fewlabel.labelling.status import TaskStatus
+    from fewlabel.selection.guesses import SourceReport
+    from fewlabel.selection.learning_curve import LearningCurve
 
 SHOWN = 5
 
@@ -48,6 +50,7 @@ def as_html(blocks: Sequence[Block]) -> str:
 
 
 def status_blocks(tasks: "Sequence[TaskStatus]") -> list[Block]:
+    metric = next((_metric(t.review.curve) for t in tasks if t.review.curve), "")
     columns: dict[str, list[object]] = {
         "Task": [t.task or "" for t in tasks],
         "Items": [t.items for t in tasks],
@@ -55,16 +58,42 @@ def status_blocks(tasks: "Sequence[TaskStatus]") -> list[Block]:
         "Pending": [t.pending for t in tasks],
         "Skipped": [t.skipped for t in tasks],
         "Classes": [len(t.classes) or "" for t in tasks],
+        f"Estimated {metric}": [t.review.curve or "" for t in tasks],
         "Accuracy (90%)": [t.review.audit.accuracy if t.review.audit else "" for t in tasks],
+        "Error (90%)": [t.review.error or "" for t in tasks],
         "Majority": [f"{t.review.audit.majority.value:.0%}" if t.review.audit else "" for t in tasks],
         "Advice": [t.review.advice for t in tasks],
     }
     columns = {name: cells for name, cells in columns.items() if any(cell != "" for cell in cells)}
     blocks = [Block("", list(columns), list(zip(*columns.values(), strict=True)))]
     blocks += [block for task in tasks for block in _details(task, brief=len(tasks) > 1)]
-    if any(t.classes and t.labelled and not t.review.audit for t in tasks):
-        blocks.append(Block("To estimate accuracy, mix random items into a batch (audit=30, or select --audit 30)."))
+    blocks += _families(tasks)
+    if any(t.review.curve and not (t.review.audit or t.review.error) for t in tasks):
+        text = "Estimates are the model's own. To measure, mix random items into a batch (audit=30, or --audit 30)."
+        blocks.append(Block(text))
     return blocks
+
+
+def _metric(curve: "LearningCurve") -> str:
+    return "error" if curve.is_error else curve.metric
+
+
+def _families(tasks: "Sequence[TaskStatus]") -> Iterator[Block]:
+    """Tasks that learn together have one model, which is described once."""
+    families: dict[int, list[TaskStatus]] = {}
+    for task in tasks:
+        families.setdefault(id(task.review.columns), []).append(task)
+    for members in list(families.values())[:SHOWN]:
+        review, names = members[0].review, listing((task.task for task in members), 3)
+        if review.shared is not None:
+            yield Block(f"Of what the model explains for {names}, {review.shared:.0%} is common to the tasks.")
+        model = f"The model of {names}" if len(families) > 1 else "The model"
+        if review.columns:
+            yield Block(
+                f"{model} relies on {listing(f'{name} {share:.0%}' for name, share in review.columns.items())}."
+            )
+        if rows := [[name, ", ".join(map(repr, words))] for name, words in review.words.items()]:
+            yield Block(f"{model} finds these words telling:", ["For", "Words"], rows[: 2 * SHOWN])
 
 
 def _details(task: "TaskStatus", brief: bool) -> Iterator[Block]:
@@ -78,8 +107,33 @@ def _details(task: "TaskStatus", brief: bool) -> Iterator[Block]:
         )
     elif task.classes and not brief:
         yield Block("Labels by class: " + listing((f"{name} {count}" for name, count in task.classes.items()), 12))
+    if review.curve and len(points := review.curve.points) > 1 and not brief:
+        shown = review.curve.shown
+        header = ["Labels", *(f"{point.labels:,}" for point in points)]
+        yield Block(
+            "The learning curve:", header, [[_metric(review.curve).capitalize(), *(shown(p.value) for p in points)]]
+        )
+    if review.sources and review.curve:
+        yield _sources(review.sources, review.curve, of_task)
     if repeated := [[c.label, c.predicted, c.items] for c in review.confusions if c.items > 1]:
         yield Block(f"Confusions{of_task}, when a label is hidden:", ["Class", "Taken for", "Times"], repeated[:SHOWN])
-    if suspects := [[s.id, s.label, f"{s.predicted} ({s.confidence:.0%})"] for s in review.suspects]:
+    if suspects := [[s.id, s.label, f"{s.predicted} ({s.confidence:.0%})", s.text] for s in review.suspects]:
         text = f"Labels that look wrong{of_task}. To correct one, record its id with the right label:"
-        yield Block(text, ["Id", "Label", "Looks like"], suspects[:SHOWN])
+        yield Block(
+            text, ["Id", "Label", "Looks like", "Text" if any(row[3] for row in suspects) else ""], suspects[:SHOWN]
+        )
+
+
+def _sources(sources: "Sequence[SourceReport]", curve: "LearningCurve", of_task: str) -> Block:
+    rows = [
+        [
+            source.name,
+            f"{source.guesses:,}",
+            "{} ({} to {})".format(*map(curve.shown, (source.value, source.low, source.high))),
+            "the audit" if source.audited else "the model",
+            "ahead" if source.model_ahead else "not ahead",
+        ]
+        for source in sources
+    ]
+    header = ["Source", "Guesses", _metric(curve).capitalize(), "Judged by", "The model is"]
+    return Block(f"Sources of guesses{of_task}:", header, rows)

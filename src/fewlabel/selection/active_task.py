@@ -7,7 +7,7 @@ from typing import Any
 
 from fewlabel.data.columns import plain
 from fewlabel.data.dataset import resolve_kind
-from fewlabel.data.kinds import CLASSES, Kind, as_kind
+from fewlabel.data.kinds import CLASSES, TAGS, Kind, as_kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError, listing, require_at_least, suggestion
 from fewlabel.files import StrPath
@@ -40,7 +40,7 @@ class ActiveTask:
         head: What predicts from the labels: a name, or a Head.
         classes: The only classes allowed; without them, classes appear as they are told. A mapping gives each a
             description or a list of examples. These, and for texts the names, count until labels overrule them.
-        kind: "classes" or "number". By default the labels tell.
+        kind: "classes", "number", or "tags" for any number of classes an item. By default the first two are inferred.
         encoder: A Hugging Face model or a folder, for texts or images.
         seed: The same seed gives the same picks.
         priors: Earlier tasks' predictors, or their folders, which count as far as this task's labels bear them out.
@@ -127,7 +127,7 @@ class ActiveTask:
 
     def encode(self) -> None:
         """Encode the pool now, rather than when it is first needed."""
-        self._model().encode(self._now)
+        self._model().encode(self._now, everything=True)
 
     def ask(self, n: int = 1) -> list[Any]:
         """The ids of the next items. They are pending until answered.
@@ -165,7 +165,8 @@ class ActiveTask:
         given = {**now.given, **told}
         if kind := resolve_kind(self._fixed_kind, given.values(), has_tasks=False):
             require_within("The task", len({name for label in given.values() for name in kind.names(label)}), "classes")
-        self._now = replace(now, given=given, pending=now.pending - told.keys(), skipped=now.skipped - told.keys())
+        now = replace(now, given=given, pending=now.pending - told.keys(), skipped=now.skipped - told.keys())
+        self._now = replace(now, unknown=self._unknown_tags(told)) if kind == TAGS and not self._listed else now
 
     def hold(self, ids: Iterable[Any]) -> None:
         """Mark items as pending, because someone is labelling them already.
@@ -210,6 +211,11 @@ class ActiveTask:
     def review(self) -> Review:
         """How good the model is, whether more labels would pay, what it relies on, and labels that look wrong."""
         return self._model().review(self._now, self._task)
+
+    def _unknown_tags(self, told: Mapping[Any, Any]) -> dict[Any, set[Any]]:
+        """A tag that is new was not on offer for the items that were labelled before."""
+        new = set().union(*told.values()).difference(*self._now.given.values())
+        return {item: new | set(self._now.unknown.get(item, ())) for item in self._now.given if item not in told}
 
     def _model(self) -> PoolModel:
         """The kind can change while it is only inferred from the labels."""

@@ -3,6 +3,7 @@
 Accuracy on actively chosen items is biased, since they were chosen for being hard.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,16 @@ def draw_audit(predicted: np.ndarray, confidence: np.ndarray, n: int, rng: np.ra
     steps = np.searchsorted(np.cumsum(chance[order]), rng.random() + np.arange(n), side="right")
     chosen = order[np.unique(steps.clip(max=size - 1))]
     return {int(position): float(n / size / chance[position]) for position in rng.permutation(chosen)}
+
+
+@dataclass(frozen=True)
+class Audited:
+    """The labelled items that an audit drew, each predicted by a head that did not see it."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,22 @@ class Estimates:
         ]
         return cls(accuracy, majority, classes)
 
+    @classmethod
+    def of_tags(cls, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, names: list[Any]) -> "Estimates":
+        """From [items, tags], where NaN is unknown. An item is right when all its tags are."""
+        has, lacks, given = truth == 1, truth == 0, predicted.astype(bool)
+        commonest = Counter(map(tuple, has)).most_common(1)[0][0]
+        accuracy, majority = (
+            Share.of(~((has & ~g) | (lacks & g)).any(1), weights) for g in (given, np.array(commonest))
+        )
+        assert accuracy is not None and majority is not None
+        sides = given & (has | lacks), has
+        classes = [
+            ClassEstimate(name, *(Share.of((has & given)[side[:, n], n], weights[side[:, n]]) for side in sides))
+            for n, name in enumerate(names)
+        ]
+        return cls(accuracy, majority, classes)
+
 
 @dataclass(frozen=True)
 class ErrorEstimate:
@@ -113,4 +140,13 @@ class ErrorEstimate:
         return cls(float(mean**0.5), low, high, len(truth), float(np.cov(truth, aweights=weights) ** 0.5))
 
     def __str__(self) -> str:
-        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"
+        return "{} ({} to {})".format(*map(rounded, (self.value, self.low, self.high)))
+
+
+def rounded(value: float) -> str:
+    """Three digits, with no exponent for everyday sizes.
+
+    >>> rounded(31415.9), rounded(0.012345)
+    ('31,400', '0.0123')
+    """
+    return f"{float(f'{value:.3g}'):,.12g}"

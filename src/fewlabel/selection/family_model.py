@@ -13,11 +13,13 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.data.kinds import Kind
 from fewlabel.errors import FewlabelError, suggestion
+from fewlabel.models.heads.guessed import GuessedHead
 from fewlabel.models.pipeline import NEW_TASK, Pipeline
-from fewlabel.models.predictions import Predictions
 from fewlabel.models.predictor import Predictor
+from fewlabel.models.process.regression import Regression
 from fewlabel.selection.audit import draw_audit
 from fewlabel.selection.finding import likely_members
+from fewlabel.selection.guesses import GuessSource
 from fewlabel.selection.hints import Hints, described
 from fewlabel.selection.labels import Labels, Query
 from fewlabel.selection.loop import Loop
@@ -35,13 +37,22 @@ class EncodedPool:
 
     data: Dataset
     pipeline: Pipeline
+    sources: list[GuessSource]
 
     @cached_property
     def features(self) -> Tensor:
-        features = self.pipeline.features(self.data.inputs)
+        return self.encoded(self.data)[None]
+
+    def encoded(self, data: Dataset) -> Tensor:
+        """Any of the pool's items, with their guesses and their tasks' numbers."""
+        features, added = self.pipeline.features(data.inputs), [source.column_for(data.ids) for source in self.sources]
         if self.pipeline.task is not None:
-            features[:, -1] = torch.from_numpy(self.data.task_codes())
-        return features[None]
+            added.append(
+                np.zeros(len(data)) if data.task is None else np.array([*map(self.task_numbers.get, data.task)])
+            )
+        if added:
+            features[:, -len(added) :] = torch.from_numpy(np.column_stack(added))
+        return features
 
     @cached_property
     def row_of(self) -> dict[Any, int]:
@@ -69,7 +80,7 @@ class FamilyModel:
     ) -> None:
         self.pool, self.pipeline, self.kind = pool, pool.pipeline, kind
         self._listed, self._priors, self._rng = listed, priors, rng
-        self._fitted_on: Mapping[Any, Any] | None = None
+        self._fitted_on: Labels | None = None
         self._audited: Mapping[Any, float] = {}
         self._reviewer: Reviewer | None = None
         self._predictor: Predictor | None = None
@@ -79,11 +90,13 @@ class FamilyModel:
         if self._listed or not self.kind.has_classes:
             return list(self._listed)
         names = {name for label in labels.given.values() for name in self.kind.names(label)} | {*self._hints.classes}
+        for source in self.pool.sources:
+            names |= source.further_classes(names)
         return sorted(names, key=lambda name: (isinstance(name, str), name))
 
     def can_predict(self, labels: Labels) -> bool:
         has_prior = not self.kind.has_classes and self.pipeline.model is not None
-        return bool(labels.given or has_prior or self._hints)
+        return bool(labels.given or has_prior or self._hints or self._guesses_name_a_label(labels))
 
     def ask(self, labels: Labels, quotas: Mapping[Any, int], strategy: str | Strategy) -> list[Query]:
         """So many items of each task."""
@@ -130,43 +143,60 @@ class FamilyModel:
 
     def predictor(self, labels: Labels, task: Any) -> Predictor:
         """For any task: one that the family lacks is predicted from what the others have in common."""
-        if self._predictor is None or self._fitted_on != labels.given:
+        if self._predictor is None or not self._has_fitted(labels):
             loop = self._told(labels)
             self._predictor = Predictor.of(self.pipeline, self.kind, self.classes(labels), loop.fit(), loop.examples())
         if self.pipeline.task is None:
             return self._predictor
         return self._predictor._for_task(self.pool.task_numbers.get(task, NEW_TASK))
 
-    def predict(self, labels: Labels, task: Any, items: Sequence[Any], novelty: bool) -> Predictions:
-        """For items of the pool, which are not encoded again."""
-        rows = self._rows(items)
-        return self.predictor(labels, task)._from_features(
-            self.pool.features[0, rows], self.pool.data.ids[rows], novelty=novelty
-        )
-
     def review(self, labels: Labels, task: Any) -> Review:
-        if self._reviewer is None or self._fitted_on != labels.given or self._audited != labels.audited:
+        if self._reviewer is None or not self._has_fitted(labels) or self._audited != labels.audited:
             loop, self._audited = self._told(labels), labels.audited
             audited = {
                 self.pool.row_of[item]: weight for item, weight in labels.audited.items() if item in labels.given
             }
-            self._reviewer = Reviewer(loop, self.pool.data, self.classes(labels), audited)
+            self._reviewer = Reviewer(loop, self.pool.data, self.classes(labels), audited, self.pool.sources)
         return self._reviewer.review(self.pool.rows_by_task[task])
 
     def _told(self, labels: Labels, strategy: str | Strategy | None = None) -> Loop:
         loop = self._loop
-        if self._fitted_on != labels.given:
+        if not self._has_fitted(labels):
             self._fitted_on = self._reviewer = self._predictor = None
             classes = self.classes(labels)
             loop.clear(len(classes), bool(self._listed), self._hints.examples(loop, self._by_row(labels), classes))
-            y = torch.from_numpy(self.kind.targets(labels.given.values(), classes))[None].to(self.pipeline.device)
-            loop.tell(self._tensor(self._rows(labels.given)), y)
-            self._fitted_on = dict(labels.given)
-        loop.hold(self._tensor(self._rows(labels.pending)), self._tensor(self._rows(labels.skipped)))
+            loop.tell(self._tensor(self._rows(labels.given)), self._targets(labels, classes))
+            if isinstance(loop.head, GuessedHead):
+                loop.head = GuessedHead(loop.head.base, self._students, [s.match(classes) for s in self.pool.sources])
+            self._fitted_on = labels
+        loop.hold(
+            self._tensor(self._rows(labels.pending)), self._tensor(self._rows(labels.skipped & self.pool.row_of.keys()))
+        )
         chosen = loop.strategy if strategy is None else make_strategy(strategy, self.kind)
         if chosen is not loop.strategy and (chosen is strategy or type(chosen) is not type(loop.strategy)):
             loop.use(chosen)
         return loop
+
+    def _has_fitted(self, labels: Labels) -> bool:
+        last = self._fitted_on
+        return last is labels or (last is not None and (last.given, last.unknown) == (labels.given, labels.unknown))
+
+    def _targets(self, labels: Labels, classes: list[Any]) -> Tensor:
+        targets = self.kind.targets(labels.given.values(), classes)
+        for row, item in enumerate(labels.given if labels.unknown else ()):
+            targets[row, [n for n, name in enumerate(classes) if name in labels.unknown.get(item, ())]] = np.nan
+        return torch.from_numpy(targets)[None].to(self.pipeline.device)
+
+    def _guesses_name_a_label(self, labels: Labels) -> bool:
+        classes = self.classes(labels)
+        return any(not self.kind.has_classes or source.match(classes).any() for source in self.pool.sources)
+
+    @cached_property
+    def _students(self) -> list[Regression]:
+        head, features = self._loop.head, self.pool.features
+        assert isinstance(head, GuessedHead)
+        [sample] = head.samples(features, self._loop.originals)
+        return [source.student(head.layout, sample.scaling, features[0].cpu().numpy()) for source in self.pool.sources]
 
     @cached_property
     def _loop(self) -> Loop:

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewlabel.geometry import on_sphere
+from fewlabel.learners.beliefs import ClassBeliefs, TagBeliefs
 from fewlabel.selection.loop import Loop
 
 RERANKED = 4096
@@ -23,8 +24,10 @@ def likely_members(loop: Loop, examples: Tensor, number: int | None, eligible: T
     if number is None:
         return scores[None]
     rows = scores.masked_fill(~eligible[0], -torch.inf).topk(min(RERANKED, len(scores))).indices
-    beliefs = loop.outlook().classes(rows[None])
-    if beliefs.seen().sum() > 1 and beliefs.seen()[0, number]:
+    beliefs = loop.believe(rows[None])
+    if isinstance(beliefs, TagBeliefs):
+        scores[rows] += beliefs.logits[0, :, number] - beliefs.logits[0, :, number].min()
+    elif isinstance(beliefs, ClassBeliefs) and beliefs.seen().sum() > 1 and beliefs.seen()[0, number]:
         logits = beliefs.logits[0]
         odds = logits[:, number] - logits.index_fill(1, rows.new_tensor([number]), -torch.inf).logsumexp(1)
         scores[rows] += odds - odds.min()

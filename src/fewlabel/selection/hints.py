@@ -106,12 +106,19 @@ class Hints:
 
     def examples(self, loop: Loop, labels: dict[int, Any], classes: list[Any]) -> Examples | None:
         """What the head learns from beside the labels of these rows."""
-        parts = [(x, [name] * len(x)) for name, x in self.trusted(loop, labels).items()] + self.earlier
+        trusted = self.trusted(loop, labels)
+        parts = self.earlier + [(x, [self.kind.of_name(name)] * len(x)) for name, x in trusted.items()]
         if not any(given for _, given in parts):
             return None
         x = torch.cat([x for x, _ in parts])[None]
         y = torch.from_numpy(self.kind.targets((y for _, given in parts for y in given), classes))[None].to(x.device)
-        return Examples(x, y, torch.ones(x.shape[:2], dtype=torch.bool, device=x.device), len(classes))
+        return Examples(
+            x,
+            y,
+            torch.ones(x.shape[:2], dtype=torch.bool, device=x.device),
+            len(classes),
+            sum(map(len, trusted.values())),
+        )
 
     def trusted(self, loop: Loop, labels: dict[int, Any]) -> dict[Any, Tensor]:
         """The hints that still stand, given the labels of these rows.
@@ -120,7 +127,7 @@ class Hints:
         of another class if the item is among the most typical of that class, and against its own
         class's if the item is less like them than most of the pool is. A near miss says nothing.
         """
-        if not labels or not self.by_class:
+        if not labels or not self.by_class or self.kind != CLASSES:  # the head for tags weighs its hints itself
             return self.by_class
         names = list(self.by_class)
         hints = [self._vectors(loop, features) for features in self.by_class.values()]
@@ -151,11 +158,12 @@ def _as_other_tasks(
     """An earlier predictor's examples as this pipeline's rows, under task numbers that none of the pool's has."""
     assert prior.pipeline.views is not None and pipeline.views is not None
     x, y = (prior._examples[name].to(pipeline.device) for name in ("x", "y"))
-    labels = prior.classes_[y.cpu().numpy()].tolist() if prior.kind.has_classes else y.tolist()
+    labels = prior.kind.labels(y.cpu().numpy(), prior.classes_.tolist())
     kept = [not classes or all(name in classes for name in prior.kind.names(label)) for label in labels]
     tasks = torch.zeros_like(x[:, -1]) if prior.pipeline.task is None else x[:, -1].unique(return_inverse=True)[1]
     # The room for words depends on the pool, and a negative padding cuts.
     views = zip(prior.pipeline.views.layout.views, pipeline.views.layout.views, strict=True)
     parts = [F.pad(x[:, theirs.span], (0, ours.width - theirs.width)) for theirs, ours in views]
-    rows = torch.cat([*parts, (NEW_TASK - 1 - number * MOST_EXAMPLES - tasks)[:, None]], 1)
+    no_guesses = x.new_full((len(x), pipeline.guess_sources), torch.nan)
+    rows = torch.cat([*parts, no_guesses, (NEW_TASK - 1 - number * MOST_EXAMPLES - tasks)[:, None]], 1)
     return rows[torch.tensor(kept, dtype=torch.bool)], list(compress(labels, kept))

@@ -13,6 +13,7 @@ class Labels:
     pending: Set[Any] = frozenset()  # asked for, and not answered yet
     skipped: Set[Any] = frozenset()
     audited: Mapping[Any, float] = field(default_factory=dict)  # how many times each item that an audit drew counts
+    unknown: Mapping[Any, Set[Any]] = field(default_factory=dict)  # the tags that came after an item was labelled
 
 
 @dataclass(frozen=True)

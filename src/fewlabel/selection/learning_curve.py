@@ -5,21 +5,24 @@ say how often the predictions are right, and how much worse those from a half an
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from fewlabel.learners.beliefs import Beliefs, ClassBeliefs
+from fewlabel.learners.beliefs import Beliefs, ClassBeliefs, NumberBeliefs, TagBeliefs
+from fewlabel.selection.audit import rounded
 
 # Both as benchmarks/stop_advice.py bears them out.
 NEXT_GAIN = 1.0  # what the next doubling adds, for each point that the last one did
 DOUBT_AT_ONE_LABEL, LEAST_DOUBT = 0.8, 0.03  # of the estimate, as half the width of its range
+ERROR = "root mean squared error"
 
 
 @dataclass(frozen=True)
 class Point:
     labels: int
-    value: float  # accuracy, or root mean squared error
+    value: float  # accuracy, micro F1 for tags, or root mean squared error
     score: float  # macro F1, or R²; what "points" are hundredths of
 
 
@@ -36,25 +39,36 @@ class LearningCurve:
     def value(self) -> float:
         return self.points[-1].value
 
+    @property
+    def is_error(self) -> bool:
+        return self.metric == ERROR
+
+    def shown(self, value: float) -> str:
+        return rounded(value) if self.is_error else f"{value:.0%}"
+
     def __str__(self) -> str:
-        shown = "{:.0%}" if self.metric == "accuracy" else "{:.3g}"
-        return f"{shown} ({shown} to {shown})".format(self.value, self.low, self.high)
+        return f"{self.shown(self.value)} ({self.shown(self.low)} to {self.shown(self.high)})"
 
     @classmethod
     def of(cls, beliefs: dict[int, Beliefs]) -> "LearningCurve":
         """From beliefs about the same items by the number of labels, which doubles from each to the next."""
         labels, now = max(beliefs.items(), key=lambda pair: pair[0])
         doubt = LEAST_DOUBT + DOUBT_AT_ONE_LABEL / labels**0.5
-        if isinstance(now, ClassBeliefs):
-            points = [Point(count, *_expected_of_classes(then, now)) for count, then in sorted(beliefs.items())]
-            accuracy, chance = points[-1].value, 1 / max(int(now.seen().sum()), 2)
-            doubt *= 2 * (accuracy * (1 - accuracy) + 0.01) ** 0.5
-            metric, skill = "accuracy", (points[-1].score - chance) / (1 - chance)
-            low, high = max(accuracy - doubt, 0), min(accuracy + doubt, 1)
+        expected: Any
+        match now:
+            case ClassBeliefs():
+                metric, expected, chance = "accuracy", _expected_of_classes, 1 / max(int(now.seen().sum()), 2)
+            case TagBeliefs():
+                metric, expected, chance = "micro F1", _expected_of_tags, 0.0
+            case _:
+                metric, expected, chance = ERROR, _expected_of_numbers, 0.0
+        points = [Point(count, *expected(then, now)) for count, then in sorted(beliefs.items())]
+        value, skill = points[-1].value, (points[-1].score - chance) / (1 - chance)
+        if metric == ERROR:
+            low, high = value / (1 + 3 * doubt), value * (1 + 3 * doubt)
         else:
-            points = [Point(count, *_expected_of_numbers(then, now)) for count, then in sorted(beliefs.items())]
-            metric, skill = "root mean squared error", points[-1].score
-            low, high = points[-1].value / (1 + 3 * doubt), points[-1].value * (1 + 3 * doubt)
+            doubt *= 2 * (value * (1 - value) + 0.01) ** 0.5
+            low, high = max(value - doubt, 0), min(value + doubt, 1)
         last_gain = points[-1].score - points[-2].score if len(points) > 1 else 1.0
         return cls(metric, points, low, high, float(np.clip(NEXT_GAIN * last_gain, 0, 1 - points[-1].score)), skill)
 
@@ -68,8 +82,14 @@ def _expected_of_classes(then: Beliefs, now: ClassBeliefs) -> tuple[float, float
     return float(hits.sum() / len(p)), float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
 
 
+def _expected_of_tags(then: Beliefs, now: TagBeliefs) -> tuple[float, float]:
+    p, given = _array(now.probabilities()), _array(then.prediction())
+    micro_f1 = float(2 * p[given].sum() / max(p.sum() + given.sum(), 1e-9))
+    return micro_f1, micro_f1
+
+
 def _expected_of_numbers(then: Beliefs, now: Beliefs) -> tuple[float, float]:
-    assert not isinstance(then, ClassBeliefs) and not isinstance(now, ClassBeliefs)
+    assert isinstance(then, NumberBeliefs) and isinstance(now, NumberBeliefs)
     variance, mean = _array(now.variance()).mean(), _array(now.mean)
     squared_error = variance + np.square(_array(then.mean) - mean).mean()
     return float(squared_error**0.5), float(1 - squared_error / (variance + mean.var()))

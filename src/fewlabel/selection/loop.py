@@ -61,7 +61,8 @@ class Loop:
         """
         self.ways = max(ways, 1) if self.kind.has_classes else 0
         self.all_named, self.hints = all_named, hints
-        self.y = torch.zeros_like(self.mask, dtype=torch.long if self.kind.has_classes else torch.float32)
+        no_targets = torch.from_numpy(self.kind.targets([], range(self.ways)))
+        self.y = self.mask.new_zeros((*self.mask.shape, *no_targets.shape[1:]), dtype=no_targets.dtype)
         self.labelled = self.taken = self.skipped = torch.zeros_like(self.mask)
         self._fitted: Fitted = None
         self._adapted: Adapted | None = None
@@ -89,7 +90,7 @@ class Loop:
         self.labelled = self.labelled | self._marked(rows)
         self.take(rows)
         self._fitted = self._adapted = None
-        if self.kind.has_classes:
+        if not self.y.is_floating_point():  # a class can appear at any time
             self.ways = max(self.ways, int(self.y.max()) + 1)
 
     def run(self, oracle: Oracle, labels: int, batch: int = 1) -> Tensor:

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.data.columns import objects
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.kinds import CLASSES, Kind, as_kind
+from fewlabel.data.inputs import Inputs
+from fewlabel.data.kinds import CLASSES, TAGS, Kind, as_kind
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
 from fewlabel.models.heads import check_head
@@ -25,9 +27,11 @@ from fewlabel.policy.networks import Policy
 from fewlabel.progress import track
 from fewlabel.selection.families import families
 from fewlabel.selection.family_model import EncodedPool, FamilyModel
+from fewlabel.selection.guesses import GuessSource
 from fewlabel.selection.labels import Labels, Query
 from fewlabel.selection.review import Review
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.selection.working_set import FIRST_ITEMS, working_rows
 
 Tasks = tuple[Any, ...]
 
@@ -57,11 +61,12 @@ class PoolModel:
         head: str | Head = "auto",
         image_size: int | None = None,
         separate: bool = False,
+        guesses: Mapping[str, Mapping[Any, Any]] | None = None,
         task_column: str = "task",
         device: str = "cpu",
         seed: int = 0,
     ) -> None:
-        """`classes` has each task's class list, with each class's descriptions and examples."""
+        """`classes` has each task's class list, with descriptions and examples. `guesses` are by source and id."""
         self._data, self._classes, self._task_column = data, classes, task_column
         self._model, self._priors = as_model(model, encoder), [as_predictor(prior, encoder) for prior in priors]
         self._policy = policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)
@@ -72,13 +77,20 @@ class PoolModel:
         self._can_share = self._model is None and reads_views(head) and lends_views
         self._separate, self._rng = separate or not self._can_share, np.random.default_rng(seed)
         self._rows_by_task = data.rows_by_task()
+        self._guesses = {name: given for name, given in (guesses or {}).items() if given}
+        if self._guesses and (not self._can_share or self.kind == TAGS):
+            raise FewlabelError("Guesses are for classes and numbers, with the default head and no trained model.")
+        self._is_sampled = len(data) > FIRST_ITEMS and bool({"text", "image"} & {*data.inputs.schema.values()})
         self._pools: dict[Tasks, EncodedPool] = {}
         self._models: dict[tuple[Tasks, Kind], FamilyModel] = {}
+        self._wanted: Counter[Any] = Counter()  # the most items that each task was asked for at once
         self._last: tuple[Labels, Kind, dict[Any, Family]] | None = None
 
-    def encode(self, labels: Labels | None = None) -> None:
-        """Encode the items now, rather than when they are first needed."""
-        found = self._distinct(labels or Labels(), self._rows_by_task)
+    def encode(self, labels: Labels, everything: bool = False) -> None:
+        """Encode now the items that choosing needs. With `everything`, all items are chosen from, then and later."""
+        if everything and self._is_sampled:
+            self._is_sampled, self._last = False, None
+        found = self._distinct(labels, self._rows_by_task)
         for family in track(found, "Encoding") if len(found) > 1 else found:
             family.model.pool.features  # noqa: B018
 
@@ -87,6 +99,7 @@ class PoolModel:
 
     def ask(self, labels: Labels, quotas: Mapping[Any, int], strategy: str | Strategy = "auto") -> list[Query]:
         """So many items of each task."""
+        self._make_room(quotas)
         return [
             query
             for family in self._distinct(labels, quotas)
@@ -96,17 +109,21 @@ class PoolModel:
     def ask_across(self, labels: Labels, total: int, strategy: str | Strategy = "auto") -> list[Query]:
         """So many items in all. A family gets what equal depth for all tasks would give it, to spend where it pays."""
         shares, queries = self._equal_depth(labels, total), []
+        self._make_room(shares)
         for family in self._distinct(labels, shares):
             queries += family.model.ask_across(family.labels, sum(shares[task] for task in family.tasks), strategy)
         return queries
 
     def find(self, labels: Labels, task: Any, name: Any, n: int, examples: Sequence[Any] = ()) -> list[Query]:
-        """The likeliest members of a class."""
+        """The likeliest members of a class, of all the items."""
+        if self._is_sampled:
+            self.encode(labels, everything=True)
         family = self.family(labels, task)
         return family.model.find(family.labels, task, name, n, examples)
 
     def audit(self, labels: Labels, task: Any, n: int) -> list[Query]:
         """A stratified random sample."""
+        self._make_room({task: n})
         family = self.family(labels, task)
         return family.model.audit(family.labels, task, n)
 
@@ -125,12 +142,18 @@ class PoolModel:
         by_task: dict[Any, list[Any]] = {}
         for item in self._data.ids if items is None else items:
             by_task.setdefault(self._task_of[item], []).append(item)
-        found = {task: self.family(labels, task) for task in by_task}
-        return {
-            task: family.model.predict(family.labels, task, by_task[task], novelty)
-            for task, family in found.items()
-            if family.model.can_predict(family.labels)
-        }
+        return {task: self._predict(labels, task, by_task[task], novelty) for task in self._predictors(labels, by_task)}
+
+    def _predict(self, labels: Labels, task: Any, items: list[Any], novelty: bool) -> Predictions:
+        family = self.family(labels, task)
+        held = family.model.pool.row_of
+        if all(item in held for item in items):
+            features = family.model.pool.features[0, [held[item] for item in items]]
+        else:
+            row_of = {item: row for row, item in enumerate(self._data.ids[self._rows_by_task[task]])}
+            data = self._data.take(self._rows_by_task[task][[row_of[item] for item in items]])
+            features = family.model.pool.encoded(data)
+        return family.model.predictor(family.labels, task)._from_features(features, objects(items), novelty=novelty)
 
     def predictor(self, labels: Labels) -> Predictor:
         """With tasks, one that reads each item's task."""
@@ -148,6 +171,18 @@ class PoolModel:
         usual = next((known[first] for first, size in sizes.items() if 2 * size > len(labelled)), None)
         found = {task: known.get(task, None if self._separate else usual) for task in tasks}
         return {t: f.model.predictor(f.labels, t) for t, f in found.items() if f and f.model.can_predict(f.labels)}
+
+    def _make_room(self, wanted: Mapping[Any, int]) -> None:
+        if self._is_sampled and Counter(wanted) - self._wanted:
+            self._wanted, self._last = self._wanted | Counter(wanted), None
+
+    def _working_set(self, labels: Labels) -> np.ndarray:
+        """[N], true for the items that the models hold."""
+        if not self._is_sampled:
+            return np.ones(len(self._data), dtype=bool)
+        closed = {*labels.given, *labels.pending}, labels.skipped
+        taken, skipped = (np.array([item in items for item in self._data.ids]) for items in closed)
+        return np.isin(np.arange(len(self._data)), working_rows(self._rows_by_task, taken, skipped, self._wanted))
 
     def _equal_depth(self, labels: Labels, total: int) -> Counter[Any]:
         taken = Counter(self._task_of[item] for item in {*labels.given, *labels.pending})
@@ -169,7 +204,8 @@ class PoolModel:
         """Each task's family. Which tasks belong together can change with the labels."""
         if self._last is None or self._last[0] is not labels or self._last[1] != self.kind:
             groups = self._groups(labels)
-            self._pools = {tasks: self._pools.get(tasks) or self._pool(tasks) for tasks in groups}
+            working = self._working_set(labels)
+            self._pools = {tasks: self._pool(tasks, working) for tasks in groups}
             self._models = {(tasks, self.kind): self._family_model(tasks) for tasks in groups}
             parts = zip(groups, self._split(labels, groups), strict=True)
             found = [Family(tasks, self._models[tasks, self.kind], part) for tasks, part in parts]
@@ -189,34 +225,52 @@ class PoolModel:
         if len(groups) == 1:
             return [labels]
         place = {task: n for n, tasks in enumerate(groups) for task in tasks}
-        parts: list[list[dict[Any, Any]]] = [[{}, {}, {}, {}] for _ in groups]
-        for n, items in enumerate(
-            (labels.given, dict.fromkeys(labels.pending), dict.fromkeys(labels.skipped), labels.audited)
-        ):
+        fields = (
+            labels.given,
+            dict.fromkeys(labels.pending),
+            dict.fromkeys(labels.skipped),
+            labels.audited,
+            labels.unknown,
+        )
+        parts: list[list[dict[Any, Any]]] = [[{} for _ in fields] for _ in groups]
+        for n, items in enumerate(fields):
             for item, value in items.items():
                 parts[place[self._task_of[item]]][n][item] = value
-        return [Labels(given, pending.keys(), skipped.keys(), audited) for given, pending, skipped, audited in parts]
+        return [Labels(given, pending.keys(), skipped.keys(), *rest) for given, pending, skipped, *rest in parts]
 
     def _family_model(self, tasks: Tasks) -> FamilyModel:
-        listed = self._classes.get(tasks[0], {})
-        return self._models.get((tasks, self.kind)) or FamilyModel(
-            self._pools[tasks], self.kind, listed, self._priors, self._rng
-        )
+        known, pool = self._models.get((tasks, self.kind)), self._pools[tasks]
+        if known is not None and known.pool is pool:
+            return known
+        return FamilyModel(pool, self.kind, self._classes.get(tasks[0], {}), self._priors, self._rng)
 
-    def _pool(self, tasks: Tasks) -> EncodedPool:
+    def _pool(self, tasks: Tasks, working: np.ndarray) -> EncodedPool:
+        rows = np.sort(np.concatenate([self._rows_by_task[task] for task in tasks]))
+        held, known = rows[working[rows]], self._pools.get(tasks)
+        if known is not None and np.array_equal(known.data.ids, self._data.ids[held]):
+            return known
+        data = self._data if len(held) == len(self._data) else self._data.take(held)
+        sources = [GuessSource.of(name, given, data.ids, self.kind) for name, given in self._guesses.items()]
+        sources = [source for source in sources if not np.isnan(source.column).all()]
+        has_others = (
+            len(tasks) > 1
+            or self._priors
+            or (not self._separate and len(self._rows_by_task) == 1 and data.task is not None)
+        )
+        task = NEW_TASK if self._can_share and has_others else None
+        whole = self._data.inputs if len(rows) == len(self._data) else self._data.inputs.take(rows)
+        pipeline = known.pipeline if known else self._pipeline(whole)
+        return EncodedPool(data, replace(pipeline, task=task, guess_sources=len(sources)), sources)
+
+    def _pipeline(self, inputs: Inputs) -> Pipeline:
         """Tasks that are apart share nothing, not even how their columns are scaled."""
-        is_whole = len(tasks) == len(self._rows_by_task)
-        data = self._data if is_whole else self._data.take(np.concatenate([self._rows_by_task[t] for t in tasks]))
-        if self._priors and self._model is None:  # the earlier task's way of seeing items is the only one it can lend
-            earlier = self._priors[0].pipeline
-            if isinstance(self._head, str) and self._head != "auto" and reads_views(self._head) != bool(earlier.views):
-                raise FewlabelError(f"The earlier predictor cannot lend to the head {self._head}. Leave out the head.")
-            pipeline = replace(earlier, chosen_head=self._head, task=None).on(self._device, self._policy)
-        else:
+        if not self._priors or self._model is not None:
             settings = self._model, self._head, self._encoder, self._device, self._policy, self._image_size
-            pipeline = Pipeline.build(data.inputs, *settings)
-        has_others = len(tasks) > 1 or self._priors or (not self._separate and is_whole and data.task is not None)
-        return EncodedPool(data, replace(pipeline, task=NEW_TASK) if self._can_share and has_others else pipeline)
+            return Pipeline.build(inputs, *settings)
+        earlier = self._priors[0].pipeline  # its way of seeing items is the only one that it can lend
+        if earlier.views is not None and not reads_views(self._head):
+            raise FewlabelError("An earlier predictor lends its labels to the head that it has. Leave out the head.")
+        return replace(earlier, chosen_head=self._head).on(self._device, self._policy)
 
     @cached_property
     def _task_of(self) -> dict[Any, Any]:

@@ -18,7 +18,7 @@ LEAST_SHARE = 0.01
 
 def column_shares(regression: Regression, rows: np.ndarray) -> dict[str, float]:
     """Each column's share of how far the predictions move when it is shuffled, largest first."""
-    views = [view for view in regression.layout.views if view.type != "task"]
+    views = [view for view in regression.layout.views if view.column]
     columns = list(dict.fromkeys(view.column for view in views))
     if not 1 < len(columns) <= MOST_COLUMNS:
         return {}
@@ -49,7 +49,7 @@ def telling_words(regression: Regression, labelled: Dataset, names: Sequence[Any
     effects = np.asarray(effects) * (np.asarray(uses) > 1)[:, None]
     texts = (text for column in labelled.inputs.columns.values() if column.type == "text" for text in column.values)
     spelled = {term_number(term): term for text in texts for term in terms(text)}
-    for name, effect in zip(names, effects.T, strict=True):
+    for name, effect in zip(names, effects.T, strict=False):
         strongest = [int(state.scaling.vocabulary[n]) for n in np.argsort(-effect)[:WORDS_SHOWN] if effect[n] > 0]
         if found := [spelled[number] for number in strongest if number in spelled]:
             words[name] = found

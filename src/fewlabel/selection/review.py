@@ -1,22 +1,25 @@
 """How far a task's model and labels can be trusted, and whether more labels would pay."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.learners.beliefs import Adapted, ClassBeliefs
+from fewlabel.data.kinds import CLASSES
+from fewlabel.learners.beliefs import Adapted, ClassBeliefs, TagBeliefs
+from fewlabel.learners.examples import Examples
+from fewlabel.models.heads.ensemble import Ensemble
+from fewlabel.models.heads.guessed import Guessed
 from fewlabel.models.heads.views import ViewPosterior
 from fewlabel.models.pipeline import predict
 from fewlabel.models.process.regression import Regression
-from fewlabel.policy.blend_features import likeliest_slope
 from fewlabel.selection.advice import Advice, Code
-from fewlabel.selection.audit import ErrorEstimate, Estimates
+from fewlabel.selection.audit import Audited, ErrorEstimate, Estimates
+from fewlabel.selection.guesses import GuessSource, SourceReport
 from fewlabel.selection.learning_curve import LearningCurve
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.reliance import column_shares, telling_words
@@ -53,7 +56,7 @@ class Suspect:
 class Review:
     advice: str
     enough: bool = False  # more labels no longer pay
-    audit: Estimates | None = None  # of classes
+    audit: Estimates | None = None  # of classes or tags
     confusions: list[Confusion] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
     reason: Advice | None = None  # the advice as a code with its values
@@ -62,6 +65,7 @@ class Review:
     columns: dict[str, float] = field(default_factory=dict)  # that the model relies on, with their shares
     words: dict[Any, list[str]] = field(default_factory=dict)  # that speak for each class
     shared: float | None = None  # of what the model explains, the share that its tasks have in common
+    sources: list[SourceReport] = field(default_factory=list)  # of guesses
 
     @classmethod
     def of(cls, code: Code) -> "Review":
@@ -71,37 +75,53 @@ class Review:
 class Reviewer:
     """For one set of labels. What the tasks of a family have in common is worked out once."""
 
-    def __init__(self, loop: Loop, data: Dataset, classes: list[Any], audited: dict[int, float]) -> None:
+    def __init__(
+        self, loop: Loop, data: Dataset, classes: list[Any], audited: dict[int, float], sources: list[GuessSource]
+    ) -> None:
         """`audited` has the weights of the labelled rows that an audit drew."""
-        self.loop, self.data, self.classes, self.audited = loop, data, classes, audited
+        self.loop, self.data, self.classes, self.audited, self.sources = loop, data, classes, audited, sources
         self.labelled = loop.labelled[0].nonzero()[:, 0].cpu().numpy()
         self.y = loop.y[0].cpu().numpy()
 
     def review(self, rows: np.ndarray) -> Review:
         """Of the task with these rows."""
-        curve, has_classes = self._curve(rows), self.loop.kind.has_classes
+        sample = rows[:: len(rows) // CHECKED_ITEMS + 1]
+        beliefs, audit = self.loop.believe(self._tensor(sample)), self._audit(rows)
+        earlier = {count: predict(head, self.loop.features[:, sample]) for count, head in self._earlier.items()}
+        curve = LearningCurve.of(earlier | {len(self.labelled): beliefs})
         advice = self._advice(curve)
-        audited = np.array([row for row in rows.tolist() if row in self.audited], dtype=int)
-        measured = self.y[audited], np.array([self._audit_predictions[row] for row in audited])
-        weights, wrong = np.array([self.audited[row] for row in audited]), self._wrong(rows) if has_classes else []
+        review = Review(str(advice), advice.enough, reason=advice, **self._reliance)
+        if advice.code != "one class" and len(self.labelled) > 1:
+            reports = (source.report(self.classes, sample, beliefs, curve, audit) for source in self.sources)
+            review = replace(review, curve=curve, sources=list(filter(None, reports)))
+        measured = audit.truth, audit.predicted, audit.weights
+        match beliefs:
+            case ClassBeliefs():
+                review = replace(review, audit=Estimates.of(*measured, self.classes) if len(audit.rows) else None)
+                return replace(review, **self._mistakes(rows))
+            case TagBeliefs():
+                return replace(review, audit=Estimates.of_tags(*measured, self.classes) if len(audit.rows) else None)
+            case _:
+                return replace(review, error=ErrorEstimate.of(*measured) if len(audit.rows) > 1 else None)
+
+    def _audit(self, rows: np.ndarray) -> Audited:
+        drawn = [row for row in rows.tolist() if row in self.audited]
+        predicted, weights = (np.array([of[row] for row in drawn]) for of in (self._audit_predictions, self.audited))
+        return Audited(np.array(drawn, dtype=int), self.y[drawn], predicted, weights)
+
+    def _mistakes(self, rows: np.ndarray) -> dict[str, Any]:
+        wrong = self._wrong(rows)
         pairs = Counter((self.classes[self.y[row]], self.classes[p.argmax()]) for row, p in wrong)
-        return Review(
-            advice=str(advice),
-            enough=advice.enough,
-            audit=Estimates.of(*measured, weights, self.classes) if len(audited) and has_classes else None,
-            confusions=[Confusion(*pair, items) for pair, items in pairs.most_common()],
-            suspects=[self._suspect(row, p) for row, p in wrong if self._is_suspect(row, p)],
-            reason=advice,
-            error=ErrorEstimate.of(*measured, weights) if len(audited) > 1 and not has_classes else None,
-            curve=None if advice.code == "one class" or len(self.labelled) < 2 else curve,
-            **self._reliance,
-        )
+        return {
+            "confusions": [Confusion(*pair, items) for pair, items in pairs.most_common()],
+            "suspects": [self._suspect(row, p) for row, p in wrong if self._is_suspect(row, p)],
+        }
 
     def _advice(self, curve: LearningCurve) -> Advice:
         counts = dict(zip(self.classes, self._counts.tolist(), strict=False))
         if self.loop.all_named and (unseen := [name for name, count in counts.items() if not count]):
             return Advice("unseen classes", {"classes": unseen})
-        if self.loop.kind.has_classes and np.count_nonzero(self._counts) < 2:
+        if self.loop.kind == CLASSES and np.count_nonzero(self._counts) < 2:
             return Advice("one class")
         if thin := [name for name, count in counts.items() if 0 < count < FEWEST_PER_CLASS]:
             return Advice("thin classes", {"classes": thin, "fewest": FEWEST_PER_CLASS})
@@ -111,13 +131,6 @@ class Reviewer:
         return Advice(
             code, {"points": 100 * curve.gain, "inputs": "table" if self.data.inputs.is_table else "embedding"}
         )
-
-    def _curve(self, rows: np.ndarray) -> LearningCurve:
-        sample = self._tensor(rows[:: len(rows) // CHECKED_ITEMS + 1])
-        earlier = {
-            count: predict(adapted, self.loop.features[:, sample[0]]) for count, adapted in self._earlier.items()
-        }
-        return LearningCurve.of(earlier | {len(self.labelled): self.loop.believe(sample)})
 
     @cached_property
     def _earlier(self) -> dict[int, Adapted]:
@@ -130,7 +143,8 @@ class Reviewer:
     def _audit_predictions(self) -> dict[int, Any]:
         """Audited labels teach too, so each is predicted by a head that did not see it."""
         return {
-            row: beliefs.prediction()[0, place].item() for row, beliefs, place in self._cross_fitted([*self.audited])
+            row: beliefs.prediction()[0, place].cpu().numpy()
+            for row, beliefs, place in self._cross_fitted([*self.audited])
         }
 
     def _cross_fitted(self, rows: list[int]) -> list[tuple[int, Any, int]]:
@@ -143,14 +157,11 @@ class Reviewer:
     @cached_property
     def _left_out(self) -> dict[int, np.ndarray]:
         """Each labelled row's probabilities without its own label. The process has them in closed form."""
-        if self._regression is None:
-            fitted = self._cross_fitted(self.labelled.tolist())
-            return {
-                row: ClassBeliefs(b.logits[:, [place]]).probabilities()[0, 0].cpu().numpy() for row, b, place in fitted
-            }
-        scores = np.where(self._counts > 0, self._regression.left_out()[0][: len(self.labelled)], -1e3)
-        probabilities = softmax(likeliest_slope(scores, self.y[self.labelled]) * scores, 1)
-        return dict(zip(self.labelled.tolist(), probabilities, strict=True))
+        adapted = self.loop.adapted()
+        if isinstance(base := adapted.base if isinstance(adapted, Guessed) else adapted, Ensemble):
+            return dict(zip(self.labelled.tolist(), base.left_out(), strict=False))  # hints follow the labels
+        fitted = self._cross_fitted(self.labelled.tolist())
+        return {row: beliefs.logits[0, place].softmax(0).cpu().numpy() for row, beliefs, place in fitted}
 
     def _wrong(self, rows: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Surest first. An only example cannot be predicted without itself."""
@@ -188,7 +199,7 @@ class Reviewer:
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return np.bincount(self.y[self.labelled], minlength=len(self.classes)) if self.classes else np.zeros(0, int)
+        return Examples(self.loop.y, self.loop.y, self.loop.labelled, len(self.classes)).counts()[0].cpu().numpy()
 
     def _tensor(self, rows: Any) -> torch.Tensor:
         return torch.as_tensor(rows, dtype=torch.long, device=self.loop.mask.device)[None]

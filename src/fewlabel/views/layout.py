@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 # An embedding is compared by cosine, and a layer too once it is standardised. Numbers and levels make up the table.
-ViewType: TypeAlias = Literal["embedding", "layer", "words", "number", "levels", "task"]
+ViewType: TypeAlias = Literal["embedding", "layer", "words", "number", "levels", "guess", "task"]
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class RowLayout:
     def task(self) -> View | None:
         return next(iter(self.of_type("task")), None)
 
-    def with_task(self) -> "RowLayout":
-        """With one more feature at the end, which numbers the item's task."""
-        end = self.views[-1].stop
-        return (
-            self if self.task else RowLayout((*self.views, View("task", "", "task", end, end + 1)), self.vector_width)
-        )
+    def extended(self, sources: int, has_task: bool) -> "RowLayout":
+        """With a feature more for each source of guesses, and a last one that numbers the item's task."""
+        types: list[ViewType] = ["guess" for _ in range(sources)]
+        types += ["task"] if has_task else []
+        added = (View(f"{type} {n}", "", type, n, n + 1) for n, type in enumerate(types, self.views[-1].stop))
+        return RowLayout((*self.views, *added), self.vector_width)

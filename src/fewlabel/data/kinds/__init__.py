@@ -7,10 +7,11 @@ from typing import Any
 from fewlabel.data.kinds.base import Kind
 from fewlabel.data.kinds.classes import Classes
 from fewlabel.data.kinds.numbers import Number
+from fewlabel.data.kinds.tags import Tags, is_collection
 from fewlabel.errors import FewlabelError, require_choice
 
-CLASSES, NUMBER = Classes("classes"), Number("number")
-KINDS: dict[str, Kind] = {kind: kind for kind in (CLASSES, NUMBER)}
+CLASSES, NUMBER, TAGS = Classes("classes"), Number("number"), Tags("tags")
+KINDS: dict[str, Kind] = {kind: kind for kind in (CLASSES, NUMBER, TAGS)}
 
 
 def as_kind(name: str) -> Kind:
@@ -19,10 +20,12 @@ def as_kind(name: str) -> Kind:
 
 
 def infer_kind(labels: Iterable[Any], has_tasks: bool = False) -> Kind | None:
-    """Text labels are classes and fractions are numbers; whole numbers may be either. None is no label."""
+    """Lists are tags, texts classes and fractions numbers; whole numbers may be either. None is no label."""
     given = [label for label in labels if label is not None]
     if not given:
         return None
+    if any(map(is_collection, given)):
+        return TAGS
     if any(isinstance(label, bool) or not isinstance(label, Real) for label in given):
         return CLASSES
     if any(label % 1 for label in given):

@@ -43,8 +43,16 @@ class Kind(str):
         """The label with each of its classes under the name that `rename` gives it."""
         return label
 
+    def of_name(self, name: Any) -> Any:
+        """The label of an item that is of this class and no other."""
+        return name
+
     def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         """The labels as a head learns from them, a row each."""
+        raise NotImplementedError
+
+    def labels(self, targets: np.ndarray, classes: Sequence[Any]) -> list[Any]:
+        """The labels that these `targets` stand for."""
         raise NotImplementedError
 
     def score(self, error: Any) -> Any:

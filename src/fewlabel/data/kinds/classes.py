@@ -24,7 +24,7 @@ class Classes(Kind):
 
     def check(self, label: Any) -> Any:
         if not isinstance(label, str | int | float) or (isinstance(label, float) and not math.isfinite(label)):
-            raise FewlabelError(f"{label!r} is no label: a class is a name or a number.")
+            raise FewlabelError(f"{label!r} is no label: a class is a name or a number. For several, the kind is tags.")
         return int(label) if isinstance(label, float) and label.is_integer() else label
 
     def names(self, label: Any) -> tuple[Any, ...]:
@@ -36,6 +36,9 @@ class Classes(Kind):
     def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         numbers = {name: number for number, name in enumerate(classes)}
         return np.array([numbers[label] for label in labels], dtype=np.int64)
+
+    def labels(self, targets: np.ndarray, classes: Sequence[Any]) -> list[Any]:
+        return [classes[number] for number in targets]
 
     def score(self, error: Any) -> Any:
         return 1 - error

@@ -39,5 +39,8 @@ class Number(Kind):
     def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
         return np.fromiter(labels, dtype=np.float32)
 
+    def labels(self, targets: np.ndarray, classes: Sequence[Any]) -> list[Any]:
+        return targets.tolist()
+
     def score(self, error: Any) -> Any:
         return error

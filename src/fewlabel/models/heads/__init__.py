@@ -7,6 +7,7 @@ from fewlabel.models.heads.ensemble import EnsembleHead
 from fewlabel.models.heads.linear import BayesianLinear
 from fewlabel.models.heads.pool import PoolHead
 from fewlabel.models.heads.process import ProcessHead
+from fewlabel.models.heads.tags import TagHead
 
 HEADS: dict[str, type[Head]] = {
     "pool": PoolHead,
@@ -14,8 +15,9 @@ HEADS: dict[str, type[Head]] = {
     "linear": BayesianLinear,
     "ensemble": EnsembleHead,
     "process": ProcessHead,
+    "tags": TagHead,
 }
-DEFAULT_HEADS = {"classes": "ensemble", "number": "process"}
+DEFAULT_HEADS = {"classes": "ensemble", "number": "process", "tags": "tags"}
 VECTOR_HEADS = {"classes": "pool", "number": "linear"}  # the defaults where an item is one vector, as a learner's is
 
 

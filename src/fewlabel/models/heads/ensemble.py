@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from fewlabel.learners.beliefs import ABSENT, ClassBeliefs
@@ -17,13 +18,14 @@ from fewlabel.models.heads.views import PoolSample, ViewHead, ViewPosterior, eac
 from fewlabel.models.process.fitting import fit_process, with_forest
 from fewlabel.models.process.regression import Regression, RegressionState
 from fewlabel.models.states import restored
-from fewlabel.policy.blend_features import Evidence, blend_features
+from fewlabel.policy.blend_features import Evidence, blend_features, likeliest_slope
 from fewlabel.policy.networks import EXPERTS, Features
 from fewlabel.views.layout import RowLayout
 
 JUDGED_ON = 512  # items of the pool's sample
 LEAST_SCORE = 0.03  # added before a logarithm, since a regression's scores reach zero
 LEAST_SHARE = 0.003  # likewise, for a class's share
+CLUSTERS_LEAD = 0.3  # the probability of clusters from which the ranker picks
 EVERY_TASK = -1
 FEWEST_TASKS = 3  # with labels, from which a class that only one of them uses is taken for its own
 
@@ -41,7 +43,7 @@ class EnsembleFit:
     experts: Experts
     weights: Tensor  # [B, EXPERTS + OFFSETS]
     bias: Tensor  # [B, 1, ways] for decisions
-    cluster_part: Tensor  # [B] of the logits' spread, what the pool head gives
+    clustered: Tensor  # [B] the probability that each class is one cluster
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class Ensemble(ViewPosterior):
     def __call__(self, x: Tensor) -> ClassBeliefs:
         logits = (self.scores(x) @ self.fit.weights[:, None, :, None])[..., 0]
         return ClassBeliefs(logits.masked_fill(~self.allowed(x), ABSENT), self.fit.bias)
+
+    def clusters_lead(self) -> Tensor:
+        """Until two classes are known, covering the pool is all that can be done."""
+        return (self.fit.clustered >= CLUSTERS_LEAD) | (self.fit.experts.clusters.present.sum(1) < 2)
+
+    def left_out(self) -> np.ndarray:
+        """[n, ways], the first pool's probabilities for each example without its label, by the process alone."""
+        regression, present = self.regressions[0], self.fit.experts.clusters.present[0].cpu().numpy()
+        if regression.is_empty:
+            return np.zeros((0, len(present)))
+        scores = np.where(present, regression.left_out()[0], -1e3)
+        return softmax(likeliest_slope(scores, regression.labels().argmax(1)) * scores, 1)
 
     def scores(self, x: Tensor) -> Tensor:
         """[B, N, ways, EXPERTS + OFFSETS], which the logits are a weighted sum of."""
@@ -134,14 +148,11 @@ class EnsembleHead(ViewHead):
         return Ensemble([Regression(self.layout, state) for state in fit.experts.regressions], self.layout, fit)
 
     def _weighed(self, experts: Experts, scores: Tensor, real: Tensor, evidence: Features) -> EnsembleFit:
-        weights, rare_emphasis = self.policy.blend(evidence)
-        terms, present = scores * weights[:, None, None], experts.clusters.present
-        share = _mean(ClassBeliefs.among(terms.sum(-1), present).probabilities(), real)
-        top = ClassBeliefs.among(terms.sum(-1), present).logits.topk(min(2, present.shape[1])).indices
-        leads = terms.take_along_dim(top[..., None], 2)[..., : len(EXPERTS)]
-        leads = _mean((leads[:, :, 0] - leads[:, :, -1]).abs(), real)[:, 0]  # each expert's, of the first class
-        bias = -rare_emphasis[:, None, None] * (share + LEAST_SHARE).log()
-        return EnsembleFit(experts, weights, bias, leads[:, 0] / leads.sum(1).clamp(min=1e-9))
+        blend = self.policy.blend(evidence)
+        logits = (scores @ blend.weights[:, None, :, None])[..., 0]
+        share = _mean(ClassBeliefs.among(logits, experts.clusters.present).probabilities(), real)
+        bias = -blend.rare_emphasis[:, None, None] * (share + LEAST_SHARE).log()
+        return EnsembleFit(experts, blend.weights, bias, blend.clustered.sigmoid())
 
     def _evidence(
         self, regressions: list[Regression], labels: list[np.ndarray], scores: Tensor, real: Tensor, task: Features

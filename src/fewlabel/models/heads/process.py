@@ -45,6 +45,13 @@ class NumberPosterior(ViewPosterior):
         parts = centres, deviations, logarithmic, floor
         return WarpedBeliefs.of(*(torch.from_numpy(np.array(part)).to(x.device) for part in parts))
 
+    def left_out(self) -> np.ndarray:
+        """[n], the first pool's prediction for each example without its label, by the process alone."""
+        if self.regressions[0].is_empty:
+            return np.zeros(0)
+        centre = self.regressions[0].left_out()[0][:, 0]
+        return np.exp(centre) if self.fits.pools[0].logarithmic else centre
+
 
 class ProcessHead(ViewHead):
     kinds = ("number",)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fewlabel.geometry import sampled_rows
@@ -24,7 +25,7 @@ class PoolSample:
 class ViewHead(Head):
     """Its features are whole rows of views."""
 
-    def __init__(self, policy: Callable[[], Policy], layout: RowLayout) -> None:
+    def __init__(self, policy: Callable[[], Policy] | None, layout: RowLayout) -> None:
         super().__init__(policy)
         self.layout = layout
 
@@ -40,6 +41,10 @@ class ViewPosterior:
     """What such a head is bound to: a regression for each pool."""
 
     regressions: list[Regression]
+
+    def clusters_lead(self) -> Tensor:
+        """[B], true where the policy's ranker should pick the items, and not the process."""
+        return torch.zeros(len(self.regressions), dtype=torch.bool)
 
 
 def each_pool(labelled: Examples) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -22,16 +22,22 @@ def fit_process(
     shift = targets.mean(0) if len(targets) else np.zeros(targets.shape[1])
     # Labels that are all equal say nothing about the scale.
     scale = float((targets - shift).std() if len(targets) else 0) or max(float(np.abs(shift).max()), 1.0)
-    standard, evidence = (targets - shift) / scale, 0.0
-    if known is None:
-        # Columns of one-hot labels sum to one, and those of classes without a label are empty.
-        outputs = max(int(np.any(standard != 0, axis=0).sum()) - 1, 1)
-        informative = slice(None if standard.any() else 0)
-        search = Evidence(Kernel(layout), scaling(layout, rows[informative]), standard[informative], outputs)
-        known, evidence = search.best()
-        evidence /= max(sum(len(block.items) for block in search.blocks), 1)
-    state = RegressionState(scaling, known, rows, standard, shift, np.array(scale), None)
-    return Regression(layout, state), evidence - np.log(scale)
+    standard = (targets - shift) / scale
+
+    def regression(given: Hyperparameters) -> Regression:
+        return Regression(layout, RegressionState(scaling, given, rows, standard, shift, np.array(scale), None))
+
+    if known is not None:
+        return regression(known), 0.0
+    # Columns of one-hot labels sum to one, and those of classes without a label are empty.
+    outputs = max(int(np.any(standard != 0, axis=0).sum()) - 1, 1)
+    informative = slice(None if standard.any() else 0)
+    search = Evidence(Kernel(layout), scaling(layout, rows[informative]), standard[informative], outputs)
+    found, evidence = search.best()
+    fitted = regression(found)
+    if layout.task and standard.any() and len(unusual := fitted.posterior.unusual_tasks(search.outputs)):
+        fitted = regression(replace(found, unusual=unusual))
+    return fitted, evidence / max(sum(len(block.items) for block in search.blocks), 1) - np.log(scale)
 
 
 def with_forest(regression: Regression, smallest_leaf: int, share_of_features: float) -> Regression:
@@ -42,7 +48,7 @@ def with_forest(regression: Regression, smallest_leaf: int, share_of_features: f
         return regression
     # The process's predictions tell the trees what the other views and the item's task say.
     table, process = regression.scaled(state.rows).table, regression.posterior.left_out_mean
-    forest = Forest.fit(table, process, state.targets, smallest_leaf, share_of_features)
+    forest = Forest.fit(table, process, state.targets, smallest_leaf, share_of_features, regression.layout.task is None)
     grown = Regression(regression.layout, replace(state, forest=forest))
     vars(grown)["posterior"] = regression.posterior
     return grown

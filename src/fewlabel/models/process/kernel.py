@@ -3,25 +3,27 @@
 k(a, b) = Σ (shared weight + task weight · [a and b are of one task]) · component(a, b)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from fewlabel.models.process.scaling import UNWARPED, Scaled
+from fewlabel.models.process.scaling import UNWARPED, Scaled, principal
 from fewlabel.views.layout import RowLayout
 
 TABLE, BASE_RATE = "table", "base rate"
 # The weights that the evidence starts from, by a view's type and a component's shape.
 PRIOR_WEIGHTS = {
     "embedding": {"linear": 1.0, "local": 0.3},
+    "principal": {"linear": 1.0, "local": 0.3},
     "layer": {"linear": 0.25},
     "words": {"linear": 0.5},
     UNWARPED: {"linear": 0.05},
     TABLE: {"linear": 0.3, "local": 0.7},
     BASE_RATE: {"constant": 0.3},
 }
+UNUSUAL = 3.0  # what an unusual task has of its own, in shared weights: enough to turn the shared rule around
 SHARPNESS = 2.5  # of an embedding's local component
 TABLE_REACH = 0.25  # the squared distance between two items is about twice this
 
@@ -39,6 +41,10 @@ class Hyperparameters:
     own: np.ndarray  # [components] weights of what is each task's own; zero without tasks
     relevance: np.ndarray  # [table views]
     noise: np.ndarray  # [] variance
+    unusual: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # tasks that follow a rule of their own
+
+    def own_of(self, task: int) -> np.ndarray:
+        return self.own + UNUSUAL * self.shared if task in self.unusual else self.own
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Kernel:
     @cached_property
     def components(self) -> list[Component]:
         views = [(v.name, str(v.type)) for v in self.layout.views if v.type in PRIOR_WEIGHTS]
+        views += [(principal(view), "principal") for view in self.layout.of_type("embedding")]
         views += [(UNWARPED, UNWARPED), (TABLE, TABLE)] * bool(self.layout.table) + [(BASE_RATE, BASE_RATE)]
         return [Component(name, *pair) for name, type in views for pair in PRIOR_WEIGHTS[type].items()]
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fewlabel.models.process.kernel import Hyperparameters, Kernel
+from fewlabel.models.process.kernel import UNUSUAL, Hyperparameters, Kernel
 from fewlabel.models.process.scaling import Scaled
 
 MOST_INDUCING = 1536
 MOST_IN_A_BLOCK = 2048  # a task's further labels teach the shared part alone
+UNUSUAL_EVIDENCE = 2.0  # in nats: the prior odds against it
 CHUNK = 2048
 
 
@@ -37,7 +38,7 @@ class Posterior:
         noise = given.noise + self._unexplained(items, features)
         rows_of = self._block_rows(items.task)
         roots = {task: self._root(items[rows], noise[rows]) for task, rows in rows_of.items()}
-        alone = (noise + kernel.diagonal(items, given.own, given.relevance))[:, None] ** -0.5
+        alone = (noise + self._own_variance(items))[:, None] ** -0.5
 
         def whitened(values: np.ndarray, transposed: bool = False) -> np.ndarray:
             result = values * alone
@@ -72,9 +73,7 @@ class Posterior:
     def variance(self, items: Scaled) -> np.ndarray:
         """[n], of the true values. A label adds the noise."""
         features = self._features(items)
-        variance = self._unexplained(items, features) + self.kernel.diagonal(
-            items, self.given.own, self.given.relevance
-        )
+        variance = self._unexplained(items, features) + self._own_variance(items)
         for rows, block in self._by_task(items):
             told = self._own(items[rows], block.items) @ block.root.T
             variance[rows] -= np.square(told).sum(1)
@@ -85,14 +84,26 @@ class Posterior:
         """[n, n], of the true values."""
         features = self._features(items)
         covariance = self._shared(items, items) - features @ features.T
-        if self.kernel.layout.task:
-            covariance += self._own(items, items) * (items.task[:, None] == items.task)
+        for rows in _rows_by_task(items.task).values() if self.kernel.layout.task else ():
+            covariance[np.ix_(rows, rows)] += self._own(items[rows], items[rows])
         for rows, block in self._by_task(items):
             told = self._own(items[rows], block.items) @ block.root.T
             covariance[np.ix_(rows, rows)] -= told @ told.T
             features[rows] -= told @ block.features
         spread = features @ self._spread.T
         return covariance + spread @ spread.T
+
+    def unusual_tasks(self, outputs: int) -> np.ndarray:
+        """Those whose labels, given the other tasks', are far likelier under a rule of their own."""
+        unusual = []
+        for task, block in self._blocks.items() if len(self._blocks) > 1 else ():
+            told = block.root.T @ block.features @ self._spread.T
+            root = _inverse_root(block.root.T @ block.root - told @ told.T)
+            usual = root.T @ root  # the covariance of the task's labels, given the other tasks'
+            residuals, wider = usual @ block.coefficients, usual + UNUSUAL * self._shared(block.items, block.items)
+            if outputs * (_log_density(residuals, wider) - _log_density(residuals, usual)) > UNUSUAL_EVIDENCE:
+                unusual.append(task)
+        return np.array(unusual, np.int64)
 
     def _choose_inducing(self, items: Scaled) -> None:
         """Pivoted Cholesky leaves out the items that others already span."""
@@ -127,11 +138,24 @@ class Posterior:
         return self.kernel(a, b, self.given.shared, self.given.relevance)
 
     def _own(self, a: Scaled, b: Scaled) -> np.ndarray:
-        return self.kernel(a, b, self.given.own, self.given.relevance)
+        """For items of one task."""
+        return self.kernel(a, b, self.given.own_of(a.task[0]), self.given.relevance)
+
+    def _own_variance(self, items: Scaled) -> np.ndarray:
+        own, shared = (
+            self.kernel.diagonal(items, w, self.given.relevance) for w in (self.given.own, self.given.shared)
+        )
+        return own + UNUSUAL * shared * np.isin(items.task, self.given.unusual)
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     return linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(len(matrix)), lower=True)
+
+
+def _log_density(residuals: np.ndarray, covariance: np.ndarray) -> float:
+    """Of one output, on average, up to a constant."""
+    root = _inverse_root(covariance)
+    return float(np.log(root.diagonal()).sum() - np.square(root @ residuals).sum() / residuals.shape[1] / 2)
 
 
 def _rows_by_task(task: np.ndarray) -> dict[int, np.ndarray]:

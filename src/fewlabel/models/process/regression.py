@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel.models.forest import Forest
 from fewlabel.models.process.kernel import Hyperparameters, Kernel
 from fewlabel.models.process.posterior import CHUNK, Posterior
-from fewlabel.models.process.scaling import Scaled, Scaling
+from fewlabel.models.process.scaling import Scaled, Scaling, principal
 from fewlabel.views.layout import RowLayout
 
 
@@ -73,13 +73,20 @@ class Regression:
         shared, own = (Kernel(self.layout)(items, items, w, given.relevance) for w in (given.shared, given.own))
         return (shared + own * (items.task[:, None] == items.task)) * self.state.scale**2
 
+    def labels(self) -> np.ndarray:
+        """The targets as they were given."""
+        return self._unscaled(self.state.targets)
+
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The process's mean [n, outputs] and variance [n] for each label, given all the others."""
         return self._unscaled(self.posterior.left_out_mean), self.posterior.left_out_variance * self.state.scale**2
 
     def variance_shares(self) -> dict[str, float]:
         """Of the prior variance of a label: the embeddings', each task's own, and the noise's."""
-        given, embeddings = self.state.hyperparameters, {view.name for view in self.layout.of_type("embedding")}
+        given, embeddings = (
+            self.state.hyperparameters,
+            {name for view in self.layout.of_type("embedding") for name in (view.name, principal(view))},
+        )
         is_embedding = np.array([component.view in embeddings for component in Kernel(self.layout).components])
         signal = given.shared[:-1].sum() + given.own.sum()
         return {

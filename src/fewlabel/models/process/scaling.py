@@ -11,6 +11,7 @@ from fewlabel.views.words import NO_TERM
 
 POWERS = np.linspace(-2, 3, 11)  # of Yeo and Johnson's transform
 UNWARPED = "table as given"  # a straight line through a skewed column is bent once the column is made normal
+AXES, AXES_FROM = 96, 1024  # principal axes of an embedding, and the items that they are found from
 CLIP = 3.0  # deviations, beyond which a number counts for less and less
 
 
@@ -34,6 +35,7 @@ class Scaling:
     power: np.ndarray  # [W] for each feature of the row; 1 changes nothing
     centre: np.ndarray  # [W]
     scale: np.ndarray  # [W]
+    axes: np.ndarray  # [W, AXES] for each embedding, its principal axes, each as long as the pool's spread along it
     vocabulary: np.ndarray  # [V] the sorted numbers of the terms that several items have
     rarity: np.ndarray  # [V] their inverse document frequency
 
@@ -47,13 +49,21 @@ class Scaling:
         spread, scale = pool.std(0), np.ones(pool.shape[1])
         features = [*numbers, *(n for view in layout.of_type("layer") for n in range(view.start, view.stop))]
         scale[features] = np.where(spread[features] > 1e-6, spread[features], 1)
+        axes = np.zeros((pool.shape[1], AXES), np.float32)
+        for view in layout.of_type("embedding"):
+            found = _principal_axes(_unit(pool[:AXES_FROM, view.span] - pool[:, view.span].mean(0)))
+            axes[view.span, : found.shape[1]] = found
         terms = [pool[:, view.span].ravel() for view in layout.of_type("words")]
         vocabulary, counts = np.unique(np.concatenate([[NO_TERM], *terms]), return_counts=True)
         shared = (counts > 1) & (vocabulary != NO_TERM)
-        return cls(power, pool.mean(0), scale, vocabulary[shared], 1 + np.log((1 + len(pool)) / (1 + counts[shared])))
+        return cls(
+            power, pool.mean(0), scale, axes, vocabulary[shared], 1 + np.log((1 + len(pool)) / (1 + counts[shared]))
+        )
 
     def __call__(self, layout: RowLayout, rows: np.ndarray) -> Scaled:
         units = {view.name: self._direction(view, rows) for view in layout.of_type("embedding", "layer")}
+        for view in layout.of_type("embedding"):
+            units[principal(view)] = _unit(units[view.name] @ self.axes[view.span])
         units |= {view.name: self.tf_idf(rows[:, view.span]) for view in layout.of_type("words")}
         if features := _table_features(layout):
             units[UNWARPED] = (rows[:, features] - self.centre[features]).clip(-10, 10) / len(layout.table) ** 0.5
@@ -61,8 +71,7 @@ class Scaling:
         return Scaled(units, self._table(layout, rows), task)
 
     def _direction(self, view: View, rows: np.ndarray) -> np.ndarray:
-        centred = (rows[:, view.span] - self.centre[view.span]) / self.scale[view.span]
-        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
+        return _unit((rows[:, view.span] - self.centre[view.span]) / self.scale[view.span])
 
     def _table(self, layout: RowLayout, rows: np.ndarray) -> np.ndarray:
         features = np.array(_table_features(layout), dtype=np.int64)
@@ -79,6 +88,23 @@ class Scaling:
         weights = self.rarity[places[items, slots]]
         weights = weights / np.sqrt(np.bincount(items, weights**2, len(terms)))[items]
         return sparse.csr_array((weights, (items, places[items, slots])), shape=(len(terms), len(self.vocabulary)))
+
+
+def principal(embedding: View) -> str:
+    """The name of an embedding's second reading. Labels tend to follow the directions in which the pool varies most."""
+    return f"{embedding.name}: principal axes"
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-9)
+
+
+def _principal_axes(x: np.ndarray) -> np.ndarray:
+    """[D, up to AXES], from the smaller of the two Gram matrices."""
+    if len(x) < x.shape[1]:
+        return x.T @ np.linalg.eigh(x @ x.T).eigenvectors[:, -AXES:]
+    variances, directions = np.linalg.eigh(x.T @ x)
+    return (directions * np.sqrt(variances.clip(min=0)))[:, -AXES:]
 
 
 def _table_features(layout: RowLayout) -> list[int]:

@@ -25,6 +25,7 @@ GROWTH = 0.35  # each batch is this share of the labels so far, which keeps prac
 SCORED = 400  # held-back items, at most
 SOFTNESS = 0.3  # of the decisions, so that the score has a gradient
 SCORE_WEIGHT = 3.0  # against the log loss
+RECOGNITION_WEIGHT = 0.1  # of telling plain clusters from other problems
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,21 @@ def _checkpoint(problem: Problem, ensemble: Ensemble, present: Tensor) -> Checkp
 
 
 def blend_loss(policy: Policy, checkpoints: Sequence[Checkpoint]) -> Tensor:
-    """The log loss, which calibrates, less the score of the decisions."""
+    """The log loss, which calibrates, less the score of the decisions, and the loss of telling which picker suits."""
     evidence = {
         name: torch.cat([checkpoint.evidence[name] for checkpoint in checkpoints]) for name in policy.features["blend"]
     }
     losses = []
-    for checkpoint, weights, rare_emphasis in zip(checkpoints, *policy.blend(evidence), strict=True):
+    for checkpoint, weights, rare_emphasis, clustered in zip(checkpoints, *policy.blend(evidence), strict=True):
         logits = checkpoint.scores @ weights
         share = checkpoint.weights @ logits.detach().softmax(1)
         deciding = logits - rare_emphasis * (share + LEAST_SHARE).log()
         # The scale is taken out, or sharper probabilities alone would seem to decide better.
         decisions = (deciding / (SOFTNESS * logits.std(1).mean().clamp(min=1))).softmax(1)
         log_loss = checkpoint.weights @ F.cross_entropy(logits, checkpoint.truth, reduction="none")
-        losses.append(log_loss - SCORE_WEIGHT * score(decisions, checkpoint))
+        is_clustered = torch.tensor(float(checkpoint.classes_count_alike))
+        recognition = F.binary_cross_entropy_with_logits(clustered, is_clustered)
+        losses.append(log_loss - SCORE_WEIGHT * score(decisions, checkpoint) + RECOGNITION_WEIGHT * recognition)
     return torch.stack(losses).mean()
 
 

@@ -13,7 +13,7 @@ from fewlabel.views.layout import RowLayout
 
 CLUSTERED_SHARE, GENERATED_SHARE = 0.4, 0.2
 MANY_CLASSES = 15  # a source with so many is taken for clusters
-POOL, HELD_BACK = 800, 400
+POOLS, HELD_BACK = (150, 300, 600, 1200), 400  # sizes vary, or they would tell these problems from clusters
 
 
 def draw_any_problem(sources: Sequence[Source], rng: np.random.Generator) -> Problem:
@@ -43,11 +43,12 @@ def _problem(source: Source, rng: np.random.Generator) -> Problem:
     rows, layout, x = rng.permutation(np.flatnonzero(kept)), source.layout, source.rows
     if source.task.any():  # whole tasks, so that each has some items
         rows = rows[np.argsort(rng.permutation(source.task.max() + 1)[source.task[rows]], kind="stable")]
-        layout, x = layout.with_task(), np.column_stack([x, source.task.astype(np.float32)])
-    rows = rng.permutation(rows[: POOL + HELD_BACK])
-    pool, held = np.split(rows, [len(rows) * POOL // (POOL + HELD_BACK)])
+        layout, x = layout.extended(0, has_task=True), np.column_stack([x, source.task.astype(np.float32)])
+    size = rng.choice(POOLS, p=[0.1, 0.2, 0.35, 0.35])
+    rows = rng.permutation(rows[: size + HELD_BACK])
+    pool, held = np.split(rows, [len(rows) * size // (size + HELD_BACK)])
     sides = [torch.from_numpy(values[part])[None] for part in (pool, held) for values in (x, y)]
-    budget = min(int(rng.choice([100, 200, 400], p=[0.4, 0.5, 0.1])), len(pool))
+    budget = min(int(rng.choice([100, 200, 400], p=[0.4, 0.5, 0.1])), len(pool) // 3)
     return Problem(sides[0], sides[1], sides[2], sides[3], int(y.max()) + 1, budget, 10, False, [], layout, False)
 
 
@@ -62,7 +63,7 @@ def _other_target(source: Source, rng: np.random.Generator) -> Source:
 
 def _generated(rng: np.random.Generator) -> Source:
     """A table of correlated, partly skewed columns, of which a few decide: by slopes, steps, bumps and products."""
-    items, width = POOL + HELD_BACK, int(rng.integers(3, 30))
+    items, width = max(POOLS) + HELD_BACK, int(rng.integers(3, 30))
     x = rng.normal(size=(items, width)) + rng.normal(size=(items, 2)) @ rng.normal(size=(2, width)) * rng.random()
     x /= x.std(0)
 

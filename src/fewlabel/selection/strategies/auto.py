@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewlabel.learners.examples import pick
-from fewlabel.models.heads.ensemble import Ensemble
+from fewlabel.models.heads.views import ViewPosterior
 from fewlabel.policy.candidate_features import LabelledRows
 from fewlabel.policy.candidates import Candidates, untouched
 from fewlabel.policy.pool_kernels import PoolKernels
@@ -21,7 +21,6 @@ from fewlabel.selection.strategies.variance import Variance, by_process
 # Beyond the sample, each request looks at this many items of a large pool, and adds the most doubtful.
 SCANNED, SHORTLISTED = 4096, 512
 MOST_LABELS = 2048  # that candidates are compared with
-CLUSTERS_LEAD = 0.4  # the part of the ensemble's logits from which the ranker picks
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Pools:
 class Auto(Strategy):
     """The ranker is a small network, trained to predict how much each candidate's label adds to accuracy."""
 
-    kinds = ("classes", "number")
     reason = "the policy expected its label to add the most accuracy"
 
     def start(self, pool: Tensor, mask: Tensor) -> Pools:
@@ -57,10 +55,10 @@ class Auto(Strategy):
 
 
 def clusters_lead(outlook: Outlook) -> Tensor:
-    """[B]. Until two classes are known, covering the pool is all that can be done."""
-    if not isinstance(ensemble := outlook.adapted(), Ensemble):
+    """[B]. A head without a process leaves all to the ranker."""
+    if not isinstance(posterior := outlook.adapted(), ViewPosterior):
         return torch.ones_like(outlook.labelled[:, 0])
-    return (ensemble.fit.cluster_part >= CLUSTERS_LEAD) | (ensemble.fit.experts.clusters.present.sum(1) < 2)
+    return posterior.clusters_lead().to(outlook.labelled.device)
 
 
 def by_ranker(pool: PoolKernels, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:

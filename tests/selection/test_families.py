@@ -1,0 +1,115 @@
+"""Tasks teach each other."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewlabel
+from fewlabel.models import task_predictors
+from fewlabel.selection.families import families
+
+
+def customers(count=6, each=60, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(count * each, 4))).add_prefix("x")
+    frame = frame.assign(id=range(len(frame)), shop=np.repeat([f"s{n}" for n in range(count)], each))
+    return frame, pd.Series(np.where(frame.x0 + frame.x1 > 0, "yes", "no")), frame.groupby("shop").cumcount()
+
+
+def project(frame, labels, store="labels.db", **options):
+    return fewlabel.Project(frame.assign(label=labels), store=store, task="shop", **options)
+
+
+def accuracy(predicted, truth, rows):
+    return np.mean(predicted.label.to_numpy()[rows] == truth[rows])
+
+
+def test_a_task_without_labels_starts_from_the_others_unless_they_are_separate():
+    frame, truth, place = customers()
+    labels, new = truth.where((place < 10) & (frame.shop != "s0")), frame.shop == "s0"
+    shared = project(frame, labels)
+    assert accuracy(shared.predict(), truth, new) > 0.9
+    assert accuracy(shared.predict(frame.assign(shop="unheard of")), truth, new) > 0.9
+    assert shared.status().tasks[1].review.shared > 0.6
+    with pytest.warns(fewlabel.DataWarning, match="s0"):
+        assert project(frame, labels, "apart.db", separate=True).predict().label[new].isna().all()
+
+
+def test_a_task_that_differs_overrules_the_others():
+    frame, truth, place = customers()
+    truth = truth.mask(odd := frame.shop == "s0", truth.map({"yes": "no", "no": "yes"}))
+    assert accuracy(project(frame, truth.where(place < 15)).predict(), truth, odd & (place >= 15)) > 0.75
+
+
+def test_numbers_share_a_slope_and_keep_their_own_level():
+    frame, _, place = customers(count=20, each=20)
+    truth = 2 * frame.x0 + np.repeat(np.linspace(-3, 3, 20), 20)
+    predicted = project(frame, truth.where(place < 3), kind="number").predict()
+    assert np.square(predicted.label - truth).mean() < 0.05 * truth.var()
+
+
+def test_no_task_is_given_another_tasks_own_class():
+    frame, truth, place = customers()
+    truth = truth.mask(frame.x2 > 0.5, "only " + frame.shop)
+    predicted = project(frame, truth.where(place < 20)).predict().label
+    assert ((predicted == "only " + frame.shop) | predicted.isin(["yes", "no"])).all()
+    assert np.mean(predicted == truth) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("used", "expected"),
+    [
+        ({"a": "pq", "b": "rs", "c": ""}, ["a", "b", "c"]),
+        ({"a": "po", "b": "ro", "c": "so"}, ["a", "b", "c"]),
+        ({"a": "y", "b": "n", "c": "y", "d": "n", "e": ""}, ["abcde"]),
+        ({"a": "pq", "b": "qr", "c": "rp"}, ["abc"]),
+    ],
+)
+def test_families_are_told_by_their_classes(used, expected):
+    found = families(dict.fromkeys(used, frozenset()), {task: frozenset(names) for task, names in used.items()})
+    assert ["".join(tasks) for tasks in found] == expected
+
+
+def test_a_separate_tasks_predictor_owes_nothing_to_the_others():
+    frame, truth, place = customers(count=2)
+    other = frame.assign(x0=frame.x0.where(frame.shop == "s0", 100 * frame.x3))
+    for name, pool in (("one", frame), ("two", other)):
+        project(pool, truth.where(place < 20), f"{name}.db", separate=True).predictor().save(name)
+    one, two = ({path.name: path.read_bytes() for path in Path(name, "s0").iterdir()} for name in ("one", "two"))
+    assert one == two
+
+
+@pytest.mark.parametrize("most_copies", [32, 2])
+def test_the_saved_family_predicts_as_it_did(most_copies, monkeypatch):
+    monkeypatch.setattr(task_predictors, "MOST_COPIES", most_copies)
+    frame, truth, place = customers(count=3)
+    (predictor := project(frame, truth.where(place < 10)).predictor()).save("saved")
+    items = frame.assign(shop=frame.shop.replace("s2", "new")).sample(30, random_state=0)
+    np.testing.assert_allclose(fewlabel.load("saved").predict_proba(items), predictor.predict_proba(items), atol=1e-6)
+    assert Path("saved/s1").is_dir() == (most_copies == 32)
+
+
+def test_folders_of_tasks_are_stable_distinct_and_portable():
+    tasks = ["A/B Ltd", "A&B Ltd", "con", "退" * 90, "north", "..", "a", "A"]
+    names = task_predictors.folder_names(tasks)
+    assert names == task_predictors.folder_names(tasks[::-1]) and names["north"] == "north"
+    assert len({name.casefold() for name in names.values()} - {"con", ".."}) == len(tasks)
+    assert max(len(name.encode()) for name in names.values()) < 128
+
+
+def test_a_total_is_spent_across_tasks_and_n_is_for_each():
+    frame, truth, place = customers()
+    shops = project(frame, truth.where(place < 3))
+    assert len(shops.select(total=7)) == 7 and shops.select(2).shop.value_counts().tolist() == [2] * 6
+
+
+def test_an_earlier_predictor_goes_on_helping_after_the_first_labels():
+    frame, truth, _ = customers(count=1, each=400)
+    columns = frame.drop(columns="shop")
+    earlier = fewlabel.ActiveTask(columns[:200].assign(label=truth)).predictor()
+    for labels in (0, 30):
+        task = fewlabel.ActiveTask(columns[200:], priors=[earlier])
+        task.tell(truth[200 : 200 + labels].to_dict())
+        assert np.mean(task.predictor().predict(columns[200:]) == truth[200:]) > 0.95
