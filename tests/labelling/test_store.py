@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewlabel import FewlabelError
+from fewlabel.data.layout import Layout
 from fewlabel.labelling import store
+from fewlabel.labelling.opening import open_pool
 from fewlabel.labelling.snapshot import Snapshot
 from fewlabel.labelling.store import Event, open_store
 
@@ -91,3 +93,24 @@ def test_any_events_come_back_as_written(events):
     PATH.unlink(missing_ok=True)
     write(*events)
     assert stored() == events
+
+
+def test_undoing_a_label_brings_back_the_skip_before_it():
+    snapshot = Snapshot().after([Event("a", "skipped"), Event("a", "labelled", "x"), Event("a", "undone")])
+    assert (snapshot.skipped, snapshot.labels, snapshot.answers["a"].action) == ({"a"}, {}, "skipped")
+
+
+def test_a_tag_is_unknown_for_the_items_labelled_before_it_was_on_offer():
+    def give(pool, **labels):
+        with pool.transaction() as events:
+            events += [Event(item, "labelled", tags) for item, tags in labels.items()]
+
+    Path("pool.csv").write_text("id,x\na,1\nb,2\nc,3\nd,4\n")
+    give(pool := open_pool("pool.csv", layout=Layout(kind="tags")), a=("card",), b=("fee",))
+    assert pool.unknown_tags() == {}
+    give(pool, c=("late",))
+    give(pool, d=())
+    assert pool.unknown_tags() == open_pool("pool.csv").unknown_tags() == {"a": {"late"}, "b": {"late"}}
+    give(pool := open_pool("pool.csv", classes=["card", "fee", "late", "unused"]), a=("card",))
+    assert pool.unknown_tags() == {"b": {"late", "unused"}, "c": {"unused"}, "d": {"unused"}}
+    assert [event.item for event in pool.events()] == list("abcda")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,11 @@ from fewlabel.errors import DataWarning
 from fewlabel.labelling.class_lists import Spellings, classes_of
 from fewlabel.labelling.identity import Links, Rows, link
 from fewlabel.labelling.items import with_departed
+from fewlabel.labelling.renames import caught_up, present_name
 from fewlabel.labelling.settings import Setup, stored_form, stored_setup
 from fewlabel.labelling.snapshot import Snapshot
-from fewlabel.labelling.store import Event, Item, Store, StoreError, open_store
+from fewlabel.labelling.store import WHOLE_POOL, Event, Item, Store, StoreError, open_store
+from fewlabel.progress import log
 
 
 class Pool:
@@ -49,6 +52,7 @@ class Pool:
         self.counts: Mapping[Any, Counter[Any]] = {}  # by task, how often each label is given
         self.version = 0  # how many of the store's events the snapshot holds
         self._saved_setup, self._has_written = Setup(), False
+        self._saved_kind: str | None = None
 
     def task_of(self, item: str) -> Any:
         if self.data.task is None:
@@ -84,7 +88,7 @@ class Pool:
     def _named_counts(self, task: Any) -> Iterator[tuple[str, int]]:
         if self.kind and self.kind.has_classes:
             for label, count in self.counts.get(task, {}).items():
-                yield from ((cells.as_text(name), count) for name in self.kind.names(label))
+                yield from ((cells.as_text(name), count) for name in self.kind.names(self.kind.check(label)))
 
     def labels(self) -> dict[str, Any]:
         """Every item's current label in its class's own spelling, in the order given."""
@@ -100,6 +104,41 @@ class Pool:
         assert self.kind is not None
         return self.kind.renamed(self.kind.check(label), lambda name: spellings.match(name) or cells.as_text(name))
 
+    def present(self, label: Any, task: Any, since: int) -> Any:
+        """A label under its classes' present names, if it was given after the first `since` renames."""
+        assert self.kind is not None
+        renames = self.snapshot.renames
+        return self.kind.renamed(self.kind.check(label), lambda name: present_name(name, task, renames, since))
+
+    def unknown_tags(self) -> dict[str, set[str]]:
+        """For each labelled item that has any, the tags that were not on offer when it was labelled."""
+        snapshot, every_tag = self.snapshot, self._names_on_offer()
+
+        @cache
+        def unknown(task: Any, since: int, offer: tuple[str, ...]) -> set[str]:
+            known = {cells.name_key(present_name(name, task, snapshot.renames, since)) for name in offer}
+            return {
+                tag for tag in classes_of(self.setup.classes, task) or every_tag if cells.name_key(tag) not in known
+            }
+
+        return {
+            item: set(tags)
+            for item in snapshot.labels
+            if (given := snapshot.given[item]).offer is not None
+            and (tags := unknown(self.task_of(item), given.renames, given.offer))
+        }
+
+    def _names_on_offer(self) -> set[str]:
+        listed = {name for names in self.setup.classes.values() for name in names}
+        return listed.union(*map(self.class_counts, self.counts))
+
+    def _with_offer(self, events: list[Event]) -> list[Event]:
+        """Tags that are given together are preceded by all those on offer, if these have changed."""
+        given = [e.label for e in events if e.action in ("labelled", "imported") and isinstance(e.label, tuple)]
+        if not given or (offer := tuple(sorted(self._names_on_offer().union(*given)))) == self.snapshot.offer:
+            return events
+        return [Event(WHOLE_POOL, "offered", offer), *events]
+
     def departed(self) -> dict[str, Item]:
         """The labelled items that are no longer in the pool's file."""
         return {item: self.links.items[item] for item in self.snapshot.labels if item not in self.row_of}
@@ -111,7 +150,8 @@ class Pool:
         with open_store(self.store) as store:
             twin = self.frozen()
             twin.load(store)
-            return _with_items(store.events(), {key: item for item, key in twin.links.keys.items()})
+            events = (event for event in store.events() if event.item != WHOLE_POOL)
+            return _with_items(events, {key: item for item, key in twin.links.keys.items()})
 
     def frozen(self) -> "Pool":
         """A copy for slow work in another thread, which later transactions leave as it is."""
@@ -131,10 +171,18 @@ class Pool:
         self.snapshot, self.counts, self.version = Snapshot(), {}, len(events)
         self._saved_setup = stored_setup(settings, self.store)
         self._advance(_with_items(events, {key: item for item, key in self.links.keys.items()}))
+        self._saved_kind = settings.get("layout", {}).get("kind")
+        self._rename_the_given_list()
         # Once they are stored, a difference means that another program has read a newer file.
-        imports = [] if self._has_written else self._imports()
+        imports = [] if self._has_written else self._with_offer(self._imports())
         self._advance(imports)
         return imports
+
+    def _rename_the_given_list(self) -> None:
+        classes = caught_up(self.setup.classes, self._saved_setup.classes, self.snapshot.renames)
+        if classes != self.setup.classes:
+            log.info("The class list has names that were renamed or merged on the page. Those changes stand.")
+            self.setup = replace(self.setup, classes=classes)
 
     def _advance(self, events: Sequence[Event]) -> None:
         before, self.snapshot = self.snapshot, self.snapshot.after(events)
@@ -166,7 +214,7 @@ class Pool:
             with open_store(self.store, write=True) as store:
                 self._adopt_settings(store)
                 self._write_settings(store)
-            self.is_remembered, self._saved_setup = True, self.setup
+            self.is_remembered, self._saved_setup, self._saved_kind = True, self.setup, self.kind
         except StoreError as error:
             warnings.warn(f"The settings are not remembered. {error}", DataWarning, stacklevel=2)
 
@@ -190,12 +238,14 @@ class Pool:
                 imports = self._catch_up(store)
                 before = self.kind, self.setup, self.links
                 yield events
-                self._write(store, [*imports, *events])
+                written = self._with_offer(events)
+                self._write(store, [*imports, *written])
         except BaseException:
             self.kind, self.setup, self.links = before or (self.kind, self.setup, self.links)
             raise
-        self._advance(events)
-        self.version += len(imports) + len(events)
+        self._advance(written)
+        self.version += len(imports) + len(written)
+        self._saved_kind = self.kind
         self._saved_setup, self._has_written, self.is_remembered = self.setup, True, True
 
     def _catch_up(self, store: Store) -> list[Event]:
@@ -209,12 +259,15 @@ class Pool:
             theirs, last = stored_setup(saved, self.store), vars(self._saved_setup)
             ours = {name: value for name, value in vars(self.setup).items() if value != last[name]}
             self.setup, self._saved_setup = replace(theirs, **ours), theirs
-            self.kind = self.kind or (saved["layout"]["kind"] and as_kind(saved["layout"]["kind"]))
+            if (kind := saved["layout"]["kind"]) and (self.kind is None or kind != self._saved_kind):
+                self.kind = as_kind(kind)
+            self._saved_kind = kind
         elif self._has_written:
             raise StoreError(f"The label store {self.store} was moved or emptied. Put it back, or start again.")
 
     def _write(self, store: Store, events: list[Event]) -> None:
         seen = dict.fromkeys([*(() if self._has_written else self.links.items), *(event.item for event in events)])
+        seen.pop(WHOLE_POOL, None)
         earlier, self.links = self.links, self.links.updated(seen, self.rows)
         items, keys = self.links.items, self.links.keys
         store.keep({keys[item]: items[item] for item in seen if items[item] != earlier.items.get(item)})
@@ -226,7 +279,7 @@ class Pool:
     def _write_settings(self, store: Store) -> None:
         layout = asdict(replace(self.layout, kind=self.kind, where=()))
         if self._has_written:  # another command may have changed it since
-            layout = (saved := store.settings()["layout"]) | {"kind": saved["kind"] or self.kind}
+            layout = store.settings()["layout"] | {"kind": self.kind}
         store.remember({"layout": layout, **stored_form(self.setup, self.store)})
 
 

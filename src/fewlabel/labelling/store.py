@@ -39,7 +39,20 @@ IMPLIED_BY_FORMAT_1 = {
     "default_encoders": {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"},
 }
 
-Action: TypeAlias = Literal["asked", "released", "skipped", "labelled", "imported", "undone", "renamed", "carried"]
+WHOLE_POOL = ""  # in place of an item, for "class renamed" and "offered"
+Action: TypeAlias = Literal[
+    "asked",
+    "queued",  # for whichever page asks next
+    "released",
+    "skipped",
+    "labelled",
+    "imported",
+    "undone",
+    "renamed",
+    "carried",
+    "class renamed",  # its label has the fields of a Rename
+    "offered",  # its label is the tags that the following answers could choose from
+]
 CURES = {
     "SQLITE_BUSY": "Another program is using it; try again when that is done.",
     "SQLITE_FULL": "Free some disk space and try again.",

@@ -3,10 +3,13 @@
 from typing import Any
 
 from fewlabel.data import cells
+from fewlabel.data.spelling import name_key
 from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling.class_lists import Spellings
 from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.renames import present_name, standing
 from fewlabel.limits import require_within
+from fewlabel.progress import log
 
 SKIP = "?"
 LONGEST_NAME = 200
@@ -15,9 +18,11 @@ LONGEST_NAME = 200
 class Validator:
     """For the labels of one transaction. A new class keeps the spelling in which it first passes."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, since: int | None = None) -> None:
+        """`since` is how many renames the labels' author knew of. Without it, a name that is no class may be old."""
+        self._pool, self._since = pool, since
         self._spellings: dict[Any, Spellings] = {}
+        self._told: set[Any] = set()
 
     def __call__(self, item: str, label: Any) -> Any:
         """The label as it is to be stored. The pool's kind must be settled."""
@@ -25,7 +30,19 @@ class Validator:
         kind, task = self._pool.kind, self._pool.task_of(item)
         if task not in self._spellings:
             self._spellings[task] = self._pool.spellings_of(task)
-        return kind.renamed(kind.check(label), lambda name: _class_name(name, self._spellings[task]))
+        spellings = self._spellings[task]
+        return kind.renamed(kind.check(label), lambda name: _class_name(self._present(name, task), spellings))
+
+    def _present(self, name: Any, task: Any) -> Any:
+        renames = self._pool.snapshot.renames
+        if self._since is not None or self._spellings[task].knows(name):
+            return present_name(name, task, renames, len(renames) if self._since is None else self._since)
+        last_use = [n for n, r in standing(renames).items() if r.covers(task) and name_key(r.old) == name_key(name)]
+        present = present_name(name, task, renames, max(last_use, default=len(renames)))
+        if present != name and name not in self._told:
+            log.info("The class %r is now called %r, and its labels are recorded so.", name, present)
+            self._told.add(name)
+        return present
 
 
 def _class_name(typed: Any, spellings: Spellings) -> str:
@@ -47,7 +64,7 @@ def checked_name(typed: str) -> str:
 
 def check_stored_labels(pool: Pool) -> None:
     """A new kind or class list must suit the labels that there are."""
-    validate = Validator(pool)
+    validate = Validator(pool, len(pool.snapshot.renames))
     for item, label in {(pool.task_of(i), e.label): (i, e.label) for i, e in pool.snapshot.labels.items()}.values():
         try:
             validate(item, label)

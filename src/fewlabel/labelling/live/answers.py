@@ -51,7 +51,7 @@ def _undo(pool: Pool, undone: Event) -> list[Event]:
     if snapshot.answers[item].seat != undone.seat:
         raise FewlabelError("Someone has answered this item since. Correct it in the history instead.")
     if earlier := snapshot.replaced.get(item):
-        Validator(pool)(item, earlier[-1].label)  # its class may have left the list
+        Validator(pool)(item, earlier[-1].event.label)  # its class may have left the list
         return [undone]
     if undone.detail != "page":  # it was in a list, not assigned
         return [undone]
