@@ -13,6 +13,7 @@ from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 import fewlabel
 
 LABELS, DRAWS, FOLDS = 5, 10, 2
+STRUCTURES = ("intercepts", "independent slopes", "correlated slopes")
 SETS = {"computers.csv": ("person", "rating", ["profile"]), "exam.csv": ("school", "score", [])}
 
 
@@ -38,20 +39,23 @@ def mixed_model(x, y, tasks, slopes, structure):
     return predict
 
 
+def design(frame, task, others):
+    """The inputs after an intercept, and those whose slope can differ between tasks: the ones that vary within them."""
+    inputs = pd.get_dummies(frame.drop(columns=[task, *others]), drop_first=True, dtype=float)
+    x = np.column_stack([np.ones(len(frame)), (inputs - inputs.mean()) / inputs.std()])
+    return x, [0, *(1 + np.flatnonzero(inputs.groupby(frame[task]).std().median() > 0))]
+
+
 def compare(name, task, label, exclude):
     frame = pd.read_csv(data_file(name))
     data = fewlabel.read(frame, task=task, label=label, exclude=exclude, kind="number")
-    inputs = pd.get_dummies(frame.drop(columns=[task, label, *exclude]), drop_first=True, dtype=float)
-    x, y = np.column_stack([np.ones(len(frame)), (inputs - inputs.mean()) / inputs.std()]), data.y
-    # A slope can differ between tasks only if its input varies within them.
-    slopes = [0, *(1 + np.flatnonzero(inputs.groupby(frame[task]).std().median() > 0))]
+    (x, slopes), y = design(frame, task, [label, *exclude]), data.y
     rng, errors = np.random.default_rng(0), []
     tasks = list(data.rows_by_task().values())
     for fold in np.array_split(rng.permutation(len(tasks)), FOLDS):
         train = np.concatenate([rows for n, rows in enumerate(tasks) if n not in fold])
-        model = fewlabel.train(data.take(train), validation=0)
-        structures = ("intercepts", "independent slopes", "correlated slopes")
-        peers = {s: mixed_model(x[train], y[train], frame[task].values[train], slopes, s) for s in structures}
+        model = fewlabel.train(data.take(train), "ridge", validation=0)
+        peers = {s: mixed_model(x[train], y[train], frame[task].values[train], slopes, s) for s in STRUCTURES}
         for n in fold:
             for context, queries in (np.split(rng.permutation(tasks[n]), [LABELS]) for _ in range(DRAWS)):
                 predicted = {s: peer(x[context], y[context], x[queries]) for s, peer in peers.items()}

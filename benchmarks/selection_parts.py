@@ -13,6 +13,7 @@ def parts(name, split):
     for head, strategies in (
         ("centroid", ["random", "auto"]),
         ("pool", ["random", "margin", "uherding", "badge", "batchbald", "auto"]),
+        ("auto", ["random", "auto"]),
     ):
         scores = fewlabel.evaluate(data, labels=[10], strategies=strategies, head=head).scores
         print(f"{name}, {head} head:", ", ".join(f"{s.strategy} {s.value:.1%}" for s in scores), flush=True)

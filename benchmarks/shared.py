@@ -9,7 +9,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score, r2_score
 
+import fewlabel
 from fewlabel.cli import main
 
 
@@ -60,3 +63,34 @@ def label(task, truth, count, batch=1):
     while len(task.labels) < count and (rows := task.ask(min(batch, count - len(task.labels)))):
         task.tell({row: truth[row] for row in rows})
     return task
+
+
+def everyday_sets(*folders):
+    """Each set's name, inputs, labels and kind."""
+    for folder in folders:
+        for path in sorted(data_file(f"everyday/{folder}").glob("*.csv")):
+            frame = pd.read_csv(path)
+            yield (
+                f"{folder}/{path.stem}",
+                frame,
+                frame.pop("label").to_numpy(),
+                "number" if folder == "numbers" else "classes",
+            )
+
+
+def halves(size, seed):
+    """The rows of a pool, and of the 40% that are held out."""
+    order = np.random.default_rng([seed, 1]).permutation(size)
+    return order[: size * 3 // 5], order[size * 3 // 5 :]
+
+
+def task_on(items, rows, **options):
+    """An ActiveTask whose ids are places among these rows."""
+    pool = items.iloc[rows].assign(id=range(len(rows))) if isinstance(items, pd.DataFrame) else items[rows]
+    return fewlabel.ActiveTask(pool, **options)
+
+
+def points(truth, predicted):
+    """R² or macro F1, in hundredths."""
+    is_number = np.asarray(predicted).dtype.kind == "f"
+    return 100 * (r2_score(truth, predicted) if is_number else f1_score(truth, list(predicted), average="macro"))

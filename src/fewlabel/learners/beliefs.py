@@ -92,6 +92,9 @@ class TagBeliefs:
     def stakes(self) -> Tensor:
         return self.entropy() + 1e-6
 
+    def loss(self, y: Tensor) -> Tensor:
+        return -torch.nn.functional.logsigmoid(self.logits * (2 * y - 1)).nansum(-1)
+
     def error(self, y: Tensor) -> Tensor:
         """Each item's wrong tags, scaled so that their mean over a task is one less its micro F1."""
         given, has = self.prediction(), y == 1

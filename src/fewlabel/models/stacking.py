@@ -1,14 +1,13 @@
 """Combining a base head's predictions with sources of guesses, by what left-out labels say of each."""
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from scipy import optimize
 from scipy.special import expit, log_softmax, softmax
 
 Readings: TypeAlias = list[tuple[np.ndarray, np.ndarray]]  # for each source [n, guesses]: given, and expected
-Values = TypeVar("Values")
 
 # The centre and deviation of: the base head's weight, and the logits that a class gains from its name being guessed
 # or expected.
@@ -118,6 +117,3 @@ class NumberStack:
 
     def __call__(self, base: np.ndarray, readings: Readings) -> np.ndarray:
         return np.column_stack([base, _side_by_side(readings)]) @ self.weights + self.offset
-
-    def deviation(self, of_base: Values) -> Values:
-        return of_base * float(self.shrinkage)  # type: ignore[operator]

@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel.data.kinds import Kind
 from fewlabel.data.spelling import name_key
 from fewlabel.errors import FewlabelError
-from fewlabel.learners.beliefs import Beliefs, ClassBeliefs
+from fewlabel.learners.beliefs import Beliefs, ClassBeliefs, NumberBeliefs
 from fewlabel.limits import require_within
 from fewlabel.models.process.fitting import fit_process
 from fewlabel.models.process.regression import Regression
@@ -72,7 +72,7 @@ class GuessSource:
     def match(self, classes: Sequence[Any]) -> np.ndarray:
         """[values, classes], true where a guess is a class's name."""
         keys = [name_key(name) for name in classes]
-        return np.array([name_key(value) for value in self.values])[:, None] == np.array(keys or [None], dtype=object)
+        return np.array([name_key(value) for value in self.values])[:, None] == np.array(keys or [""])
 
     def further_classes(self, labelled: set[Any]) -> set[Any]:
         """Its other guesses are classes too, as long as the labels use its names."""
@@ -104,6 +104,7 @@ class GuessSource:
                 value, low, high = share.value, share.low, share.high
                 lead = np.average(predicted == truth, weights=weights) - value
         else:
+            assert isinstance(beliefs, NumberBeliefs)
             mean, variance = (part[0].cpu().numpy()[has_guess[sample]] for part in (beliefs.mean, beliefs.variance()))
             value, own = float(np.sqrt((np.square(guessed - mean) + variance).mean())), np.sqrt(variance.mean())
             low, high = value * curve.low / curve.value, value * curve.high / curve.value

@@ -45,7 +45,7 @@ class Guessed(ViewPosterior):
             )
         assert self.state.numbers is not None and isinstance(base, WarpedBeliefs)
         mean = _tensor(self.state.numbers(base.mean[0].cpu().numpy(), readings), x)
-        deviation = self.state.numbers.deviation(base.variance().sqrt())
+        deviation = base.variance().sqrt() * float(self.state.numbers.shrinkage)
         return WarpedBeliefs.of(mean, deviation, torch.zeros_like(base.logarithmic), base.floor)
 
     def clusters_lead(self) -> Tensor:

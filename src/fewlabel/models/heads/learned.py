@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from fewlabel.learners.beliefs import Adapted, Beliefs, ClassBeliefs, NumberBeliefs
+from fewlabel.learners.beliefs import Adapted, Beliefs, NumberBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Fitted, Head
 from fewlabel.models.model import Model
@@ -25,7 +25,7 @@ class LearnedHead(Head):
 
         def in_target_units(x: Tensor) -> Beliefs:
             beliefs = adapted(x)
-            if isinstance(beliefs, ClassBeliefs):
+            if not isinstance(beliefs, NumberBeliefs):
                 return beliefs
             if beliefs.factor is None or beliefs.noise is None:
                 return NumberBeliefs(beliefs.mean * scale + shift)

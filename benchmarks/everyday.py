@@ -1,0 +1,157 @@
+"""The defaults on everyday texts, tables and numbers, beside scikit-learn.
+
+    everyday.py sets         the lead, the saving, and calibration
+    everyday.py photos       classes that cut across the clusters
+    everyday.py irrelevant   what a column that says nothing costs
+    everyday.py setfit       SetFit on two sets of texts (`make peers`; slow)
+
+The baseline is random labels with the best in hindsight, for each set and budget, of a few scikit-learn models. For texts
+and photos they read the same encoder's vectors as we do, and for texts TF-IDF too.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageFilter
+from shared import data_file, everyday_sets, halves, label, points, task_on, with_interval
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.preprocessing import normalize, scale
+
+import fewlabel
+from fewlabel.data.images import open_image
+from fewlabel.encoders.encoder import DEFAULT_ENCODERS
+
+BUDGETS, FURTHER = [20, 50, 100, 200], [10, 20, 50, 100, 200, 400, 800]
+
+
+def centred(vectors):
+    return normalize(vectors - vectors.mean(0))
+
+
+def baselines(items, kind):
+    linear = [LogisticRegression(C=c, class_weight="balanced", max_iter=300) for c in (1, 10)]
+    if not isinstance(items, pd.DataFrame):
+        return [(centred(fewlabel.embed(items)), model) for model in linear]
+    if "text" in items:
+        words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(items.text)
+        return [(words, linear[1])] + [(centred(fewlabel.embed(items.text.tolist())), model) for model in linear]
+    table = pd.get_dummies(items, dtype=float)
+    x = scale(table.fillna(table.mean()))
+    if kind == "number":
+        trees = ExtraTreesRegressor(50, random_state=0), GradientBoostingRegressor(random_state=0)
+        return [(x, model) for model in (RidgeCV(np.logspace(-2, 3)), *trees)]
+    forest = RandomForestClassifier(50, min_samples_leaf=2, class_weight="balanced", random_state=0)
+    return [(x, linear[0]), (x, forest)]
+
+
+def at_random(models, y, seed):
+    """[models, FURTHER]"""
+    pool, held = halves(len(y), seed)
+
+    def score(x, model, rows):
+        model = model if len(set(y[rows])) > 1 else DummyClassifier()
+        return points(y[held], model.fit(x[rows], y[rows]).predict(x[held]))
+
+    return [[score(x, model, pool[:n]) for n in FURTHER] for x, model in models]
+
+
+def chosen(items, y, kind, seed):
+    """The scores at BUDGETS, then at 100 labels the calibration error or the 90% interval's coverage."""
+    pool, held = halves(len(y), seed)
+    task, test = task_on(items, pool, kind=kind, seed=seed), getattr(items, "iloc", items)[held]
+    made = [label(task, y[pool], budget, batch=10).predictor().predictions(test) for budget in BUDGETS]
+    scores, at_100 = [points(y[held], at.label) for at in made], made[BUDGETS.index(100)]
+    if kind == "number":
+        return [*scores, np.mean((at_100.interval[:, 0] <= y[held]) & (y[held] <= at_100.interval[:, 1]))]
+    excess = (at_100.confidence - (at_100.label == y[held]))[at_100.confidence.argsort()]
+    return [*scores, np.mean([abs(tenth.mean()) for tenth in np.array_split(excess, 10)])]
+
+
+def compare(sets, seeds):
+    groups = {}
+    for name, items, y, kind in sets:
+        models = baselines(items, kind)
+        random = np.array([at_random(models, y, seed) for seed in seeds])
+        best = random[:, random.mean(0).argmax(0), range(len(FURTHER))]
+        ours = np.array([chosen(items, y, kind, seed) for seed in seeds])
+        leads = ours[:, :-1].mean(1) - best[:, np.isin(FURTHER, BUDGETS)].mean(1)
+        matching = np.interp(ours.mean(0)[1:3], np.maximum.accumulate(best.mean(0)), np.log(FURTHER))
+        saving = np.mean(matching - np.log(BUDGETS[1:3]))
+        trust = f"{'coverage' if kind == 'number' else 'calibration error'} {ours[:, -1].mean():.3f}"
+        scores = ours.mean(0)[:-1].round(1)
+        print(
+            f"{name}: {scores}, lead {with_interval(leads, '.1f')}, saving {np.exp(saving):.1f}x, {trust}", flush=True
+        )
+        groups.setdefault(name.split("/")[0], []).append((leads, saving))
+    for folder, rows in groups.items():
+        leads, savings = zip(*rows, strict=True)
+        print(f"{folder}: lead {with_interval(np.mean(leads, 0), '.1f')}, saving {np.exp(np.mean(savings)):.1f}x")
+
+
+def photos():
+    """Every other photo of CIFAR-100's validation classes is changed, whatever it shows."""
+    data = fewlabel.read(data_file("cifar100.parquet"), inputs="image", where="fewshot_split=val")
+    originals = [open_image(image) for image in np.random.default_rng(0).permutation(data.x)[:700]]
+    changes = {
+        "turned": lambda image: image.rotate(90),
+        "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(0.6)),
+        "tinted": lambda image: Image.blend(image, Image.new("RGB", image.size, "orange"), 0.2),
+    }
+    for name, change in changes.items():
+        pixels = np.array([change(image) if n % 2 else image for n, image in enumerate(originals)])
+        yield f"photos/{name}", pixels, np.array(["plain", name])[np.arange(len(pixels)) % 2], "classes"
+
+
+def irrelevant(seeds):
+    sets, rng = list(everyday_sets("texts", "tables")), np.random.default_rng(0)
+    texts = next(items.text for name, items, *_ in sets if name == "texts/trec")
+    costs = {"number and category": [], "text": []}
+    for _, items, y, kind in sets:
+        added = {
+            "number and category": {"noise": rng.normal(size=len(y)), "branch": rng.choice(list("abcde"), len(y))},
+            "text": {"remark": rng.choice(texts, len(y))},
+        }
+        plain = [np.mean(chosen(items, y, kind, seed)[:-1]) for seed in seeds]
+        for name, columns in added.items():
+            noisy = [np.mean(chosen(items.assign(**columns), y, kind, seed)[:-1]) for seed in seeds]
+            costs[name] += np.subtract(plain, noisy).tolist()
+    for name, lost in costs.items():
+        print(f"An irrelevant {name} costs {with_interval(lost, '.1f')} points")
+
+
+def setfit(seeds):
+    """With 50 labels: random ones for SetFit, at its defaults, on our default encoder."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    for name, items, y, kind in everyday_sets("texts"):
+        for seed in seeds if name in ("texts/sst2", "texts/trec") else ():
+            (pool, held), texts = halves(len(y), seed), ("query: " + items.text).to_numpy()
+            names, codes = np.unique(y, return_inverse=True)
+            model = SetFitModel.from_pretrained(DEFAULT_ENCODERS["text"])
+            examples = Dataset.from_dict({"text": list(texts[pool[:50]]), "label": codes[pool[:50]]})
+            Trainer(model, TrainingArguments(seed=seed, save_strategy="no", report_to="none"), examples).train()
+            theirs = points(y[held], names[np.asarray(model.predict(list(texts[held])))])
+            print(
+                f"{name}, seed {seed}: SetFit {theirs:.1f}, fewlabel {chosen(items, y, kind, seed)[1]:.1f}", flush=True
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["sets", "photos", "irrelevant", "setfit"])
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    parts = {
+        "sets": lambda seeds: compare(everyday_sets("texts", "tables", "numbers"), seeds),
+        "photos": lambda seeds: compare(photos(), seeds),
+        "irrelevant": irrelevant,
+        "setfit": setfit,
+    }
+    parts[options.part](range(options.seeds))

@@ -1,0 +1,128 @@
+"""Tasks that learn together.
+
+families.py newcomers   a task with no labels, or four, beside the others' pooled logistic regression
+families.py total       `select(total=)` against an equal share of random labels, with the same model
+families.py numbers     against statsmodels' MixedLM, with five labels a task (`make peers`)
+families.py scale       1,000 tasks of 100 items with 10 labels each, shared and separate
+"""
+
+import argparse
+import resource
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from shared import data_file, everyday_sets, points, with_interval
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize, scale
+
+import fewlabel
+from fewlabel.selection.labels import Labels
+from fewlabel.selection.pool_model import PoolModel
+
+
+def model_of(frame, kind, **options):
+    return PoolModel(fewlabel.read(frame.assign(id=range(len(frame))), task="task"), kind=kind, classes={}, **options)
+
+
+def predicted(model, y, rows):
+    by_task = model.predict(Labels({row: y[row] for row in rows}))
+    return pd.concat(pd.Series(made.label, made.ids) for made in by_task.values()).sort_index().to_numpy()
+
+
+def places(frame, seed):
+    """Each row's place in a random order of its task."""
+    return frame.sample(frac=1, random_state=seed).groupby("task").cumcount().sort_index().to_numpy()
+
+
+def newcomers(seeds):
+    for name, frame, y, kind in everyday_sets("families"):
+        if "text" in frame:
+            x = normalize(scale(fewlabel.embed(frame.text.tolist()), with_std=False)) * 3
+        else:
+            x = scale(pd.get_dummies(frame.drop(columns="task"), dtype=float))
+        with_offsets, model = np.hstack([x, pd.get_dummies(frame.task, dtype=float)]), model_of(frame, kind)
+        for own in (0, 4):
+            scores = []
+            for seed in seeds:
+                is_new = frame.task.isin(np.random.default_rng(seed).permutation(frame.task.unique())[::3]).to_numpy()
+                known = places(frame, seed) < np.where(is_new, own, 10)
+                pooled = LogisticRegression(class_weight="balanced", max_iter=300).fit(with_offsets[known], y[known])
+                both = predicted(model, y, np.flatnonzero(known).tolist()), pooled.predict(with_offsets)
+                scores.append([points(y[is_new & ~known], labels[is_new & ~known]) for labels in both])
+            ours, theirs = np.transpose(scores)
+            print(
+                f"{name}, {own} labels: {ours.mean():.1f}, {with_interval(ours - theirs, '.1f')} over pooling",
+                flush=True,
+            )
+
+
+def total(seeds, each=6):
+    """Both are scored on the half of each task that neither may label."""
+    leads = []
+    for name, frame, y, kind in everyday_sets("families"):
+        for seed in seeds:
+            place = places(frame, seed)
+            held = place >= frame.groupby("task").task.transform("size").to_numpy() / 2
+            random = np.flatnonzero((place < each) & ~held).tolist()
+            model, rows, budget = model_of(frame, kind, seed=seed), [], 2 * len(random) // 3
+            for spent in np.linspace(0, budget, 7)[1:].astype(int):
+                labels = Labels({row: y[row] for row in rows}, skipped=frozenset(np.flatnonzero(held).tolist()))
+                rows += [query.item for query in model.ask_across(labels, spent - len(rows))]
+            ours, theirs = (points(y[held], predicted(model, y, given)[held]) for given in (rows, random))
+            leads.append(ours - theirs)
+            print(f"{name}: {len(rows)} chosen {ours:.1f}, {len(random)} random {theirs:.1f}", flush=True)
+    print(f"Two thirds of the labels lead by {with_interval(leads, '.1f')} points")
+
+
+def numbers(seeds):
+    from ridge_accuracy import SETS, STRUCTURES, design, mixed_model
+
+    for name, (task, label, exclude) in SETS.items():
+        frame, errors = pd.read_csv(data_file(name)).rename(columns={task: "task"}), []
+        (x, slopes), y = design(frame, "task", [label, *exclude]), frame[label].to_numpy(float)
+        model = model_of(frame.drop(columns=[label, *exclude]), "number")
+        for seed in seeds:
+            known = places(frame, seed) < 5
+            made = [predicted(model, y, np.flatnonzero(known).tolist())]
+            for structure in STRUCTURES:
+                peer = mixed_model(x[known], y[known], frame.task[known].to_numpy(), slopes, structure)
+                made.append(np.zeros(len(y)))
+                for rows in frame.groupby("task").indices.values():
+                    made[-1][rows] = peer(x[rows[known[rows]]], y[rows[known[rows]]], x[rows])
+            errors.append([np.square(values - y)[~known].mean() for values in made])
+        ours, *theirs = np.transpose(errors)
+        excess = with_interval(ours / min(theirs, key=np.mean) - 1, ".1%")
+        print(f"{name}: squared error {excess} over MixedLM's best structure", flush=True)
+
+
+def at_scale(_):
+    rng = np.random.default_rng(0)
+    for tasks, separate in ((250, False), (1000, False), (1000, True)):
+        frame = pd.DataFrame(rng.normal(size=(100 * tasks, 10))).add_prefix("x")
+        frame["task"] = np.repeat(np.arange(tasks), 100)
+        y = np.where(frame.x0 + frame.x1 + rng.normal(size=tasks)[frame.task] > 0, "yes", "no")
+        labels, times = Labels({row: str(y[row]) for row in range(len(y)) if row % 100 < 10}), []
+        for job in (
+            lambda m, given: m.predict(given),
+            lambda m, given, n=tasks: m.ask(given, dict.fromkeys(range(n), 2)),
+        ):
+            start = time.process_time()
+            job(model_of(frame, "classes", separate=separate), labels)
+            times.append(time.process_time() - start)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(
+            f"{tasks} tasks, separate={separate}: predict {times[0]:.0f} s, select {times[1]:.0f} s, {peak:.1f} GB",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parts = {"newcomers": newcomers, "total": total, "numbers": numbers, "scale": at_scale}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    parts[options.part](range(options.seeds))

@@ -1,0 +1,56 @@
+"""Is `status` right about stopping, and about how good the model is? Replays on the everyday sets and on clusters."""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from shared import embeddings, everyday_sets, halves, label, points, task_on
+
+REVIEWED_AT = (20, 40, 80, 160, 320)
+
+
+def sets():
+    yield from everyday_sets("texts", "tables", "numbers")
+    for name in ("banking77", "clinc150", "cifar100"):
+        x, y = embeddings(name, "val")
+        kept = np.isin(y, np.unique(y)[:8])
+        yield f"clusters/{name}", x[kept], y[kept], "classes"
+
+
+def replay(name, items, y, kind, seed):
+    pool, held = halves(len(y), seed)
+    task, test = task_on(items, pool, kind=kind, seed=seed), getattr(items, "iloc", items)[held]
+    reviewed = [count for count in REVIEWED_AT if 3 * count <= len(pool)]
+    predicted, reviews = {}, {}
+    for count in sorted({times * count for count in reviewed for times in (1, 2, 3)}):
+        predicted[count] = label(task, y[pool], count, batch=max(10, count // 6)).predictor().predict(test)
+        reviews[count] = task.review() if count in reviewed else None
+    for count in reviewed:
+        now, curve = predicted[count], reviews[count].curve
+        value = np.sqrt(np.square(now - y[held]).mean()) if kind == "number" else np.mean(now == y[held])
+        twice, thrice = (points(y[held], predicted[times * count]) - points(y[held], now) for times in (2, 3))
+        if curve:
+            said = reviews[count].enough, reviews[count].reason.code, 100 * curve.gain
+            yield name, count, *said, twice, thrice, curve.value, value, curve.low <= value <= curve.high
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--csv", help="also write every review here")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    seeds = range(options.seed, options.seed + options.seeds)
+    columns = ["set", "labels", "stop", "code", "forecast", "twice", "thrice", "estimate", "value", "covered"]
+    runs = pd.DataFrame([row for known in sets() for seed in seeds for row in replay(*known, seed)], columns=columns)
+    if options.csv:
+        runs.to_csv(options.csv, index=False)
+    stops, flat = runs[runs.stop], runs[runs.thrice < 1]
+    print(
+        f"Of {len(stops)} times that it said stop, tripling the labels gained over 3 points in {(stops.thrice > 3).mean():.0%}."
+    )
+    print(f"Of {len(flat)} times that tripling gained under 1 point, it had said stop in {flat.stop.mean():.0%}.")
+    print(f"Doubling was forecast to add {runs.forecast.mean():.1f} points, and added {runs.twice.mean():.1f}.")
+    print(f"The estimate's range held the held-out value in {runs.covered.mean():.0%} of {len(runs)} reviews.")
