@@ -5,8 +5,8 @@
     everyday.py irrelevant   what a column that says nothing costs
     everyday.py setfit       SetFit on two sets of texts (`make peers`; slow)
 
-The baseline is random labels with the best in hindsight, for each set and budget, of a few scikit-learn models. For texts
-and photos they read the same encoder's vectors as we do, and for texts TF-IDF too.
+The baseline is random labels with the best in hindsight, for each set and budget, of a few scikit-learn models. For
+texts and photos they read the same encoder's vectors as we do, and for texts TF-IDF too.
 """
 
 import argparse

@@ -47,9 +47,7 @@ if __name__ == "__main__":
     for head in ("auto", "pool"):
         task = label(fewlabel.ActiveTask(x[:2000], head=head), y, 200, batch=100)
         steps[head] = np.median([cpu_seconds(label, task, y, count) for count in range(201, 208)])
-    print(
-        f"tell and ask at 200 labels of 2,000: {steps['auto']:.2f} s, {steps['auto'] / steps['pool']:.1f}x the pool head's"
-    )
+    print(f"tell and ask at 200 labels: {steps['auto']:.2f} s, {steps['auto'] / steps['pool']:.1f}x the pool head's")
     predict = cpu_seconds(lambda: taught(x, y, 5000).predictor().predict(x))
     print(
         f"review at 5,000 labels of 10,000: {cpu_seconds(lambda: taught(x, y, 5000).review()) / predict:.1f}x predict"

@@ -48,9 +48,7 @@ if __name__ == "__main__":
     if options.csv:
         runs.to_csv(options.csv, index=False)
     stops, flat = runs[runs.stop], runs[runs.thrice < 1]
-    print(
-        f"Of {len(stops)} times that it said stop, tripling the labels gained over 3 points in {(stops.thrice > 3).mean():.0%}."
-    )
+    print(f"Of {len(stops)} times that it said stop, tripling gained over 3 points in {(stops.thrice > 3).mean():.0%}.")
     print(f"Of {len(flat)} times that tripling gained under 1 point, it had said stop in {flat.stop.mean():.0%}.")
     print(f"Doubling was forecast to add {runs.forecast.mean():.1f} points, and added {runs.twice.mean():.1f}.")
     print(f"The estimate's range held the held-out value in {runs.covered.mean():.0%} of {len(runs)} reviews.")

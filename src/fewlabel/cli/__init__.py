@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from fewlabel.cli import browser, demo, labelling, learning, planning, studies
+from fewlabel.cli import browser, demo, labelling, learning, planning, predicting, studies
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.progress import log
 from fewlabel.storage import DESCRIPTION
@@ -24,9 +24,10 @@ app.command(rich_help_panel="Label a pool")(browser.label)
 for command in (
     labelling.select,
     labelling.record,
-    labelling.predict,
+    predicting.predict,
     labelling.status,
-    labelling.export,
+    predicting.export,
+    labelling.guess,
     labelling.carry_over,
 ):
     app.command(rich_help_panel="Label a pool")(command)

@@ -42,7 +42,7 @@ class Columns:
     where: Annotated[list[str] | None, _reading("COL=VALUE", "Keep only these rows. May be repeated.")] = None
     time: Annotated[str | None, _reading("COL", "Makes a task's context precede its queries.")] = None
     group: Annotated[str | None, _reading("COL", "Keeps related items on one side of a split.")] = None
-    kind: Annotated[str | None, _reading("classes|number", "What the labels are. By default inferred.")] = None
+    kind: Annotated[str | None, _reading("classes|number|tags", "What the labels are. By default inferred.")] = None
     encoding: Annotated[str | None, _reading("NAME", "A text file's encoding, such as cp1250.")] = None
     store: Annotated[Path | None, _reading("FILE", "The label store. By default beside the pool.")] = None
 
@@ -68,6 +68,9 @@ def _modelling(help: str, *names: str, **more: Any) -> Any:
 
 @dataclass
 class PoolFlags(Columns):
+    guess: Annotated[
+        list[str] | None, _modelling("Unreliable labels to learn from. May be repeated.", metavar="COL")
+    ] = None
     classes: Annotated[Path | None, _modelling("The allowed classes, with any descriptions.", metavar="FILE")] = None
     model: Annotated[str | None, _modelling(MODEL, metavar="FOLDER")] = None
     encoder: Annotated[str | None, _modelling(ENCODER, metavar="NAME")] = None

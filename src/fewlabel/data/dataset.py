@@ -9,7 +9,7 @@ import numpy as np
 
 from fewlabel.data.columns import factorize, has_repeats, objects, plain
 from fewlabel.data.inputs import Inputs
-from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
+from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind, is_collection
 from fewlabel.errors import FewlabelError
 
 
@@ -22,7 +22,7 @@ class Dataset:
         y: A label for each item. None or NaN is no label.
         task: Each item's task. Class names are local to their task.
         ids: A unique id for each item. By default its row number.
-        kind: What the labels are, "classes" or "number". By default it is inferred.
+        kind: What the labels are, "classes", "number" or "tags". By default it is inferred.
         time: Within a task, items early in time are context and late ones queries.
         group: Items of one group stay on one side of that split.
 
@@ -124,6 +124,8 @@ def _label_array(kind: Kind, labels: list[Any]) -> np.ndarray:
 
 
 def _per_item(name: str, values: Any, size: int) -> list[Any]:
+    if isinstance(values, list | tuple) and name == "y" and any(map(is_collection, values)):
+        values = objects(values)  # tags, whose lists may all be of one length, or not
     if np.ndim(values) != 1 or len(values) != size:
         raise FewlabelError(f"{name} needs one value for each of {size} items; it has shape {np.shape(values)}.")
     values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind not in "mM" else list(values)

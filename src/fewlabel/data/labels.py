@@ -12,15 +12,17 @@ import pandas as pd
 from fewlabel.data import cells
 from fewlabel.data.bookkeeping import unconfirmed
 from fewlabel.data.columns import Column, objects, plain
-from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind
+from fewlabel.data.kinds import CLASSES, TAGS, Kind, as_kind, infer_kind
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import as_text
 from fewlabel.data.table import Table
+from fewlabel.data.tags import separator_of
 from fewlabel.errors import listing
 
 EXCEL_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NV|BEZUG!|WERT!)")
 WRITTEN_LIST = re.compile(r"""\[(['"].*['"])?\]""")  # as pandas writes a list into a CSV
 KIND_SAMPLE = 2000
+FOR_SEVERAL = 'An item takes one, unless the kind is tags (kind="tags", or --kind tags).'
 
 
 def read_labels(
@@ -30,7 +32,13 @@ def read_labels(
     kind = as_kind(name) if name else None
     if column is None:
         return None, kind
-    table = with_plain_labels(without_labels(table, column, unconfirmed(table, column)), column)
+    table = without_labels(table, column, unconfirmed(table, column))
+    kind = kind or (TAGS if has_several(table, column) else None)
+    table = with_plain_labels(table, column, kind)
+    if kind == TAGS:
+        return Column("category", TAGS.parse(table, column)), kind
+    if kind is None:
+        note_joined_tags(table, column)
     kind = kind or _infer_kind(table, column, has_tasks)
     if kind and not kind.has_classes:
         return replace(cells.typed_column(table, column, "number"), values=kind.parse(table, column)), kind
@@ -46,15 +54,31 @@ def _infer_kind(table: Table, column: str, has_tasks: bool) -> Kind | None:
     return CLASSES if any(texts) else None
 
 
-def with_plain_labels(table: Table, column: str) -> Table:
-    """The table with one name or number in each label cell, or nothing.
+def has_several(table: Table, column: str) -> bool:
+    """Whether a row's label is a list of several names."""
+    return any(len(set(map(as_text, names or ()))) > 1 for names in label_lists(table, column) or ())
+
+
+def note_joined_tags(table: Table, column: str) -> None:
+    """For a column that is about to be taken for classes."""
+    texts = table.distinct(column)[1]
+    if not cells.are_numbers(texts) and (separator := separator_of(texts)):
+        joined = next(text for text in texts if separator in text)
+        warn(f'{table.name}: {joined!r} is taken for one class. If it is several tags, pass --kind tags (kind="tags").')
+
+
+def with_plain_labels(table: Table, column: str, kind: Kind | None) -> Table:
+    """The table with one name or number in each label cell, or nothing; or for tags, a list of names too.
 
     Args:
         table: A pool or a filled-in batch.
-        column: Its labels. A list of one name is that name; an empty list, and Excel's #N/A, are no label.
+        column: Its labels. Excel's #N/A is no label.
+        kind: Unless it is tags, a list of one name is that name, and an empty list is no label.
     """
     if (lists := label_lists(table, column)) is not None:
-        table = _with_cells(table, column, [_only_name(table, position, names) for position, names in enumerate(lists)])
+        names = [_flat(table, position, listed) for position, listed in enumerate(lists)]
+        plain_cells = names if kind == TAGS else [_only_name(table, *row) for row in enumerate(names)]
+        table = _with_cells(table, column, objects(plain_cells))
     if table.frame[column].dtype.kind in "iufb":
         return table
     code, texts = table.distinct(column)
@@ -96,13 +120,16 @@ def _as_list(cell: Any) -> list[Any] | None:
     return [cell] if as_text(cell) else None
 
 
-def _only_name(table: Table, position: int, names: list[Any] | None) -> Any:
-    """The one place where a list of several names, which is a set of tags, is turned away."""
+def _flat(table: Table, position: int, names: list[Any] | None) -> list[Any] | None:
     if any(isinstance(name, cells.NESTED) for name in names or ()):
         raise table.fault(position, "its label is nested, as spans are. Name a column of classes (label=, or --label).")
+    return names
+
+
+def _only_name(table: Table, position: int, names: list[Any] | None) -> Any:
     distinct = {as_text(name): name for name in names or ()}
     if len(distinct) > 1:
-        raise table.fault(position, f"it has several labels ({listing(distinct)}), and an item takes one.")
+        raise table.fault(position, f"it has several labels ({listing(distinct)}). {FOR_SEVERAL}")
     return next(iter(distinct.values()), None)
 
 

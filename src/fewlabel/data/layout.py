@@ -26,11 +26,16 @@ class Layout:
     hashed: Schema | None = None  # the columns that ids are hashed from, once labels depend on those ids
     styles: Styles = field(default_factory=dict)  # by column, for cells such as 1.400 that could be read two ways
     encoding: str | None = None
+    guess: Sequence[str] = ()  # columns of unreliable labels, which are no inputs
 
     @property
     def expected(self) -> list[str]:
         """The column names by which a header is recognised."""
-        return ["id", "label", *filter(None, [self.label, self.task, self.id, *(self.inputs or ())])]
+        return [
+            "id",
+            "label",
+            *filter(None, [*split_names(self.label or ""), self.task, self.id, *(self.inputs or ())]),
+        ]
 
 
 def split_names(names: Any) -> Any:

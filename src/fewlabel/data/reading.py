@@ -17,11 +17,14 @@ from fewlabel.data.decimals import COMMA, POINT
 from fewlabel.data.filters import RowFilter
 from fewlabel.data.ids import RepeatCounter, given_ids, id_stems
 from fewlabel.data.inputs import Inputs
+from fewlabel.data.kinds import TAGS
 from fewlabel.data.labels import read_labels
 from fewlabel.data.layout import Layout, split_names
+from fewlabel.data.notes import warn
 from fewlabel.data.schema import content_schema, default_schema, named_schema, typed_columns
 from fewlabel.data.table import Table
 from fewlabel.data.tables import read_table, read_tables
+from fewlabel.data.tags import mark_columns, with_marks_joined
 from fewlabel.errors import FewlabelError, listing, require_at_least, require_choice
 from fewlabel.progress import log
 
@@ -49,6 +52,7 @@ def read(
         source: The path of a CSV, TSV, text, xlsx, JSON, JSON Lines, Parquet or npz file or of a folder of images;
             or a DataFrame.
         label: The column of labels, in which an empty cell is no label. By default one named label; "" for none.
+            For tags it may be several columns of 0 and 1, joined by commas.
         task: The column that names each row's task. Class names are local to their task.
         id: The column of unique ids. By default one named id, or else ids are derived; "" derives them anyway.
         inputs: The columns that the model sees, as a list or joined by commas; a mapping also sets their types.
@@ -58,7 +62,7 @@ def read(
             column are alternatives, and conditions on several must all hold.
         time: A column of numbers or dates. Within a task, early items are context and late ones queries.
         group: A column whose groups stay on one side of that split.
-        kind: What the labels are, "classes" or "number". By default it is inferred.
+        kind: What the labels are, "classes", "number" or "tags". By default it is inferred.
         encoding: A text file's encoding, such as "cp1250", if it is not UTF-8.
         styles: How to read cells that could be read in two ways, by column: "decimal comma", "decimal point",
             "day first" or "month first". Another Dataset's are its `inputs.styles`.
@@ -125,6 +129,8 @@ def read_chunks(source: Any, layout: Layout, rows: int = 50_000) -> Iterator[Dat
 def _prepared(source: Any, table: Table, layout: Layout) -> tuple[Table, Layout]:
     # Our own files have the numbers as we write them, whatever the pool's style.
     table = replace(table, styles={} if is_ours(table) else layout.styles)
+    if (joined := with_marks_joined(table, layout.label)) is not table:
+        table, layout = joined, replace(layout, kind=layout.kind or TAGS)
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path and path.is_dir():
         return _folder_levels(table, layout)
@@ -148,6 +154,7 @@ def _folder_levels(table: Table, layout: Layout) -> tuple[Table, Layout]:
 def _dataset(whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCounter) -> tuple[Dataset, Layout]:
     """The `kept` rows. Derived ids are made from the whole table, so that they don't depend on a filter."""
     roles, table = _roles(whole, layout), whole.keep(kept)
+    _check_label_columns(table, layout, roles["label"])
     if roles["id"]:
         hashed, ids, parsed = None, given_ids(table, roles["id"]), dict[str, Column]()
     else:
@@ -161,6 +168,7 @@ def _dataset(whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCoun
 
     data = Dataset(inputs, labels and labels.values, tasks, ids, kind, time=times and times.values, group=groups)
     used = {*roles.values(), *map(table.find, inputs.columns), *_excluded(table, layout)}
+    used -= _guesses(table, layout)
     data.others = {name: table.frame[name].to_numpy(object) for name in table.frame if name not in used}
     typed = parsed | {roles["time"] or "": times, roles["label"] or "": labels} | inputs.columns
     styles = {**layout.styles, **{name: column.style for name, column in typed.items() if column and column.style}}
@@ -177,19 +185,31 @@ def _roles(table: Table, layout: Layout) -> Roles:
     return {role: column(role) for role in ("label", "id", "task", "time", "group")}
 
 
+def _check_label_columns(table: Table, layout: Layout, label: str | None) -> None:
+    if label in _guesses(table, layout):
+        raise FewlabelError(f'{label} cannot be both labels and guesses. For guesses, add --label "" (label="").')
+    if layout.kind == TAGS and not label and layout.inputs is None and len(marks := mark_columns(table)) > 1:
+        warn(f'{listing(marks)} are taken for inputs. If they are tags, pass --label "{",".join(marks)}" (label=).')
+
+
 def _excluded(table: Table, layout: Layout) -> set[str]:
     """Once the inputs are settled, a later file need not have the columns that were excluded."""
     names = [each for name in layout.exclude for each in table.repeated.get(name, [name])]
     return {table.require(name) for name in names if layout.inputs is None or table.find(name)}
 
 
+def _guesses(table: Table, layout: Layout) -> set[str]:
+    return {table.require(name) for name in layout.guess if name}
+
+
 def _taken(table: Table, layout: Layout, roles: Roles) -> set[str]:
     # The time column stays an input: a trend is often what there is to learn.
-    return {*filter(None, (roles[role] for role in ("label", "id", "task", "group"))), *_excluded(table, layout)}
+    named = filter(None, (roles[role] for role in ("label", "id", "task", "group")))
+    return {*named, *_excluded(table, layout), *_guesses(table, layout)}
 
 
 def _named_inputs(table: Table, layout: Layout, roles: Roles) -> Schema:
-    excluded = _excluded(table, layout)
+    excluded = _excluded(table, layout) | _guesses(table, layout)
     names = [name for name in layout.inputs or () if table.find(name) not in excluded]
     if roles["label"] and any(table.find(name) == roles["label"] for name in names):
         raise FewlabelError(f"{roles['label']} is the label, so it cannot be among the inputs (inputs=, or --inputs).")

@@ -11,7 +11,10 @@ import pandas as pd
 from fewlabel.data import cells
 from fewlabel.data.bookkeeping import WRITTEN
 from fewlabel.data.inputs import objects
+from fewlabel.data.kinds import TAGS
+from fewlabel.data.labels import has_several, with_plain_labels
 from fewlabel.data.tables import Table, read_table
+from fewlabel.data.tags import with_marks_joined
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.recognition import items_of
 from fewlabel.labelling.validation import SKIP
@@ -65,7 +68,9 @@ def as_table(pool: Pool, source: Any) -> Table:
 
 def table_batch(pool: Pool, table: Table) -> Batch:
     id_column = table.find("id") or table.require(pool.layout.id or "id")
+    table = table if table.find("label") else with_marks_joined(table, pool.layout.label)
     column = table.find("label") or table.require(pool.layout.label or "label")
+    table = with_plain_labels(table, column, pool.kind or (TAGS if has_several(table, column) else None))
     if written := table.find(WRITTEN):  # the model's predictions are not labels
         table = table.keep(cells.texts(table, column) != cells.texts(table, written))
     return Batch.of(pool, table, id_column, column)

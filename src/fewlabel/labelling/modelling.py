@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fewlabel.data.kinds import TAGS
 from fewlabel.labelling.class_lists import classes_of
+from fewlabel.labelling.guessing import guesses_of
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.settings import encoder_name
 from fewlabel.selection.labels import Labels, Query
@@ -16,7 +18,7 @@ class Suggestion:
     """A prediction that is shown to the person who labels."""
 
     label: Any
-    confidence: float | None = None  # of a class
+    confidence: float | None = None  # of a class, or of all the tags together
     spread: float | None = None  # of a number: its standard deviation
 
     @property
@@ -38,7 +40,7 @@ class Modeller:
     @classmethod
     def of(cls, pool: Pool, device: str, seed: int, last: "Modeller | None" = None) -> "Modeller":
         """With the last one's model, if that still fits."""
-        built_from = pool.kind, replace(pool.setup, campaign={}), tuple(pool.departed())
+        built_from = pool.kind, replace(pool.setup, campaign={}), tuple(pool.departed()), _guess_state(pool)
         if last is not None and last.built_from == built_from:
             return last.on(pool)
         data, setup = pool.with_departed(), pool.setup
@@ -56,6 +58,7 @@ class Modeller:
             encoder=setup.encoder or None if brings_an_encoder else encoder_name(setup, data.inputs.schema),
             image_size=setup.image_size,
             separate=bool(setup.separate),
+            guesses=guesses_of(pool),
             task_column=pool.layout.task or "task",
             device=device,
             seed=seed + len(pool.snapshot.asked),
@@ -72,7 +75,8 @@ class Modeller:
         given = {item: label for item, label in pool.labels().items() if item in pool.row_of or item in self.departed}
         audited = {item: weight for item, weight in snapshot.audited.items() if item in given}
         pending, skipped = (frozenset(pool.row_of.keys() & items) for items in (snapshot.pending, snapshot.skipped))
-        return Labels(given, pending, skipped, audited)
+        unknown = {item: tags for item, tags in pool.unknown_tags().items() if item in given}
+        return Labels(given, pending, skipped, audited, unknown)
 
     def labels_for_asking(self) -> Labels:
         """What the filter hides is not on offer, as if it were skipped. Pass the model's choices through `offered`."""
@@ -92,7 +96,11 @@ class Modeller:
         pool, found = self.pool, dict[str, Suggestion]()
         for task, made in self.model.predict(self.labels(), items).items() if items else ():
             labels = made.label.tolist()
-            if made.probabilities is not None and (made.probabilities.max(0) > 0).sum() > 1:
+            if pool.kind == TAGS:
+                assert made.confidence is not None
+                tags = zip(made.ids, map(tuple, labels), made.confidence.tolist(), strict=True)
+                found |= {item: Suggestion(label, confidence) for item, label, confidence in tags if len(made.classes)}
+            elif made.probabilities is not None and (made.probabilities.max(0) > 0).sum() > 1:
                 found |= zip(made.ids, map(Suggestion, labels, made.probabilities.max(1).tolist()), strict=True)
             elif made.probabilities is None and (
                 pool.labelled(task) > 1 or pool.setup.model or "model" in pool.instances
@@ -100,6 +108,11 @@ class Modeller:
                 spreads = [0.0] * len(labels) if made.spread is None else made.spread.tolist()
                 found |= {i: Suggestion(y, spread=s) for i, y, s in zip(made.ids, labels, spreads, strict=True)}
         return found
+
+
+def _guess_state(pool: Pool) -> Any:
+    """What changes when the stored guesses, or their classes' names, do."""
+    return (len(pool.snapshot.guesses), len(pool.snapshot.renames)) if pool.snapshot.guesses else None
 
 
 def _wanted_copies(pool: Pool) -> dict[str, str]:

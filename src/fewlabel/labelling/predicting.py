@@ -131,6 +131,7 @@ def _other_items(pool: Pool, items: Any) -> Dataset:
         items = pd.DataFrame(items)
     if isinstance(items, str | os.PathLike | pd.DataFrame):
         layout = replace(pool.layout, label="", id=pool.layout.id or None, where=(), time=None, group=None, hashed=None)
+        layout = replace(layout, guess=())
         try:
             data = read_layout(items, layout)[0]
         except FewlabelError:

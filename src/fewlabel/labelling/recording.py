@@ -10,7 +10,8 @@ from typing import Any
 
 from fewlabel.data import cells
 from fewlabel.data.dataset import plain
-from fewlabel.data.kinds import NUMBER, Kind, infer_kind
+from fewlabel.data.kinds import NUMBER, TAGS, Kind, infer_kind
+from fewlabel.data.labels import has_several, note_joined_tags
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.labelling.batches import Annotation, Batch, as_table, table_batch
 from fewlabel.labelling.class_lists import Spellings
@@ -117,6 +118,9 @@ def inferred_kind(pool: Pool, batch: Batch) -> Kind | None:
     filled = batch.filled
     if not len(given := cells.texts(filled, batch.column)):
         return None
+    if has_several(filled, batch.column):
+        return TAGS
+    note_joined_tags(filled, batch.column)
     labels = NUMBER.parse(filled, batch.column) if cells.are_numbers(given) else given
     return infer_kind(list(map(plain, labels)), has_tasks=pool.data.task is not None)
 
@@ -161,7 +165,8 @@ def earlier_labels(pool: Pool, batch: Batch) -> dict[str, set[str]] | None:
     since = dict(zip(batch.items, cells.texts(batch.table, column), strict=True))
     history: dict[str, set[str]] = {item: set() for item in since}
     for event in pool.events():
-        if event.item in since and event.label is not None and "" < since[event.item] <= event.at:
+        is_label = event.label is not None and event.action != "guessed"
+        if is_label and event.item in since and "" < since[event.item] <= event.at:
             history[event.item].add(cells.name_key(event.label))
     return history
 

@@ -125,4 +125,5 @@ def _suggestions(modeller: Modeller, asked: list[Event]) -> dict[str, Suggestion
     """None for an audit's items, whose labels the model is judged by."""
     pool, found = modeller.pool, modeller.suggestions([event.item for event in asked if event.weight is None])
     # An earlier predictor's class may not be among the config's choices.
-    return {i: s for i, s in found.items() if not pool.has_classes or s.label in pool.class_counts(pool.task_of(i))}
+    kind = modeller.model.kind
+    return {i: s for i, s in found.items() if {*kind.names(s.label)} <= pool.class_counts(pool.task_of(i)).keys()}

@@ -35,6 +35,7 @@ class Snapshot:
     replaced: Mapping[str, tuple[Given, ...]] = field(default_factory=dict)  # what undoing would restore
     keys: Set[str] = frozenset()  # of the answers that have arrived
     said: Mapping[tuple[str, str], Any] = field(default_factory=dict)  # by source and item, the last label it gave
+    guesses: Mapping[tuple[str, str], Given] = field(default_factory=dict)  # by language model and item
     renames: tuple[Rename, ...] = ()
     offer: tuple[str, ...] | None = None  # the tags to choose from, when a label was last given
     revision: int = 0  # grows whenever an answer changes
@@ -98,6 +99,8 @@ def _fold(draft: SimpleNamespace, event: Event) -> None:
             draft.offer = event.label
         case "asked" | "queued" | "released":
             _fold_request(draft, event)
+        case "guessed":
+            draft.guesses[event.who, event.item] = Given(event, len(draft.renames), None)
         case "carried":  # the item changed, and its standing did not
             pass
         case _:

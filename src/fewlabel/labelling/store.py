@@ -50,6 +50,7 @@ Action: TypeAlias = Literal[
     "undone",
     "renamed",
     "carried",
+    "guessed",  # by the language model that `who` names; never a label
     "class renamed",  # its label has the fields of a Rename
     "offered",  # its label is the tags that the following answers could choose from
 ]

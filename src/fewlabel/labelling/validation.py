@@ -1,9 +1,13 @@
 """The one check that every label passes, whether it comes from a file, the page or Python."""
 
+import re
 from typing import Any
 
 from fewlabel.data import cells
+from fewlabel.data.kinds import TAGS
+from fewlabel.data.kinds.tags import SEPARATOR
 from fewlabel.data.spelling import name_key
+from fewlabel.data.tags import OTHER_SEPARATORS
 from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling.class_lists import Spellings
 from fewlabel.labelling.pool import Pool
@@ -31,6 +35,9 @@ class Validator:
         if task not in self._spellings:
             self._spellings[task] = self._pool.spellings_of(task)
         spellings = self._spellings[task]
+        if kind == TAGS and self._since is None:
+            for name in kind.names(kind.check(label)):
+                _require_one_tag(name, spellings)
         return kind.renamed(kind.check(label), lambda name: _class_name(self._present(name, task), spellings))
 
     def _present(self, name: Any, task: Any) -> Any:
@@ -43,6 +50,12 @@ class Validator:
             log.info("The class %r is now called %r, and its labels are recorded so.", name, present)
             self._told.add(name)
         return present
+
+
+def _require_one_tag(name: str, spellings: Spellings) -> None:
+    """A new tag that is made of known ones was joined by the wrong sign."""
+    if not spellings.knows(name) and any(map(spellings.knows, re.split(f"[{OTHER_SEPARATORS}]", name))):
+        raise FewlabelError(f"{name!r} looks like several tags. Join them with {SEPARATOR!r}.")
 
 
 def _class_name(typed: Any, spellings: Spellings) -> str:

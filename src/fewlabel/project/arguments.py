@@ -11,11 +11,12 @@ from fewlabel.errors import require_at_least
 from fewlabel.labelling.settings import Setup
 
 
-def layout(inputs: Any, exclude: Any, where: Any, **fields: Any) -> Layout:
+def layout(inputs: Any, exclude: Any, where: Any, guess: Any, **fields: Any) -> Layout:
     if isinstance(where, Mapping):
         where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
     conditions = [where] if isinstance(where, str) else list(where)
-    return Layout(inputs=split_names(inputs), exclude=split_names(exclude), where=conditions, **fields)
+    guesses = [guess] if isinstance(guess, str) else list(guess)
+    return Layout(inputs=split_names(inputs), exclude=split_names(exclude), where=conditions, guess=guesses, **fields)
 
 
 def setup(

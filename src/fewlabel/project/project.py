@@ -20,6 +20,7 @@ from fewlabel.project import arguments, frames
 from fewlabel.project.results import CampaignStep, LabelsById, Status
 
 if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting labels needs none of it
+    from fewlabel.labelling.llm.buying import Guessed
     from fewlabel.labelling.modelling import Modeller
     from fewlabel.models.heads.base import Head
     from fewlabel.models.model import Model
@@ -38,7 +39,8 @@ class Project:
     Args:
         pool: A table's file, a folder of images, or a DataFrame. It is read once.
         store: The file for the labels. By default it is beside the pool; a DataFrame needs one.
-        label: The column of labels that the pool already has. By default one named label.
+        label: The column of labels that the pool already has. By default one named label. For tags it may be
+            several columns of 0 and 1, joined by commas.
         task: The column that says which task each item belongs to.
         id: The column of unique ids. By default one named id, else an image's path, else a hash of the row.
         inputs: The columns to learn from, or a mapping from each to its type. By default they are inferred.
@@ -46,7 +48,8 @@ class Project:
         where: Narrows the items to select, predict and export, as in {"site": "south"}. All labels still teach.
         time: The column by which a task's context precedes its queries in training.
         group: The column that keeps related items on one side of a split in training.
-        kind: "classes" or "number". By default the labels decide.
+        kind: "classes", "number" or "tags". By default the labels decide.
+        guess: Columns of unreliable labels, which are trusted as far as the real labels bear them out.
         encoding: A text file's encoding, such as "cp1250".
         classes: The only classes allowed: their names, a mapping from each to a description or examples, or a file.
         model: A model from `train`, or its folder.
@@ -75,6 +78,7 @@ class Project:
         time: str | None = None,
         group: str | None = None,
         kind: str | None = None,
+        guess: str | Sequence[str] = (),
         encoding: str | None = None,
         classes: StrPath | Iterable[Any] | None = None,
         model: "Model | StrPath | None" = None,
@@ -89,7 +93,7 @@ class Project:
         device: str = "cpu",
     ) -> None:
         columns = {"label": label, "task": task, "id": id, "time": time, "group": group}
-        layout = arguments.layout(inputs, exclude, where, kind=kind, encoding=encoding, **columns)
+        layout = arguments.layout(inputs, exclude, where, guess, kind=kind, encoding=encoding, **columns)
         parts = {"model": model, "encoder": encoder, "head": head, "policy": policy}
         setup, instances = arguments.setup(parts, priors, image_size, separate)
         self._pool = open_pool(pool, None if store is None else Path(store), layout, setup, classes, instances)
@@ -216,6 +220,20 @@ class Project:
         predictor = self._modeller().predictor()
         self._pool.remember()
         return predictor
+
+    def guess(self, llm: str, llm_model: str, n: int = 100) -> "Guessed":
+        """Ask a language model for guesses, which then teach the model as far as the real labels bear them out.
+
+        It sends the class list, some labelled examples and the items' inputs. The key is read from OPENAI_API_KEY.
+
+        Args:
+            llm: The address of an OpenAI-compatible server, such as "http://localhost:11434/v1".
+            llm_model: The model's name there.
+            n: How many items it should have answered in the end. What it has answered before is not asked again.
+        """
+        from fewlabel.labelling.llm.buying import buy_guesses
+
+        return buy_guesses(self._modeller(), llm, llm_model, n)
 
     def export(self, out: StrPath | None = None, *, history: bool = False) -> pd.DataFrame:
         """Every current label with its item, who gave it and when, and why it was asked for.

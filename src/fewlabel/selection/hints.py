@@ -51,9 +51,10 @@ def described(pipeline: Pipeline, name: Any, examples: Sequence[Any]) -> Tensor 
     if is_text:
         items = [item for item in items if item.strip()]
         return pipeline.features(_as_texts(items, pipeline.encoder)) if items else None
-    return (
-        pipeline.features(as_dataset(items, pipeline.encoder.schema, pipeline.encoder.styles).inputs) if items else None
-    )
+    if "image" not in pipeline.encoder.sources:  # words say nothing of a table's row
+        items = [item for item in items if not isinstance(item, str)]
+    encoder = pipeline.encoder
+    return pipeline.features(as_dataset(items, encoder.schema, encoder.styles).inputs) if items else None
 
 
 def _as_texts(texts: list[str], encoder: Encoder) -> Inputs:

@@ -22,10 +22,9 @@ class Tags(Kind):
     metric = "micro F1"
 
     def parse(self, table: "Table", column: str) -> np.ndarray:
-        from fewlabel.data.spelling import as_text
+        from fewlabel.data.tags import read_tags  # pandas, which training need not load
 
-        cells = (cell if is_collection(cell) else as_text(cell) or None for cell in table.frame[column])
-        return self.array(cells)
+        return read_tags(self, table, column)
 
     def check(self, label: Any) -> tuple[str, ...]:
         """From a list of names, or from one text that joins them."""

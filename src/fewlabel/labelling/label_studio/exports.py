@@ -13,6 +13,9 @@ import pandas as pd
 
 from fewlabel.data import cells
 from fewlabel.data.formats.text import read_text
+from fewlabel.data.kinds import TAGS
+from fewlabel.data.kinds.tags import NO_TAG, SEPARATOR
+from fewlabel.data.labels import FOR_SEVERAL
 from fewlabel.data.tables import Table
 from fewlabel.errors import FewlabelError, listing
 from fewlabel.labelling.batches import Annotation, Batch
@@ -107,16 +110,13 @@ def as_batch(pool: Pool, table: Table) -> Batch:
     def column(name: str | None) -> list[Any]:
         return table.frame[name].tolist() if name in table.frame else [None] * len(table.frame)
 
-    answers = []
     typed = column(table.find(CONTROL + NEW_CLASS) or NEW_CLASS) if table.find(ITEM) else column(None)
-    chosen = column(_answer_column(pool, table))
-    for position, (text, choice, is_skip) in enumerate(zip(typed, chosen, column(IS_SKIP), strict=True)):
-        # What was typed wins, since a prediction may have left its choice ticked.
-        given = [SKIP] if is_skip is True else _values(text) or _values(choice)
-        if len(given) > 1:
-            raise table.fault(position, f"it has several labels ({listing(given)}), and an item takes one.")
-        answers.append(given[0] if given else None)
-    answers = _with_paths_named(answers)
+    chosen, skips = column(_answer_column(pool, table)), [cell is True for cell in column(IS_SKIP)]
+    if pool.kind == TAGS:
+        answers = _tags(typed, chosen, [bool(cells.as_text(who)) for who in column("annotator")])
+    else:
+        answers = _single_answers(table, typed, chosen, skips)
+    answers = [SKIP if is_skip else answer for answer, is_skip in zip(answers, skips, strict=True)]
     ids = column(ITEM) if table.find(ITEM) else _ids_by_content(pool, table)
     annotations = []
     for *texts, is_truth in zip(ids, answers, *map(column, ("annotator", "updated_at", "ground_truth")), strict=True):
@@ -126,6 +126,27 @@ def as_batch(pool: Pool, table: Table) -> Batch:
     rows = [inputs | {"id": item, LABEL: answer} for inputs, item, answer in zip(shown, ids, answers, strict=True)]
     frame = pd.DataFrame(rows, table.frame.index, dtype=object)
     return Batch.of(pool, replace(table, frame=frame), "id", LABEL, annotations)
+
+
+def _single_answers(table: Table, typed: list[Any], chosen: list[Any], skips: list[bool]) -> list[Any]:
+    answers = []
+    for position, (text, choice, is_skip) in enumerate(zip(typed, chosen, skips, strict=True)):
+        # What was typed wins, since a prediction may have left its choice ticked.
+        if len(given := [] if is_skip else _values(text) or _values(choice)) > 1:
+            raise table.fault(position, f"it has several labels ({listing(given)}). {FOR_SEVERAL}")
+        answers.append(given[0] if given else None)
+    return _with_paths_named(answers)
+
+
+def _tags(typed: list[Any], chosen: list[Any], submitted: list[bool]) -> list[Any]:
+    """An annotation that was submitted with nothing ticked says that no tag applies."""
+    given = [[*_values(choice), *_values(text)] for text, choice in zip(typed, chosen, strict=True)]
+    named = iter(_with_paths_named([value for values in given for value in values]))
+    joined = [SEPARATOR.join(cells.as_text(next(named)) for _ in values) for values in given]
+    # The closing separator says that a comma in a choice's name joins nothing.
+    return [
+        text + SEPARATOR if text else NO_TAG if is_in else None for text, is_in in zip(joined, submitted, strict=True)
+    ]
 
 
 def _inputs_shown(pool: Pool, text: str) -> dict[str, str]:

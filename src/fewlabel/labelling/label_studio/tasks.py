@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element, SubElement, indent, parse, tostring
 
+from fewlabel.data.kinds import CLASSES, TAGS
 from fewlabel.files import write_atomically
 from fewlabel.labelling.item_tables import IMAGES, image_file, shown
 from fewlabel.labelling.pool import Pool
@@ -76,7 +77,7 @@ def _prediction(pool: Pool, suggestion: "Suggestion") -> dict[str, Any]:
     type, value = (
         ("number", float(f"{suggestion.label:.6g}"))
         if suggestion.confidence is None
-        else ("choices", [suggestion.label])
+        else ("choices", list((pool.kind or CLASSES).names(suggestion.label)))
     )
     result = {"from_name": LABEL, "to_name": "item", "type": type, "value": {type: value}}
     score = {} if suggestion.confidence is None else {"score": round(suggestion.confidence, 4)}
@@ -89,16 +90,21 @@ def _config(pool: Pool, data: dict[str, Any], classes: list[str] | None) -> byte
         SubElement(view, "Header", value="$task")
     for place, key in enumerate(key for key in data if key.startswith(("text", "image"))):
         SubElement(view, "Text" if key == "text" else "Image", name=key if place else "item", value=f"${key}")
+    choice, most_typed = ("multiple", {}) if pool.kind == TAGS else ("single", {"maxSubmissions": "1"})
     if not pool.has_classes:
         SubElement(view, "Number", name=LABEL, toName="item", step="any")
     elif classes is None:
-        SubElement(view, "Choices", name=LABEL, toName="item", choice="single", value="$choices")
+        SubElement(view, "Choices", name=LABEL, toName="item", choice=choice, value="$choices")
     elif classes:
-        choices = SubElement(view, "Choices", name=LABEL, toName="item", choice="single")
+        choices = SubElement(view, "Choices", name=LABEL, toName="item", choice=choice)
         for name in classes:
             SubElement(choices, "Choice", value=name)
     if pool.has_classes and not pool.setup.classes:
-        prompt = "A new class, then Enter" if pool.kind else "The label, then Enter"
-        SubElement(view, "TextArea", name=NEW_CLASS, toName="item", placeholder=prompt, maxSubmissions="1", rows="1")
+        prompt = (
+            f"A new {'tag' if pool.kind == TAGS else 'class'}, then Enter" if pool.kind else "The label, then Enter"
+        )
+        SubElement(
+            view, "TextArea", {"name": NEW_CLASS, "toName": "item", "placeholder": prompt, **most_typed}, rows="1"
+        )
     indent(view)
     return tostring(view, encoding="unicode").encode() + b"\n"

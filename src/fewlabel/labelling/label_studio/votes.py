@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fewlabel.data.kinds import TAGS
 from fewlabel.labelling.batches import Annotation
 from fewlabel.labelling.validation import SKIP
 
@@ -17,8 +18,12 @@ class Disagreement:
     label: Any  # None after a tie
 
     def __str__(self) -> str:
-        votes = ", ".join(f"{count} for {label}" for label, count in self.votes.items())
-        return f"{self.id}: {votes}; " + ("a tie, not recorded" if self.label is None else f"took {self.label}")
+        votes = ", ".join(f"{count} for {_shown(label)}" for label, count in self.votes.items())
+        return f"{self.id}: {votes}; " + ("a tie, not recorded" if self.label is None else f"took {_shown(self.label)}")
+
+
+def _shown(label: Any) -> Any:
+    return TAGS.cell(label) if isinstance(label, tuple) else label
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Consensus:
 def settle(item: str, annotations: Sequence[tuple[Any, Annotation]]) -> Consensus:
     """Each annotator's latest answer counts. A label beats a skip, and ground truth beats the rest.
 
-    Of classes the commonest wins, and a tie is left open. Of numbers the median does.
+    Of classes, or sets of tags, the commonest wins, and a tie is left open. Of numbers the median does.
     """
     given = sorted(((answer, by) for answer, by in annotations if answer != ""), key=lambda pair: pair[1].at)
     labels = [(answer, by) for answer, by in given if answer != SKIP]
