@@ -28,8 +28,7 @@ peers: .venv/installed
 
 # The weights behind `auto`. docs/figures.md says what FEWLABEL_DATA holds.
 policy: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/fewlabel train-policy $(patsubst %,$(FEWLABEL_DATA)/embeddings/%.npz,banking77 clinc150 cifar100) \
-		--where fewshot_split=train --from-scratch --episodes 800 --out src/fewlabel/models/shipped_policy
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/ship_policy.py
 
 # torch goes first, so that nothing else chooses its build.
 .venv/installed: pyproject.toml constraints.txt

@@ -39,6 +39,7 @@ def files(tiny_encoders, write_images, blobs, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda _: None)
     for name in ("tickets.csv", "tickets.xlsx", "next_week.xlsx"):
         write_table(name, ["message"], [[f"my card number {n} is lost again"] for n in range(90)])
+    write_table("routed.csv", ["message", "old_queue"], [[f"card {n} is lost again, I think", "AB"[n % 2]] for n in range(40)])
     for name in ("photos", "new_photos"):
         write_images(name, *(f"{n}.png" for n in range(30)))
     for seed, name in enumerate(("pilot.csv", "later.csv")):
@@ -58,6 +59,8 @@ def fill(batch):
 def run(page, cli):
     """Plays the person too, who fills in batches and answers on the page."""
     for words in commands(page):
+        if words[0] == "guess":  # tests/labelling/test_guessing.py has a server for it
+            continue
         if words[0] == "record":
             fill(words[2])
         assert cli(*map(Path, words)).out
@@ -75,7 +78,7 @@ def test_python_examples(page, files, capsys):
         assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md"])
+@pytest.mark.parametrize("page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md"])
 def test_command_examples(page, files, cli):
     run(page, cli)
 
