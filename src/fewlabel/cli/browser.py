@@ -8,6 +8,7 @@ from typer import Option
 
 from fewlabel.cli.flags import Device, PoolFlags, Seed, with_flag_groups
 from fewlabel.cli.labelling import PoolPath, Who
+from fewlabel.errors import FewlabelError
 
 
 @with_flag_groups
@@ -18,13 +19,22 @@ def label(
     host: Annotated[str, Option(help="The address to listen on. Any other needs a token.")] = "127.0.0.1",
     token: Annotated[str | None, Option(envvar="FEWLABEL_TOKEN", help="A secret that the link then carries.")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    strategy: Annotated[str, Option(help="auto, random, entropy, or another strategy's name.")] = "auto",
     who: Who = None,
     seed: Seed = 0,
     device: Device = "cpu",
 ) -> None:
     """Label in a browser, alone or with others."""
     project = flags.open(pool, who=who, seed=seed, device=device)
-    page = project.label(port=port, host=host, token=token, browser=not no_browser)
+    page = project.label(port=port, host=host, token=token, browser=False)
+    try:
+        if strategy != "auto":  # checking a name loads torch, which the page need not otherwise wait for
+            page.choose_by(strategy)
+    except FewlabelError:
+        page.stop()
+        raise
+    if not no_browser:
+        page.open()
     print(f"Label at {page.url} and stop with Ctrl+C.", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
         page.wait()

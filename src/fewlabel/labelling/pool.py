@@ -100,6 +100,10 @@ class Pool:
         }
         return {item: clean[self.task_of(item), event.label] for item, event in self.snapshot.labels.items()}
 
+    def label_of(self, item: str) -> Any:
+        event = self.snapshot.labels.get(item)
+        return event and self._respelled(event.label, self.spellings_of(self.task_of(item)))
+
     def _respelled(self, label: Any, spellings: Spellings) -> Any:
         assert self.kind is not None
         return self.kind.renamed(self.kind.check(label), lambda name: spellings.match(name) or cells.as_text(name))

@@ -16,6 +16,8 @@ from fewlabel.labelling.store import StoreError
 from fewlabel.web import views
 from fewlabel.web.downloads import DOWNLOADS
 from fewlabel.web.guard import Guard
+from fewlabel.web.progress import rename_view
+from fewlabel.web.wording import without_commands
 
 STATIC = Path(__file__).parent / "static"
 # Not left to the system, whose table on Windows can call a script plain text.
@@ -30,6 +32,7 @@ MEDIA_TYPES = {
 AUDIT_ITEMS = 30
 OneTab = Annotated[Tab, Body(embed=True)]
 Name = Annotated[str, Body()]
+Position = Annotated[int, Body(ge=0, lt=2**31)]
 OptionalName = Annotated[str | None, Body()]
 
 
@@ -43,7 +46,7 @@ def make_app(session: Session, who: str, host: str = "127.0.0.1", token: str | N
 
     async def require_this_pool(pool: str) -> None:
         if pool != key:
-            raise HTTPException(409, "The server now has another pool. Serve the earlier one again, or reload.")
+            raise HTTPException(409, "The server now has another pool. Reload the page to label that one.")
 
     @app.get("/api/pool")
     def pool() -> Any:
@@ -83,23 +86,40 @@ def _routes(session: Session) -> APIRouter:
 
     @api.post("/release")
     def release(seat: OneTab) -> None:
-        session.release_batches(seat)
+        session.take_over_batches(seat)
 
     @api.post("/rename")
     def rename(seat: Tab, old: Name, new: Name) -> None:
         session.rename(seat, old, new)
+
+    @api.post("/rename/reach")
+    def reach(seat: Tab, name: Name) -> Any:
+        session.require_task(seat.task)
+        return rename_view(session.frozen(), seat.task, name)
+
+    @api.post("/unmerge")
+    def unmerge(seat: Tab, number: Position) -> None:
+        session.unmerge(seat, number)
+
+    @api.post("/kind")
+    def kind(kind: Annotated[str, Body(embed=True)]) -> None:
+        session.set_kind(kind)
 
     @api.post("/audit")
     def audit(seat: OneTab) -> None:
         session.start_audit(seat, AUDIT_ITEMS)
 
     @api.post("/review")
-    def review(seat: Tab, label: OptionalName = None) -> Any:
-        return views.review_view(session, seat, label)
+    def review(seat: Tab, label: OptionalName = None, start: Position = 0) -> Any:
+        return views.review_view(session, seat, label, start)
 
     @api.post("/history")
-    def history(seat: Tab, label: OptionalName = None, start: Annotated[int, Body(ge=0, lt=2**31)] = 0) -> Any:
+    def history(seat: Tab, label: OptionalName = None, start: Position = 0) -> Any:
         return views.history_view(session, seat, label, start)
+
+    @api.post("/search")
+    def search(seat: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:
+        return views.search_view(session, seat, words, start)
 
     @api.get("/image")
     def image(item: str, field: str) -> Response:
@@ -126,4 +146,4 @@ async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return PlainTextResponse(f"Cannot read the request at {first['loc'][-1]}: {first['msg']}.", 422)
-    return PlainTextResponse(str(error), 503 if isinstance(error, StoreError | OSError) else 400)
+    return PlainTextResponse(without_commands(str(error)), 503 if isinstance(error, StoreError | OSError) else 400)

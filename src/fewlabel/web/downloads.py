@@ -4,10 +4,15 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from fewlabel.data.writing import table_bytes
+from fewlabel.errors import FewlabelError
 from fewlabel.labelling.exporting import label_table
 from fewlabel.labelling.live.session import Session
+
+if TYPE_CHECKING:
+    from fewlabel.labelling.modelling import Modeller
 
 
 def _labels(session: Session) -> bytes:
@@ -18,14 +23,25 @@ def _predictions(session: Session) -> bytes:
     with session.worker.model(session.frozen()) as modeller:
         from fewlabel.labelling.predicting import LabelRule, prediction_table
 
+        pool, ready = modeller.pool, _tasks_with_a_model(modeller)
         header, rows, _ = prediction_table(modeller, None, LabelRule())
-        return table_bytes(".csv", header, rows)
+        known = [row for row in rows if row[0] in pool.snapshot.labels or pool.task_of(row[0]) in ready]
+        return table_bytes(".csv", header, known)
 
 
 def _predictor(session: Session) -> bytes:
     with session.worker.model(session.frozen()) as modeller, tempfile.TemporaryDirectory() as scratch:
+        _tasks_with_a_model(modeller)
         modeller.predictor().save(folder := Path(scratch, "predictor"))
         return Path(shutil.make_archive(str(folder), "zip", scratch, folder.name)).read_bytes()
+
+
+def _tasks_with_a_model(modeller: "Modeller") -> set[Any]:
+    """A model that knows one class is sure of it for every item, which is no prediction. Refused if there are none."""
+    firsts = [modeller.pool.data.ids[rows[0]] for rows in modeller.pool.data.rows_by_task().values()]
+    if not (tasks := set(map(modeller.pool.task_of, modeller.suggestions(firsts)))):
+        raise FewlabelError("The model cannot predict yet. It needs labels of two classes, or two numbers.")
+    return tasks
 
 
 DOWNLOADS: dict[str, Callable[[Session], bytes]] = {

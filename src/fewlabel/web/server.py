@@ -8,6 +8,7 @@ import threading
 import time
 import webbrowser
 from html import escape
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import uvicorn
@@ -16,6 +17,9 @@ from fewlabel.errors import FewlabelError
 from fewlabel.labelling.live.session import Session
 from fewlabel.labelling.pool import Pool
 from fewlabel.web.app import make_app
+
+if TYPE_CHECKING:
+    from fewlabel.selection.strategies.base import Strategy
 
 LOOPBACK = "127.0.0.1"
 SHORTEST_TOKEN = 16
@@ -64,6 +68,17 @@ class Page:
     def _serve(self, listener: socket.socket) -> None:
         with listener:
             self._server.run([listener])
+
+    def choose_by(self, strategy: "str | Strategy") -> None:
+        """Choose the items from now on by another strategy than "auto".
+
+        Args:
+            strategy: A strategy's name, or a Strategy.
+        """
+        from fewlabel.selection.strategies import make_strategy
+
+        make_strategy(strategy, self.session.pool.kind)
+        self.session.worker.strategy = strategy
 
     def open(self) -> None:
         """Show it in a browser."""

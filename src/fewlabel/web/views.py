@@ -1,22 +1,25 @@
 """What the page shows, as JSON."""
 
+from dataclasses import replace
 from hashlib import sha256
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.labelling import campaign
-from fewlabel.labelling.class_lists import classes_of
 from fewlabel.labelling.item_tables import shown
 from fewlabel.labelling.items import fingerprint
 from fewlabel.labelling.live.assignment import Assignment, Tab
-from fewlabel.labelling.live.model_worker import SURE
+from fewlabel.labelling.live.classes import possible_kinds
+from fewlabel.labelling.live.model_worker import Scope
 from fewlabel.labelling.live.session import Session
 from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.renames import standing
+from fewlabel.web.progress import task_view
+from fewlabel.web.wording import without_commands
 
 if TYPE_CHECKING:
     from fewlabel.labelling.modelling import Suggestion
 
-PAGE = 30  # rows of the review, and of the history
+PAGE = 30  # rows of a list
 
 
 def pool_key(pool: Pool) -> str:
@@ -30,12 +33,12 @@ def pool_view(pool: Pool, who: str) -> dict[str, Any]:
         "name": pool.file.resolve().name if pool.file else pool.store.stem,
         "tasks": pool.tasks,
         "who": who,
+        "hasText": "text" in pool.data.inputs.schema.values(),
     }
 
 
 def item_view(pool: Pool, item: str, suggestion: "Suggestion | None" = None) -> dict[str, Any]:
-    row, asked = pool.row_of[item], pool.snapshot.asked.get(item)
-    is_audit = asked is not None and asked.weight is not None
+    row, is_audit = pool.row_of[item], pool.snapshot.is_audited(item)
     fields = [
         {"name": name, "type": column.type, "value": None if column.type == "image" else shown(column, row)}
         for name, column in pool.data.inputs.columns.items()
@@ -56,75 +59,89 @@ def item_view(pool: Pool, item: str, suggestion: "Suggestion | None" = None) -> 
 
 def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, Any]:
     pool, results = session.pool, session.worker.results
-
-    def suggestion(item: str) -> "Suggestion | None":
-        picks = results.picks.get(task := pool.task_of(item))
-        if (found := picks.suggestions.get(item) if picks else None) is None or found.confidence is None:
-            return found
-        # The model may lag behind a rename. Only earlier predictors can suggest a class that the task lacks.
-        return (
-            found
-            if pool.setup.priors or pool.instances.get("priors") or pool.spellings_of(task).knows(found.label)
-            else None
-        )
-
     with session.lock:
+        renames, picks = pool.snapshot.renames, results.picks.get(tab.scope)
+        in_force = standing(renames)
         return {
             "kind": pool.kind,
-            "hand": [item_view(pool, item, suggestion(item)) for item in assigned.items],
+            "kinds": possible_kinds(pool),
+            "labelled": len(pool.snapshot.labels),
+            "revision": pool.snapshot.revision,
+            "renames": [
+                {"old": rename.old, "new": rename.new, "tasks": rename.tasks} if number in in_force else None
+                for number, rename in enumerate(renames)
+            ],
+            "hand": [item_view(pool, item, _suggestion(session, tab, item)) for item in assigned.items],
             "empty": assigned.empty,
-            "tasks": [_task_view(session, task) for task in {tab.task, *map(pool.task_of, assigned.items)}],
+            "tasks": [task_view(session, task) for task in {tab.task, *map(pool.task_of, assigned.items)}],
             "money": campaign.standing(pool) if pool.setup.campaign else None,
-            "problem": results.problem,
+            "problem": without_commands(results.problem),
+            "notFound": without_commands(picks.problem) if picks else "",
         }
 
 
-def _task_view(session: Session, task: Any) -> dict[str, Any]:
-    pool, insight = session.pool, session.worker.results.insights.get(task)
-    listed, audit = classes_of(pool.setup.classes, task), session.assigner.audits.get(task, {})
-    has_text = "text" in pool.data.inputs.schema.values()  # for images, a list's examples are paths
-    return {
-        "name": task,
-        "items": pool.sizes.get(task, 0),
-        "labelled": pool.labelled(task),
-        "classes": [
-            {"name": name, "count": count, "hint": listed[name][0] if has_text and listed.get(name) else ""}
-            for name, count in pool.class_counts(task).items()
-        ],
-        "fixed": bool(listed),
-        "auditLeft": sum(item not in pool.snapshot.answers for item in audit),
-        "insight": insight
-        and {
-            "advice": insight.review.advice.removesuffix(" Try --find."),
-            "enough": insight.review.enough,
-            "accuracy": insight.review.audit and insight.review.audit.accuracy,
-            "sure": insight.sure,
-            "sureAbove": SURE,
-            "spread": insight.spread,
-        },
-    }
+def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
+    """The model may lag behind a rename, an undo or a change of kind."""
+    pool, task = session.pool, session.pool.task_of(item)
+    found = filter(None, map(session.worker.results.picks.get, (tab.scope, Scope(task))))
+    picks = next((picks for picks in found if item in picks.suggestions), None)
+    if picks is None or picks.kind != pool.kind:
+        return None
+    if pool.kind is None:
+        return picks.suggestions[item]
+    label = pool.present(picks.suggestions[item].label, task, picks.renames)
+    # Besides the task's own, only earlier predictors and other tasks have classes to suggest.
+    is_lent = pool.setup.priors or pool.instances.get("priors")
+    is_in_use = all(
+        any(pool.spellings_of(t).knows(name) for t in (task, *pool.counts)) for name in pool.kind.names(label)
+    )
+    return replace(picks.suggestions[item], label=label) if is_lent or is_in_use else None
 
 
-def review_view(session: Session, tab: Tab, label: str | None) -> dict[str, Any]:
-    counts, label, suggestions = session.review(tab, label, PAGE)
-    with session.lock:
-        rows = [item_view(session.pool, item, suggestion) for item, suggestion in suggestions.items()]
-    classes = [{"name": name, "count": counts[name]} for name in sorted(counts.keys() - {None})]
-    return {"classes": classes, "label": label, "total": counts.get(label, 0), "rows": rows}
+def review_view(session: Session, tab: Tab, label: str | None, start: int) -> dict[str, Any]:
+    page, pool = session.review(tab, label, start, PAGE)
+    rows = [item_view(pool, item, suggestion) for item, suggestion in page.rows.items()]
+    classes = [{"name": name, "count": page.counts[name]} for name in sorted(page.counts.keys() - {None})]
+    more = {"classes": classes, "label": page.label, "withheld": page.withheld}
+    return _list_view(pool, rows, page.start, page.counts.get(page.label, 0)) | more
 
 
 def history_view(session: Session, tab: Tab, label: str | None, start: int) -> dict[str, Any]:
     """A task's labels and skips, newest first."""
     pool = session.frozen()
     labels = pool.labels()
-    events = [
-        event
-        for item, event in reversed(list(pool.snapshot.answers.items()))
-        if pool.is_wanted(item) and pool.task_of(item) == tab.task and label in (None, labels.get(item))
-    ]
-    rows = [
-        item_view(pool, event.item)
-        | {"label": labels.get(event.item), "who": event.who or event.detail, "at": event.at}
-        for event in islice(events, start, start + PAGE)
-    ]
-    return {"total": len(events), "start": start, "size": PAGE, "rows": rows}
+
+    def is_of_the_class(item: str) -> bool:
+        return label is None or (item in labels and pool.kind is not None and label in pool.kind.names(labels[item]))
+
+    answered = reversed(list(pool.snapshot.answers))
+    return _answers_view(pool, [item for item in answered if _is_in(pool, tab, item) and is_of_the_class(item)], start)
+
+
+def search_view(session: Session, tab: Tab, words: str, start: int) -> dict[str, Any]:
+    """An audit's items stay out, since each must be answered in its turn to count."""
+    pool = session.frozen()
+    hidden = {item for item in pool.snapshot.unanswered if pool.snapshot.is_audited(item)}
+    items = [item for item in session.search.items_with(words) if _is_in(pool, tab, item) and item not in hidden]
+    return _answers_view(pool, items, start)
+
+
+def _is_in(pool: Pool, tab: Tab, item: str) -> bool:
+    return pool.is_wanted(item) and (tab.across or pool.task_of(item) == tab.task)
+
+
+def _answers_view(pool: Pool, items: list[str], start: int) -> dict[str, Any]:
+    rows = [item_view(pool, item) | _answer_view(pool, item) for item in items[start : start + PAGE]]
+    return _list_view(pool, rows, start, len(items))
+
+
+def _answer_view(pool: Pool, item: str) -> dict[str, Any]:
+    if (event := pool.snapshot.answers.get(item)) is None:
+        return {}
+    # An answer with no author is credited to the file that it came from, if any.
+    return {"label": pool.label_of(item), "who": event.who or ("" if event.seat else event.detail), "at": event.at}
+
+
+def _list_view(pool: Pool, rows: list[dict[str, Any]], start: int, total: int) -> dict[str, Any]:
+    state = {"renames": len(pool.snapshot.renames), "revision": pool.snapshot.revision}
+    return {"total": total, "start": start, "size": PAGE, "rows": rows, **state}

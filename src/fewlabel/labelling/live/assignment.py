@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, Literal, TypeAlias
 
 from fewlabel.labelling import campaign
-from fewlabel.labelling.live.model_worker import Job, ModelWorker, stamp
+from fewlabel.labelling.live.model_worker import Job, ModelWorker, Scope, stamp
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.snapshot import ON_A_PAGE, age
 from fewlabel.labelling.store import Event, now
@@ -29,6 +29,15 @@ class Tab:
     id: str
     who: str
     task: str | None = None  # the one that it shows
+    across: bool = False  # it takes items of whichever task they help most
+    find: str | None = None  # a class whose likeliest members it wants
+    example: str = ""
+
+    @property
+    def scope(self) -> Scope:
+        if self.find is not None:
+            return Scope(self.task, find=self.find, example=self.example)
+        return Scope(across=True) if self.across else Scope(self.task)
 
 
 @dataclass(frozen=True)
@@ -42,10 +51,10 @@ class Assigner:
 
     def __init__(self, pool: Pool, worker: ModelWorker) -> None:
         self._pool, self._worker = pool, worker
-        self.audits: dict[Any, dict[str, float]] = {}  # by task, the drawn items' weights
+        self._scopes: dict[str, Scope] = {}  # by tab, what its items were chosen for
         self._owed: Counter[Any] = Counter()  # the items of each task that a campaign has yet to hand out
         self._round = 0  # the last that is counted there
-        self._first_wanted: dict[Any, float] = {}
+        self._first_wanted: dict[Scope, float] = {}
         self._cursors: Counter[Any] = Counter()  # where each task's search for a random item resumes
         self._reviews: dict[str, tuple[float, set[str]]] = {}  # by tab, when it was heard and what it shows
 
@@ -54,32 +63,40 @@ class Assigner:
         pool, planned = self._pool, self._worker.results.round
         if planned.number > self._round:
             self._owed, self._round = self._owed + Counter(planned.quotas), planned.number
+        scope = Scope(tab.task) if pool.setup.campaign else tab.scope
+        is_another_search = (last := self._scopes.get(tab.id, scope)) != scope and bool(last.find or scope.find)
         with pool.transaction(wait) as events:
             held = pool.snapshot.held_by(tab.id)
-            kept = [item for item in held if self._belongs(item, tab)]
-            events += [Event(item, "released", who=tab.who) for item in held if item not in kept]
+            kept = [item for item in held if self._belongs(item, tab) and not is_another_search]
+            events += [Event(item, "released", who=tab.who, seat=tab.id) for item in held if item not in kept]
             asked = (pool.snapshot.asked[item] for item in kept)
             events += [replace(event, at=now()) for event in asked if age(event) > ON_A_PAGE / 2]
+            queued = self._take_queued(tab, len(kept))
             if pool.setup.campaign:
-                new = self._take_owed(tab, len(kept))
+                new = self._take_owed(tab, len(kept) + len(queued))
             else:
-                is_ready = self._is_ready(tab.task)
-                new = self._take(tab, tab.task, len(kept), MOST) if is_ready else []
-            events += new
+                is_ready = self._is_ready(scope)
+                new = self._take(tab, scope, len(kept) + len(queued), MOST) if is_ready else []
+            events += queued + new
+        self._scopes[tab.id] = scope
         if pool.setup.campaign:
             self._owed -= Counter(pool.task_of(event.item) for event in new)
             is_ready = planned.stamp == stamp(pool) and not self._owed
-        items = kept + [event.item for event in new]
+        items = kept + [event.item for event in (*queued, *new)]
         tasks = (*map(pool.task_of, items), *islice(self._owed, 2), tab.task)
-        self._worker.submit(Job(pool.frozen(), tasks, dict(self._owed), self._round))
+        self._worker.submit(Job(pool.frozen(), (scope, *map(Scope, tasks)), dict(self._owed), self._round))
+        is_ready = is_ready and not self._is_searching(scope)
         return Assignment(items, None if items else self._why_empty(tab) if is_ready else "preparing")
 
-    def start_audit(self, task: Any, weights: dict[str, float]) -> None:
-        self.audits[task] = weights
+    def forget(self, tab: Tab) -> None:
+        self._reviews.pop(tab.id, None)
+        self._scopes.pop(tab.id, None)
 
     def in_batches(self, tab: Tab) -> list[str]:
         """The items of unanswered batch files that the tab could have instead."""
-        return sorted(item for item in self._pool.snapshot.in_batches if self._belongs(item, tab))
+        snapshot = self._pool.snapshot
+        in_batches = snapshot.in_batches
+        return [item for item in snapshot.unanswered if item in in_batches and self._belongs(item, tab)]
 
     def _why_empty(self, tab: Tab) -> Empty:
         if self.in_batches(tab):
@@ -102,15 +119,25 @@ class Assigner:
 
     def _belongs(self, item: str, tab: Tab) -> bool:
         pool = self._pool
-        return pool.is_wanted(item) and (bool(pool.setup.campaign) or pool.task_of(item) == tab.task)
+        return pool.is_wanted(item) and (
+            bool(pool.setup.campaign) or tab.scope.across or pool.task_of(item) == tab.task
+        )
+
+    def _take_queued(self, tab: Tab, held: int) -> list[Event]:
+        """An audit's items and those of a batch that was taken over come first, and are paid for."""
+        waiting = (event for event in self._pool.snapshot.waiting if self._belongs(event.item, tab))
+        return [
+            Event(event.item, "asked", None, tab.who, event.detail, weight=event.weight, seat=tab.id)
+            for event in islice(waiting, max(MOST - held, 0))
+        ]
 
     def _take_owed(self, tab: Tab, held: int) -> list[Event]:
         """A campaign's next items, task by task, as far as its money goes."""
         owed, events = self._owed, list[Event]()
         for task in list(owed):
-            if held + len(events) >= MOST or not self._is_ready(task):
+            if held + len(events) >= MOST or not self._is_ready(Scope(task)):
                 break
-            events += (taken := self._take(tab, task, held + len(events), owed[task]))
+            events += (taken := self._take(tab, Scope(task), held + len(events), owed[task]))
             if len(taken) < owed[task]:
                 if held + len(events) >= FEWEST:
                     break
@@ -122,22 +149,27 @@ class Assigner:
         by_task = {task: [e for e in events if self._pool.task_of(e.item) == task] for task in wanted}
         return [event for task, taken in by_task.items() for event in taken[: granted[task]]]
 
-    def _take(self, tab: Tab, task: Any, held: int, most: int) -> list[Event]:
-        snapshot, withheld = self._pool.snapshot, self.under_review(tab)
+    def _take(self, tab: Tab, scope: Scope, held: int, most: int) -> list[Event]:
+        snapshot, withheld, found = self._pool.snapshot, self.under_review(tab), self._worker.results
         taken: dict[str, Event] = {}
 
-        def offer(items: Iterator[str], fill_to: int, detail: str, weights: dict[str, float]) -> None:
+        def offer(items: Iterator[str], fill_to: int, detail: str) -> None:
             while len(taken) < min(fill_to - held, most) and (item := next(items, None)) is not None:
                 if snapshot.is_free(item) and item not in withheld and item not in taken:
-                    taken[item] = Event(item, "asked", None, tab.who, detail, weight=weights.get(item), seat=tab.id)
+                    taken[item] = Event(item, "asked", None, tab.who, detail, seat=tab.id)
 
-        audit = self.audits.get(task, {})
-        offer(iter(audit), MOST, "audit: drawn at random to estimate accuracy", audit)
-        if picks := self._worker.results.picks.get(task):
-            for item, reason in picks.reasons.items():
-                offer(iter([item]), MOST, f"auto: {reason}", {})
-        offer(self._at_random(task), FEWEST, "random: the model's choice was not ready", {})
+        picks = found.picks.get(scope)
+        for item, reason in picks.reasons.items() if picks else ():
+            offer(iter([item]), MOST, reason)
+        if scope.find is None or found.problem or (picks and picks.problem):  # a search is worth waiting for
+            for task in sorted(found.shuffled, key=self._pool.labelled) if scope.across else [scope.task]:
+                offer(self._at_random(task), FEWEST, "random: the model's choice was not ready")
         return list(taken.values())
+
+    def _is_searching(self, scope: Scope) -> bool:
+        """True while a search has found items, although these are all taken: it will find more."""
+        picks = self._worker.results.picks.get(scope)
+        return bool(scope.find is not None and picks and picks.reasons)
 
     def _at_random(self, task: Any) -> Iterator[str]:
         shuffled = self._worker.results.shuffled.get(task, [])
@@ -146,7 +178,8 @@ class Assigner:
             if all(map(self._pool.snapshot.is_free, copies := shuffled[self._cursors[task] % len(shuffled)])):
                 yield copies[0]
 
-    def _is_ready(self, task: Any) -> bool:
-        """False while a task's first picks are still worth waiting for."""
-        found, waited = self._worker.results, time.monotonic() - self._first_wanted.setdefault(task, time.monotonic())
-        return bool(found.shuffled and (task in found.picks or found.problem or waited >= PATIENCE_SECONDS))
+    def _is_ready(self, scope: Scope) -> bool:
+        """False while the picks are still worth waiting for."""
+        found, waited = self._worker.results, time.monotonic() - self._first_wanted.setdefault(scope, time.monotonic())
+        is_late = scope.find is None and waited >= PATIENCE_SECONDS
+        return bool(found.shuffled and (scope in found.picks or found.problem or is_late))

@@ -29,9 +29,22 @@ RETRY_SECONDS = 30
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What items are chosen for: a task, all tasks together, or finding one of a task's classes."""
+
+    task: Any = None
+    across: bool = False
+    find: str | None = None
+    example: str = ""  # a text like those to find
+
+
+@dataclass(frozen=True)
 class Picks:
     reasons: Mapping[str, str]  # by item, best first
     suggestions: "Mapping[str, Suggestion]"  # for these and the pending items
+    kind: Any
+    renames: int  # how many there had been, which the names here know of
+    problem: str = ""  # why a class cannot be looked for
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,10 @@ class Insight:
     review: "Review"
     sure: float | None  # the share of the pool, for classes
     spread: float | None  # of a typical prediction, for numbers
+    kind: Any
+    classes: Sequence[Any]  # of the task's family, and so more than the task may have used itself
+    renames: int
+    checked: int  # the labels of an audit that the review counts
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,7 @@ class Results:
     """All that the worker has found. It may lag behind the store, so whoever uses it checks it against that."""
 
     shuffled: Mapping[Any, Sequence[Sequence[str]]] = field(default_factory=dict)  # by task, each item and its copies
-    picks: Mapping[Any, Picks] = field(default_factory=dict)
+    picks: Mapping[Scope, Picks] = field(default_factory=dict)
     insights: Mapping[Any, Insight] = field(default_factory=dict)
     round: Round = Round()
     problem: str = ""
@@ -64,7 +81,7 @@ class Results:
 @dataclass(frozen=True)
 class Job:
     pool: Pool  # a frozen copy
-    tasks: tuple[Any, ...]  # to bring up to date
+    scopes: tuple[Scope, ...]  # to bring up to date
     owed: Mapping[Any, int] = field(default_factory=dict)  # what a campaign has yet to hand out
     round: int = 0  # the last that `owed` takes in
 
@@ -74,6 +91,7 @@ class ModelWorker:
 
     def __init__(self, device: str, seed: int) -> None:
         self.results = Results()
+        self.strategy: Any = "auto"
         self._device, self._seed = device, seed
         self._job: Job | None = None
         self._modeller: Modeller | None = None
@@ -86,9 +104,10 @@ class ModelWorker:
         self._thread.start()
 
     def submit(self, job: Job) -> None:
-        """It replaces a job that is still waiting, and takes on its tasks."""
+        """It replaces a job that is still waiting, and takes on its scopes."""
         with self._job_lock:
-            self._job = replace(job, tasks=tuple(dict.fromkeys([*(self._job.tasks if self._job else ()), *job.tasks])))
+            waiting = self._job.scopes if self._job else ()
+            self._job = replace(job, scopes=tuple(dict.fromkeys([*waiting, *job.scopes])))
         self._wake.set()
 
     def stop(self, seconds: float | None = None) -> bool:
@@ -111,7 +130,7 @@ class ModelWorker:
         with self.model(pool) as modeller:
             if self._done.get("predict") != (now := (task, stamp(pool))):
                 items = [i for copies in self.results.shuffled[task] for i in copies if i not in pool.snapshot.labels]
-                self._suggestions = dict(sorted(modeller.suggestions(items).items(), key=lambda pair: -pair[1].doubt))
+                self._suggestions = dict(sorted(_suggestions(modeller, items).items(), key=lambda pair: -pair[1].doubt))
                 self._done["predict"] = now
             return self._suggestions
 
@@ -126,7 +145,7 @@ class ModelWorker:
                     self._publish(problem="")
             except Exception as error:  # labelling goes on without a model, and the page says why
                 is_expected = isinstance(error, FewlabelError)
-                self._publish(problem=f"{error} Then start the server again." if is_expected else repr(error))
+                self._publish(problem=str(error) if is_expected else repr(error))
                 log.error("The model has stopped: %s", error, exc_info=not is_expected)
                 self._stop.wait(RETRY_SECONDS)
 
@@ -134,24 +153,24 @@ class ModelWorker:
         self.results = replace(self.results, **found)
 
     def _work(self, job: Job) -> None:
-        pool, tasks = job.pool, job.tasks
+        pool, scopes = job.pool, job.scopes
         if self._done.get("shuffle") != pool.has_classes:
             self._publish(shuffled=_shuffled(pool, self._seed))
             self._done["shuffle"] = pool.has_classes
         with self._model_lock:
             if self._needs_a_round(job):
                 self._publish(round=Round(job.round + 1, self._plan(job), stamp(pool)))
-                tasks = (*islice(self.results.round.quotas, 2), *tasks)
-            for task in self._outdated("pick", tasks, pool):
-                self._publish(picks={**self.results.picks, task: self._pick(pool, task)})
+                scopes = (*map(Scope, islice(self.results.round.quotas, 2)), *scopes)
+            for scope in self._outdated("pick", scopes, pool):
+                self._publish(picks={**self.results.picks, scope: self._pick(pool, scope)})
             # Reviews take at most a quarter of the time, and picks get the rest.
             if (start := time.monotonic()) > self._next_review:
-                for task in self._outdated("review", tasks, pool):
+                for task in self._outdated("review", (scope.task for scope in scopes if not scope.across), pool):
                     self._publish(insights={**self.results.insights, task: self._review(pool, task)})
                 self._next_review = start + 4 * (time.monotonic() - start)
 
     def _outdated(self, step: str, tasks: Iterable[Any], pool: Pool) -> Iterator[Any]:
-        now = stamp(pool)
+        now = stamp(pool), self.strategy
         for task in tasks:
             if self._done.get((step, task)) != now and not self._stop.is_set():
                 yield task
@@ -163,23 +182,44 @@ class ModelWorker:
         self._modeller = Modeller.of(pool, self._device, self._seed, self._modeller)
         return self._modeller
 
-    def _pick(self, pool: Pool, task: Any) -> Picks:
-        modeller = self._modeller_for(pool)
-        queries = modeller.offered(modeller.model.ask(modeller.labels_for_asking(), {task: PICKS}))
-        reasons = {query.item: query.reason for query in queries}
-        held = [item for item in pool.snapshot.pending if item in pool.row_of and pool.task_of(item) == task]
-        return Picks(reasons, modeller.suggestions([*reasons, *held]))
+    def _pick(self, pool: Pool, scope: Scope) -> Picks:
+        modeller, problem = self._modeller_for(pool), ""
+        try:
+            reasons = self._choose(modeller, scope)
+        except FewlabelError as error:
+            if scope.find is None:
+                raise
+            modeller.model.encode(modeller.labels())  # a model that has failed is not the search's fault
+            reasons, problem = {}, str(error)
+        held = [
+            i for i in pool.snapshot.pending if i in pool.row_of and (scope.across or pool.task_of(i) == scope.task)
+        ]
+        suggestions = _suggestions(modeller, [*reasons, *held])
+        return Picks(reasons, suggestions, pool.kind, len(pool.snapshot.renames), problem)
+
+    def _choose(self, modeller: "Modeller", scope: Scope) -> dict[str, str]:
+        model, labels = modeller.model, modeller.labels_for_asking()
+        how = self.strategy if isinstance(self.strategy, str) else type(self.strategy).__name__
+        if scope.find is not None:
+            name = modeller.pool.spellings_of(scope.task).match(scope.find) or scope.find
+            how, queries = "find", model.find(labels, scope.task, name, PICKS, [scope.example] if scope.example else [])
+        elif scope.across:
+            queries = model.ask_across(labels, PICKS, self.strategy)
+        else:
+            queries = model.ask(labels, {scope.task: PICKS}, self.strategy)
+        return {query.item: f"{how}: {query.reason}" for query in modeller.offered(queries)}
 
     def _review(self, pool: Pool, task: Any) -> Insight:
         modeller = self._modeller_for(pool)
-        review = modeller.model.review(modeller.labels(), task)
+        family = modeller.model.family(labels := modeller.labels(), task)
         suggestions = modeller.suggestions([copies[0] for copies in self.results.shuffled.get(task, ())[:SAMPLE]])
-        if not suggestions:
-            return Insight(review, None, None)
-        if not pool.has_classes:
-            return Insight(review, None, sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2])
-        sure = sum(item in pool.snapshot.labels or s.doubt <= 1 - SURE for item, s in suggestions.items())
-        return Insight(review, sure / len(suggestions), None)
+        sure = spread = None
+        if suggestions and pool.has_classes:
+            sure = sum(i in labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(suggestions)
+        elif suggestions:
+            spread = sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2]
+        review, classes = modeller.model.review(labels, task), family.model.classes(family.labels)
+        return Insight(review, sure, spread, pool.kind, classes, len(pool.snapshot.renames), checked(pool, task))
 
     def _needs_a_round(self, job: Job) -> bool:
         last, is_running_out = self.results.round, sum(job.owed.values()) < PLAN_BELOW
@@ -193,13 +233,24 @@ class ModelWorker:
     def _plan(self, job: Job) -> dict[Any, int]:
         pool = job.pool
         # A round that went out as a file is not planned past, just as a campaign's own step would not.
-        if any(item in pool.row_of for item in pool.snapshot.in_batches):
+        if any(item in pool.row_of for item in (*pool.snapshot.in_batches, *(e.item for e in pool.snapshot.waiting))):
             return {}
         owed: list[Event] = []  # as good as pending, or they would be granted again
         for task, count in Counter(job.owed).items():
             free = (copies[0] for copies in self.results.shuffled[task] if pool.snapshot.is_free(copies[0]))
             owed += [Event(item, "asked") for item in islice(free, count)]
         return campaign.next_quotas(pool.supposing(owed), self._device)
+
+
+def checked(pool: Pool, task: Any) -> int:
+    """How many of a task's labels an audit drew."""
+    return sum(item in pool.snapshot.labels and pool.task_of(item) == task for item in pool.snapshot.audited)
+
+
+def _suggestions(modeller: "Modeller", items: Sequence[str]) -> "dict[str, Suggestion]":
+    """With each label in the form that the store gives it."""
+    kind = modeller.model.kind
+    return {item: replace(s, label=kind.check(s.label)) for item, s in modeller.suggestions(items).items()}
 
 
 def stamp(pool: Pool) -> Any:

@@ -1,9 +1,9 @@
 // Renaming and merging, the labeller's name, downloads and help.
 
-import { download, kept, post } from "./api.js";
-import { classesOf, nameKey, noteRename, tidy } from "./classes.js";
+import { download, kept, pool, post } from "./api.js";
+import { classesOf, nameKey, tidy } from "./classes.js";
 import { byId, counted, h } from "./dom.js";
-import { refresh, session, settled } from "./session.js";
+import { chooseScope, refresh, session, settled } from "./session.js";
 
 function open(name) {
   const dialog = byId(`${name}-dialog`);
@@ -31,39 +31,60 @@ async function attempt(dialog, button, work) {
   }
 }
 
-export function openRename(task, old, count) {
+export function openRename(task, old) {
   const dialog = byId("rename-dialog");
   const { name, confirm } = dialog.querySelector("form").elements;
   const others = classesOf(task.name).filter((entry) => entry.name !== old);
   byId("rename-title").textContent = `Rename or merge “${old}”`;
   byId("class-names").replaceChildren(...others.map((entry) => h("option", { value: entry.name })));
   name.value = old;
+  const seat = { ...session.seat, task: task.name };
+  let labels = "labels"; // until the server has counted them
   name.oninput = () => {
     const joined = others.find((entry) => nameKey(entry.name) === nameKey(name.value));
     const effect = joined
-      ? `Its ${counted(count, "label")} will go to “${joined.name}”. A merge cannot be undone.`
+      ? `Its ${labels} will go to “${joined.name}”. Until the next rename, that can be undone.`
       : "To merge it into another class, give it that class's name.";
     confirm.textContent = joined ? "Merge" : "Rename";
     dialog.querySelector(".note").textContent =
       effect + (task.fixed ? " The stored class list changes too, but not your file." : "");
   };
   name.oninput();
+  post("rename/reach", { seat, name: old }).then(
+    (reach) => {
+      labels = counted(reach.labels, "label") + (reach.tasks > 1 ? `, in all ${reach.tasks} tasks,` : "");
+      name.oninput();
+    },
+    () => {}, // the banner says why
+  );
   dialog.onsubmit = async (event) => {
     event.preventDefault();
-    const body = { seat: { ...session.seat, task: task.name }, old, new: tidy(name.value) };
+    const body = { seat, old, new: tidy(name.value) };
     if (!(await attempt(dialog, confirm, () => post("rename", body)))) return;
-    noteRename(task.name, old, body.new);
     dialog.close();
-    dispatchEvent(new Event("renamed"));
+    refresh();
   };
   open("rename");
 }
 
+export function openFind() {
+  const { name, example } = byId("find-dialog").querySelector("form").elements;
+  const rarest = classesOf(session.seat.task).sort((a, b) => a.count - b.count);
+  byId("class-names").replaceChildren(...rarest.map((entry) => h("option", { value: entry.name })));
+  example.closest("label").hidden = !pool.hasText;
+  open("find").onsubmit = () => chooseScope({ find: tidy(name.value) || null, example: tidy(example.value) });
+}
+
+/** It stays until there is a name, since every label is credited to one. */
 export function openName() {
-  const { name } = byId("name-dialog").querySelector("form").elements;
+  const dialog = byId("name-dialog");
+  const { name } = dialog.querySelector("form").elements;
   name.value = session.seat.who;
+  dialog.querySelector("[data-close]").hidden = !session.seat.who;
+  dialog.oncancel = (event) => session.seat.who || event.preventDefault();
+  dialog.onclose = () => session.seat.who || openName();
   open("name").onsubmit = () => {
-    kept.set("who", (session.seat.who = tidy(name.value)));
+    kept.set("who", (session.seat.who = tidy(name.value) || session.seat.who));
     refresh();
   };
 }

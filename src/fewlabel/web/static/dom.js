@@ -15,6 +15,13 @@ export function h(selector, properties = {}, ...children) {
   return element;
 }
 
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 const drawn = new WeakMap();
 
@@ -42,6 +49,9 @@ export function bar(share) {
 export function notice(mood, title, text, ...more) {
   return h(`div.notice.card.${mood}`, { role: "status" }, h("span.mark"), h("h2", {}, title), h("p", {}, text), more);
 }
+
+export const panel = (id, title, ...children) => h("section.card.panel", { id }, h("h2", {}, title), children);
+export const figure = (value, caption) => h("p.figure", {}, h("b", {}, value), " ", h("span", {}, caption));
 
 export const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
 export const rounded = (number, digits) => String(Number(number.toPrecision(digits)));

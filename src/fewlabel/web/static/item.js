@@ -53,7 +53,22 @@ export function preload(items) {
   for (const src of addresses) if (!preloaded.has(src)) preloaded.set(src, h("img", { src }));
 }
 
-/** A class, or a number with no more digits than its spread justifies. */
+/** A few words by which a person knows the item. */
+export function itemName(item) {
+  const text = ofType(item, "text").find(({ value }) => value)?.value;
+  const cells = item.fields.slice(0, 3).map(({ name, value }) => `${name} ${value ?? "empty"}`);
+  const name = text ?? (hasImage(item) || !cells.length ? item.id : cells.join(", "));
+  return name.length > 60 ? `${name.slice(0, 60)}…` : name;
+}
+
+export const labelText = (label) => (Array.isArray(label) ? label.join(", ") || "no tag" : String(label));
+
+export function labelTags(label, style = "") {
+  const tags = [label].flat().map((name) => h(`span.tag${style}`, { title: name }, String(name)));
+  return h("span.tags", {}, tags.length ? tags : h("span.tag.none", {}, "No tag"));
+}
+
+/** Names, or a number with no more digits than its spread justifies. */
 export function guessedLabel({ label, spread }) {
   if (spread === null) return label;
   const magnitude = (number) => Math.floor(Math.log10(Math.abs(number) || 1));

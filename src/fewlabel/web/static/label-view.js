@@ -1,9 +1,11 @@
 // One item at a time.
 
 import { post } from "./api.js";
+import { openFind } from "./dialogs.js";
 import { byId, h, notice, redraw } from "./dom.js";
 import { itemContent, preload } from "./item.js";
-import { answer, refresh, session } from "./session.js";
+import { startGlance } from "./pace.js";
+import { answer, chooseScope, refresh, session } from "./session.js";
 
 const DOWNLOAD = ["Download the results", () => byId("open-downloads").click()];
 // If the request fails, the banner says why and the button is still there.
@@ -31,14 +33,26 @@ const EMPTY = {
   spent: [
     "done",
     "The campaign is complete",
-    "It can buy no more labels. Run “fewlabel campaign” again to train its model.",
+    "It can buy no more labels. Whoever runs it can now train its model.",
     DOWNLOAD,
   ],
 };
 
-function give(label) {
+function give(label, how = {}) {
   const item = session.hand.shift();
-  answer(item, label, "page", () => (session.hand = [item, ...session.hand.filter(({ id }) => id !== item.id)]));
+  const revert = () => (session.hand = [{ ...item, guess: null }, ...session.hand.filter(({ id }) => id !== item.id)]);
+  answer([{ item, label }], { ...how, source: "page" }, revert);
+}
+
+function toolbar() {
+  const { find } = session.seat;
+  if (find === null) return h("button.quiet", { "data-key": "find", onclick: openFind }, "Find a class…");
+  return [
+    session.notFound
+      ? h("span.error", {}, `${session.notFound} Until then, items come at random.`)
+      : h("span", {}, "Showing the items most like ", h("b", {}, find)),
+    h("button", { "data-key": "find", onclick: () => chooseScope({}) }, "Stop finding"),
+  ];
 }
 
 function emptyStage() {
@@ -54,14 +68,15 @@ export const labelView = {
     const [item] = session.hand;
     if (!item) return null;
     // Enter ends a typed number, and a second one must not record the model's estimate.
-    const confirm = item.guess?.confidence ? () => give(item.guess.label) : null;
+    const confirm = item.guess?.confidence ? () => give(item.guess.label, { confirms: true }) : null;
     return { item, pick: give, confirm, skip: () => give(null) };
   },
 
   draw() {
     const [item] = session.hand;
     preload(session.hand);
-    redraw(byId("toolbar"), null, () => null);
+    const canFind = session.ready && session.kind !== "number" && !session.money;
+    redraw(byId("toolbar"), [canFind, session.seat.find, session.notFound], () => canFind && toolbar());
     if (item) return redraw(byId("stage"), ["item", item.id], () => card(item));
     const [mood, title, text, action] = emptyStage();
     redraw(byId("stage"), [title, text], () =>
@@ -71,6 +86,7 @@ export const labelView = {
 };
 
 function card(item) {
+  startGlance();
   return h(
     "article.item.card",
     { "data-id": item.id, "aria-label": "The item to label" },

@@ -1,15 +1,17 @@
 // The frame around the views: which one shows, the keys, and whether the answers are saved.
 
+import { historyView, searchView } from "./answer-views.js";
 import { loadPool, pool } from "./api.js";
 import { openName } from "./dialogs.js";
 import { byId, counted, h, notice, redraw, setText } from "./dom.js";
 import { labelView } from "./label-view.js";
-import { historyView, reviewView } from "./list-views.js";
-import { aim, isTyping, pickerKey } from "./picker.js";
-import { chooseTask, refresh, session, start, undo } from "./session.js";
+import { ifMeant } from "./pace.js";
+import { aim, continuesTyping, isTyping, pickerKey } from "./picker.js";
+import { reviewView } from "./review-view.js";
+import { chooseScope, refresh, session, start, undo } from "./session.js";
 import { drawSidebar } from "./sidebar.js";
 
-const VIEWS = { label: labelView, review: reviewView, history: historyView };
+const VIEWS = { label: labelView, review: reviewView, search: searchView, history: historyView };
 let view = labelView;
 
 const viewName = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "label");
@@ -28,9 +30,10 @@ function openView() {
 
 function draw() {
   const isLed = session.money && view === labelView; // the campaign chooses the task
-  if (isLed && session.hand.length) session.seat.task = session.hand[0].task;
+  const { across } = session.seat;
+  if ((isLed || (across && view === labelView)) && session.hand.length) session.seat.task = session.hand[0].task;
   byId("task").hidden = pool.tasks.length < 2 || isLed || !session.ready;
-  byId("task").selectedIndex = pool.tasks.indexOf(session.seat.task);
+  byId("task").selectedIndex = across && view !== reviewView ? pool.tasks.length : pool.tasks.indexOf(session.seat.task);
   setText(byId("open-name"), session.seat.who || "Your name");
   view.draw();
   const target = view.target();
@@ -43,7 +46,7 @@ function draw() {
 }
 
 function drawSaving() {
-  const { trouble, unsent, refusals } = session;
+  const { trouble, unsent, refusal } = session;
   const state = trouble
     ? unsent.length
       ? "Not saved"
@@ -63,22 +66,19 @@ function drawSaving() {
     trouble && [trouble.message, promise],
     () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)),
   );
-  redraw(byId("refusals"), refusals, () => refusals.map(refusalBanner));
+  redraw(byId("refusals"), refusal, () => refusal && refusalBanner(refusal));
 }
 
-function refusalBanner({ answer, message }, place) {
-  const what =
-    answer.action === "label"
-      ? `“${answer.label}” for item ${answer.item}`
-      : `The ${answer.action} of item ${answer.item}`;
+function refusalBanner({ title, message, count }) {
   const dismiss = () => {
-    session.refusals.splice(place, 1);
+    session.refusal = null;
     refresh();
   };
+  const others = count > 1 && ` Nor ${count > 2 ? "were" : "was"} ${counted(count - 1, "earlier change")}.`;
   return h(
     "p.banner",
     {},
-    h("span", {}, h("b", {}, `${what} was not saved.`), " ", message),
+    h("span", {}, h("b", {}, title, others), " ", message),
     h("button", { onclick: dismiss }, "Dismiss"),
   );
 }
@@ -86,11 +86,12 @@ function refusalBanner({ answer, message }, place) {
 function command(event) {
   const names = Object.keys(VIEWS);
   const show = (step) => (location.hash = names.at((names.indexOf(viewName()) + step) % names.length));
-  const once = (action) => action && (() => event.repeat || action()); // a key held down must not answer a run of items
+  const once = (action) => () => event.repeat || action();
+  const skip = view.target()?.skip;
   if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.shiftKey && once(undo);
   return {
-    Enter: once(view.target()?.confirm),
-    ArrowRight: once(view.target()?.skip),
+    Enter: event.shiftKey && view.confirmScreenful && ifMeant(() => view.confirmScreenful()),
+    ArrowRight: skip && ifMeant(skip),
     ArrowLeft: once(undo),
     ArrowDown: view.move && (() => view.move(1)),
     ArrowUp: view.move && (() => view.move(-1)),
@@ -103,13 +104,18 @@ function command(event) {
 }
 
 function onKey(event) {
-  if (event.key === "Escape" && event.target.matches("a, button, select")) event.target.blur();
-  const isControls = event.target.matches("select") || (event.target.matches("a, button") && event.key === "Enter");
+  if (document.querySelector("dialog[open]") || event.isComposing) return;
+  if (event.key === "Escape" && event.target.matches("a, button, select, #words")) return event.target.blur();
+  const isText = /^\S$/u.test(event.key); // which a closed list would take for the start of another choice
+  const isControls = event.target.matches("select") ? !isText : event.key === "Enter" && event.target.matches("a, button");
   const isBrowsers = event.altKey && event.key.startsWith("Arrow");
-  if (isControls || isBrowsers || event.isComposing || document.querySelector("dialog[open]")) return;
+  if (isControls || isBrowsers || event.target.matches("#words")) return;
+  if (isText && event.target.matches("select")) event.target.blur();
+  const isPlain = !event.ctrlKey && !event.metaKey;
   const action = !isTyping() && command(event);
-  if (action) action();
-  if (action || (!event.ctrlKey && !event.metaKey && pickerKey(event))) event.preventDefault();
+  if (!action && isPlain && continuesTyping(event)) return event.preventDefault();
+  if (action) action(event);
+  if (action || (isPlain && pickerKey(event))) event.preventDefault();
 }
 
 /** A control that kept the focus after a click would take the keys that are meant for the item. */
@@ -133,15 +139,16 @@ async function begin() {
   document.title = `${pool.name} · fewlabel`;
   setText(byId("pool-name"), pool.name);
   for (const task of pool.tasks) byId("task").append(h("option", {}, task));
+  byId("task").append(h("option", {}, "All tasks"));
   byId("task").onchange = (event) => {
-    chooseTask(pool.tasks[event.target.selectedIndex]);
+    const task = pool.tasks[event.target.selectedIndex];
+    chooseScope(task === undefined ? { across: true } : { task, across: false });
     view.open();
   };
   byId("undo").onclick = undo;
-  byId("skip").onclick = () => view.target().skip();
+  byId("skip").onclick = ifMeant(() => view.target().skip());
   addEventListener("keydown", onKey);
   addEventListener("hashchange", openView);
-  addEventListener("renamed", openView);
   releaseFocusAfterPointer();
   start(draw);
   openView();

@@ -1,41 +1,76 @@
-// Giving a label: a key or a click for a class, type-ahead, a new class, or a number.
+// Giving a label: a key or a click for a class, a typed name, ticked tags, or a number.
 
-import { classesOf, matching, nameKey, tidy } from "./classes.js";
-import { byId, h, percent, redraw, setText } from "./dom.js";
-import { guessText } from "./item.js";
-import { refresh, session } from "./session.js";
+import { classesOf, closest, matching, nameKey, presentLabel, tidy } from "./classes.js";
+import { byId } from "./dom.js";
+import { drawFirstRun, isUnsettled } from "./kinds.js";
+import { drawOptions } from "./options.js";
+import { GLANCE_MILLISECONDS, ifMeant, isMeant } from "./pace.js";
+import { session, undo } from "./session.js";
 
 const NUMBER = /^[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?$/i;
 const UNCLEAR_COMMA = /^[-+]?[1-9]\d{0,2},\d{3}$/;
-const IN_SIGHT = 6; // classes, on any screen
 
 const field = byId("field");
-let target = null; // {item, marked, pick}
+let target = null; // {item, marked, pick, confirm}
 let options = [];
-let highlighted = 0;
+let highlighted = -1; // the option that Enter takes
 let complaint = "";
-let firstKind = "classes"; // until the first label settles it
+let question = ""; // a first label that could be a class or a number
+let ticks = null; // {names, renames}, once the person has changed them
+let suggestedAt = -Infinity;
+let run = null; // digits that were taken for keys, and may yet turn out to start a name
+let strayAt = -Infinity; // when a letter last had no item to go to
 
-const isNumber = () => (session.kind ?? firstKind) === "number";
+const isNumber = () => session.kind === "number";
+const isTags = () => session.kind === "tags";
+const isFixed = () => session.tasks.get(target.item.task)?.fixed;
+const isPrintable = (event) => [...event.key].length === 1;
 export const isTyping = () => field.value !== "";
 
-field.oninput = () => {
-  [highlighted, complaint] = [0, ""];
-  draw();
-};
-byId("submit").onclick = submit;
+field.oninput = () => (field.value ? type(field.value) : clear());
+byId("submit").onclick = ifMeant(enter);
 
-/** Points the picker at an item, or with null hides it. `marked` is the class that the item has now. */
+/** Points the picker at an item, or with null hides it. `marked` is the label that the item has now. */
 export function aim(next) {
   if (next?.item.id !== target?.item.id) {
-    [field.value, highlighted, complaint] = ["", 0, ""];
+    if (isTyping()) strayAt = performance.now(); // the rest of that word is not for this item
+    [field.value, highlighted, complaint, question, ticks] = ["", -1, "", "", null];
     byId("options").scrollTop = 0;
   }
+  const suggestion = JSON.stringify(next?.item.guess?.label);
+  if (suggestion !== target?.suggestion) suggestedAt = performance.now();
   const appears = next && !target;
-  target = next;
+  target = next && { ...next, suggestion };
   byId("picker").hidden = !target;
   if (target) draw();
-  if (appears && isNumber() && !document.querySelector("dialog[open]")) field.focus({ preventScroll: true });
+  const isFocusFree = !document.querySelector("dialog[open], #words:focus");
+  if (appears && isNumber() && isFocusFree) field.focus({ preventScroll: true });
+}
+
+/** True if the key only goes on with typing that the item on show is not the aim of. */
+export function continuesTyping(event) {
+  if (!isPrintable(event) && event.key !== "Enter") return false;
+  if (run && event.timeStamp - run.at < GLANCE_MILLISECONDS) return continueRun(event);
+  run = null;
+  if (event.timeStamp - strayAt >= GLANCE_MILLISECONDS && (target || !/[\p{L}\p{N}]/u.test(event.key))) return false;
+  strayAt = event.timeStamp;
+  return true;
+}
+
+function continueRun(event) {
+  const isEnter = event.key === "Enter";
+  if (isTags() && (isEnter || /\d/.test(event.key))) return false; // ticking may be as quick as it likes
+  const isRepeated = [...run.text].every((digit) => digit === event.key);
+  if (isRepeated || (isEnter && run.text.length === 1 && run.isPlain)) {
+    Object.assign(run, { at: event.timeStamp, text: isEnter || event.repeat ? run.text : run.text + event.key });
+    return true;
+  }
+  const { text, item, takeBack } = run;
+  run = null;
+  takeBack();
+  if (target?.item.id === item) type(isEnter ? text : text + event.key);
+  else strayAt = event.timeStamp;
+  return true;
 }
 
 /** True if the key was the picker's. */
@@ -44,11 +79,14 @@ export function pickerKey(event) {
   const inField = event.target === field;
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   const keyed = !inField && !isTyping() && options.find((option) => option.key === event.key);
-  if (keyed) {
-    if (!event.repeat) pick(keyed.name);
-  } else if (isTyping() && event.key === "Enter") submit();
+  if (keyed && event.repeat) return true;
+  if (keyed && (isTags() || isMeant(event))) pressKey(keyed, event);
+  else if (event.key === "Enter") {
+    const isSuggestionSeen = ticks || event.timeStamp - suggestedAt >= GLANCE_MILLISECONDS;
+    if (isTyping() || (isMeant(event) && isSuggestionSeen)) enter();
+  } else if (event.key === "Tab" && !event.shiftKey && inField && completion()) type(completion());
   else if (isTyping() && step && options.length) {
-    highlighted = (highlighted + step + options.length) % options.length;
+    highlighted = (Math.max(highlighted, step < 0 ? 0 : -1) + step + options.length) % options.length;
     draw();
     byId(`option-${highlighted}`).scrollIntoView({ block: "nearest" });
   } else if (event.key === "Escape") clear();
@@ -60,113 +98,111 @@ export function pickerKey(event) {
   return true;
 }
 
-function clear() {
-  [field.value, highlighted, complaint] = ["", 0, ""];
-  if (!isNumber()) field.blur(); // so that digits are keys again
+function pressKey({ name, key }, event) {
+  const before = ticks;
+  const takeBack = isTags() ? () => (ticks = before) : undo;
+  const isPlain = isFixed() || name === key; // so Enter after it cannot mean a new class of that name
+  run = { item: target.item.id, takeBack, isPlain, ...run, text: (run?.text ?? "") + key, at: event.timeStamp };
+  choose(name, { wait: GLANCE_MILLISECONDS });
+}
+
+function type(text) {
+  if (field.value !== text) field.value = text;
+  field.focus();
+  [complaint, question] = ["", ""];
+  highlighted = optionsFor(tidy(text)).findIndex(({ name }) => nameKey(name) === nameKey(text));
   draw();
 }
 
-function pick(label) {
-  session.kind ??= typeof label === "number" ? "number" : "classes";
-  clear();
-  target.pick(label);
+function clear() {
+  [field.value, highlighted, complaint, question] = ["", -1, "", ""];
+  if (!isNumber()) field.blur(); // so that digits are keys again
+  if (target) draw();
 }
 
-function submit() {
+/** The name that Tab puts in the field, unless it is there already. */
+function completion() {
   const typed = tidy(field.value);
+  if (!typed || isNumber()) return null;
+  const known = options.filter(({ isNew }) => !isNew);
+  const best = known.includes(options[highlighted]) ? options[highlighted] : known[0];
+  const name = (best ?? closest(classesOf(target.item.task), typed))?.name;
+  return name === typed ? null : name;
+}
+
+function ticked() {
+  const { item, marked } = target;
+  const { names, renames } = ticks ?? { names: marked ?? item.guess?.label ?? [], renames: session.renames.length };
+  return presentLabel([names].flat(), item.task, renames);
+}
+
+function tick(name, isOn) {
+  const others = ticked().filter((other) => nameKey(other) !== nameKey(name));
+  ticks = { names: (isOn ?? others.length === ticked().length) ? [...others, name] : others };
+  ticks.renames = session.renames.length;
+  clear();
+}
+
+function choose(name, how) {
+  if (isTags()) return tick(name, isTyping() || undefined);
+  pick(name, how);
+}
+
+function pick(label, how) {
+  session.kind ??= "classes";
+  clear();
+  ticks = null;
+  target.pick(label, how);
+}
+
+function enter() {
+  const typed = tidy(field.value);
+  if (!typed) return isTags() ? pick(ticked().sort(), { confirms: !ticks }) : target.confirm?.();
+  if (isNumber()) return enterNumber(typed);
+  if (NUMBER.test(typed) && isUnsettled()) question = typed;
+  else if (options[highlighted]) return choose(options[highlighted].name);
+  else complaint = `There is no class “${typed}”, and the class list allows no others.`;
+  draw();
+}
+
+function enterNumber(typed) {
   const number = Number(typed.replace(",", "."));
   const isReadable = NUMBER.test(typed) && Number.isFinite(number);
-  if (isNumber() || (!session.kind && isReadable && !Number.isInteger(number))) {
-    if (isReadable && !UNCLEAR_COMMA.test(typed)) return pick(number);
-    complaint = isReadable
-      ? "That comma could be a decimal or a thousands mark. Write it like 1234.5."
-      : "Type a number, like 1234.5.";
-  } else if (typed && options.length) return pick(options[highlighted].name);
+  if (isReadable && !UNCLEAR_COMMA.test(typed)) return pick(number);
+  complaint = isReadable
+    ? "That comma could be a decimal or a thousands mark. Write it like 1234.5."
+    : "Type a number, like 1234.5.";
   draw();
+}
+
+/** What was typed comes first, as a new class if it can be one. */
+function optionsFor(typed) {
+  if (isNumber()) return [];
+  const classes = classesOf(target.item.task, isTags() ? ticked() : []);
+  if (!typed) return classes;
+  const isNew = !isFixed() && !classes.some(({ name }) => nameKey(name) === nameKey(typed));
+  return [...(isNew ? [{ name: typed, isNew }] : []), ...matching(classes, typed)];
 }
 
 function draw() {
-  const { item, marked } = target;
-  const isFixed = session.tasks.get(item.task)?.fixed;
-  const classes = isNumber() ? [] : classesOf(item.task);
   const typed = tidy(field.value);
-  const isNew = typed && !isNumber() && !isFixed && !classes.some(({ name }) => nameKey(name) === nameKey(typed));
-  options = typed ? matching(classes, typed) : classes;
-  if (isNew) options.push({ name: typed, isNew });
-  highlighted = Math.min(highlighted, Math.max(options.length - 1, 0));
-
-  const guess = typed || isNumber() ? null : item.guess;
-  const shown = options.map(({ name, key, hint, isNew }, place) =>
-    typed
-      ? { name, hint, isNew, isTyped: true, chosen: place === highlighted }
-      : { name, hint, key, guess: guess?.label === name && guess, chosen: name === marked },
-  );
-  redraw(byId("options"), shown, () => shown.map(optionButton));
-  // Enter takes the suggestion, so it must be in sight even if the list is too long or lacks it.
-  const isBeside = guess && (shown.length > IN_SIGHT || !shown.some((option) => option.guess));
-  redraw(byId("suggestion"), isBeside && guess, () => isBeside && optionButton({ name: guess.label, guess }));
-  redraw(byId("first-run"), [session.kind, firstKind], () => !session.kind && firstRun());
-  drawField(prompt(isFixed, classes), typed, item.guess);
-}
-
-function prompt(isFixed, classes) {
-  if (isNumber()) return "Type a number";
-  if (isFixed) return "Type to find a class";
-  return classes.length ? "Type to find or add a class" : "Type the name of its class";
-}
-
-function drawField(placeholder, typed, guess) {
-  Object.assign(field, { placeholder, ariaLabel: placeholder, ariaInvalid: Boolean(complaint) });
-  Object.assign(field, { role: isNumber() ? null : "combobox", ariaExpanded: isNumber() ? null : options.length > 0 });
-  field.setAttribute("aria-activedescendant", typed && options.length ? `option-${highlighted}` : "");
-  byId("submit").hidden = !isNumber();
-  const isUnknown = typed && !isNumber() && !options.length;
-  const error = isUnknown ? `No class matches “${typed}”, and the class list allows no others.` : complaint;
-  const estimate = isNumber() && guess ? `The model expects ${guessText(guess)}.` : "";
-  setText(byId("field-note"), error || estimate);
-  byId("field-note").className = error ? "error" : "muted";
-}
-
-function optionButton({ name, hint, isNew, guess, key, chosen, isTyped }, place) {
-  const inList = place === undefined ? {} : { id: `option-${place}`, role: "option", "aria-selected": chosen };
-  return h(
-    guess ? "button.option.suggested" : "button.option",
-    { ...inList, tabIndex: -1, title: hint || name, onclick: () => pick(name) },
-    key && h("kbd", {}, key),
-    isNew && h("span.muted", {}, "New class"),
-    h(
-      "span.name",
-      { dir: "auto" },
-      name.split(/(?<=_)/).map((part) => [part, h("wbr")]),
-    ),
-    guess && h("span.share", {}, percent(guess.confidence)),
-    (guess || (isTyped && chosen)) && h("kbd.enter", { "aria-label": "Enter" }, "↵"),
-  );
-}
-
-function firstRun() {
-  const choice = (kind, text) => {
-    const choose = () => {
-      firstKind = kind;
-      refresh();
-      field.focus();
-    };
-    return h("button", { "aria-pressed": firstKind === kind, onclick: choose }, text);
-  };
-  return h(
-    "div.welcome",
-    {},
-    h(
-      "div",
-      {},
-      h("h2", {}, "Give your first label"),
-      h("p", {}, "The model learns from each answer, and picks the items that teach it most."),
-    ),
-    h(
-      "div.switch",
-      { role: "group", "aria-label": "The labels are" },
-      choice("classes", "Classes"),
-      choice("number", "Numbers"),
-    ),
-  );
+  const chosen = options[highlighted]?.name;
+  options = optionsFor(typed);
+  // The list can change while a person types, and the highlight must stay on its name.
+  if (highlighted >= 0 && chosen && typed === field.dataset.typed) {
+    highlighted = options.findIndex(({ name }) => nameKey(name) === nameKey(chosen));
+  }
+  field.dataset.typed = typed;
+  drawOptions({
+    ...target,
+    options,
+    typed,
+    highlighted,
+    complaint,
+    completion: completion(),
+    isFixed: isFixed(),
+    ticked: isTags() ? ticked() : null,
+    onclick: (name) => (event) => (isTags() || isTyping() || isMeant(event)) && choose(name),
+  });
+  drawFirstRun(question, () => (isTyping() ? enter() : field.focus()));
 }

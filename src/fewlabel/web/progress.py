@@ -1,0 +1,64 @@
+"""How far a task has come, and what the model makes of it, as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fewlabel.labelling.class_lists import classes_of
+from fewlabel.labelling.live.classes import last_merge, tasks_renamed_with
+from fewlabel.labelling.live.model_worker import SURE, Insight, checked
+from fewlabel.labelling.live.session import Session, audit_left
+from fewlabel.labelling.pool import Pool
+from fewlabel.labelling.renames import present_name
+
+
+def task_view(session: Session, task: Any) -> dict[str, Any]:
+    pool, insight = session.pool, session.worker.results.insights.get(task)
+    insight = insight if insight and insight.kind == pool.kind else None
+    listed, counts, merge = classes_of(pool.setup.classes, task), pool.class_counts(task), last_merge(pool, task)
+    has_text = "text" in pool.data.inputs.schema.values()  # for images, a list's examples are paths
+    return {
+        "name": task,
+        "items": pool.sizes.get(task, 0),
+        "labelled": pool.labelled(task),
+        "skipped": sum(pool.is_wanted(item) and pool.task_of(item) == task for item in pool.snapshot.skipped),
+        "classes": [
+            {"name": name, "count": count, "hint": listed[name][0] if has_text and listed.get(name) else ""}
+            for name, count in counts.items()
+        ],
+        "borrowed": _borrowed(pool, task, insight) if insight and not listed and len(pool.all_tasks) > 1 else [],
+        "fixed": bool(listed),
+        "merge": merge and {"number": merge[0], "old": merge[1].old, "new": merge[1].new},
+        "auditLeft": audit_left(pool, task),
+        "insight": insight and _insight_view(pool, task, insight),
+    }
+
+
+def rename_view(pool: Pool, task: Any, name: str) -> dict[str, Any]:
+    """How many labels renaming a class would change, and in how many tasks."""
+    tasks = tasks_renamed_with(pool, task, name)
+    return {"labels": sum(pool.class_counts(each).get(name, 0) for each in tasks), "tasks": len(tasks)}
+
+
+def _borrowed(pool: Pool, task: Any, insight: Insight) -> list[str]:
+    """The classes of the tasks that this one learns from. The model may lag, so each must still be in use."""
+    own = pool.spellings_of(task)
+    names = {present_name(name, task, pool.snapshot.renames, insight.renames) for name in insight.classes}
+    missing = {name for name in names if not own.knows(name)}
+    return sorted(name for name in missing if any(name in pool.class_counts(other) for other in pool.counts))
+
+
+def _insight_view(pool: Pool, task: Any, insight: Insight) -> dict[str, Any]:
+    review = insight.review
+    is_final = not audit_left(pool, task) and insight.checked == checked(pool, task)
+    accuracy, error = review.audit and review.audit.accuracy, review.error
+    return {
+        "advice": review.advice,
+        "enough": review.enough,
+        "reason": review.reason,
+        "curve": review.curve and asdict(review.curve) | {"isError": review.curve.is_error},
+        "accuracy": accuracy if is_final else None,
+        "error": error if is_final else None,
+        "sure": insight.sure,
+        "sureAbove": SURE,
+        "spread": insight.spread,
+    }

@@ -1,0 +1,62 @@
+// Whether the labels are classes, tags or numbers. That can change for as long as it loses nothing.
+
+import { post } from "./api.js";
+import { byId, h, redraw } from "./dom.js";
+import { refresh, refuse, session, settled } from "./session.js";
+
+const NAMES = { classes: "Classes", tags: "Tags", number: "Numbers" };
+
+let wasChosen = false;
+
+const isFirstLabel = () => session.ready && !session.labelled && !session.unsent.length;
+
+/** True if a number that is typed now could be meant either way. */
+export const isUnsettled = () =>
+  isFirstLabel() && !wasChosen && session.kind !== "number" && session.kinds.includes("number");
+
+/** True if the server took it. */
+export async function chooseKind(kind) {
+  await settled();
+  const failure = await post("kind", { kind }).catch((failure) => failure);
+  if (failure) refuse("The kind of label was not changed.", failure.message);
+  else Object.assign(session, { kind, scope: session.scope + 1 });
+  wasChosen ||= !failure;
+  for (const item of session.hand) item.guess = null;
+  refresh();
+  return !failure;
+}
+
+/** The welcome, or with `typed` the question of what that number is. */
+export function drawFirstRun(typed, onChosen) {
+  const isOpen = isFirstLabel() && session.kinds.length > 1;
+  const choice = (kind) =>
+    h(
+      "button",
+      {
+        "aria-pressed": !typed && (session.kind ?? "classes") === kind,
+        onclick: async () => (await chooseKind(kind)) && onChosen(),
+      },
+      NAMES[kind],
+    );
+  const [title, text] = typed
+    ? [`Is ${typed} the name of a class, or a number?`, "Numbers have an order and a distance, as prices and ratings do."]
+    : ["Give your first label", "An item gets one class, any number of tags, or a number."];
+  redraw(
+    byId("first-run"),
+    [isOpen, session.kind, session.kinds, typed],
+    () =>
+      isOpen &&
+      h(
+        "div.welcome",
+        {},
+        h("div", { role: "status" }, h("h2", {}, title), h("p", {}, text)),
+        h(
+          "div.switch",
+          { role: "group", "aria-label": "The labels are" },
+          Object.keys(NAMES)
+            .filter((kind) => session.kinds.includes(kind))
+            .map(choice),
+        ),
+      ),
+  );
+}

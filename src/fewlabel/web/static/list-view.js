@@ -1,0 +1,139 @@
+// A list of items, with the picker aimed at one of them.
+
+import { pool, post } from "./api.js";
+import { amount, byId, h, notice, redraw } from "./dom.js";
+import { hasImage, itemContent } from "./item.js";
+import { answer, refresh, session, settled } from "./session.js";
+
+const RETRY_MILLISECONDS = 3000;
+
+export class ListView {
+  query = {};
+  reply = null;
+  failure = null;
+  isLoading = false;
+  place = 0;
+  loads = 0;
+
+  open() {
+    this.reply = null;
+    this.load({ label: null, start: 0 });
+  }
+
+  close() {
+    this.loads++;
+  }
+
+  fetch() {
+    return post(this.name, { seat: session.seat, ...this.query });
+  }
+
+  async load(query = {}) {
+    const mine = ++this.loads;
+    Object.assign(this.query, query);
+    this.isLoading = true;
+    refresh();
+    await settled();
+    const outcome = await this.fetch().then(
+      (reply) => ({ reply, failure: null }),
+      (failure) => ({ reply: null, failure }),
+    );
+    if (mine !== this.loads) return;
+    Object.assign(this, outcome, { place: 0, isLoading: false });
+    if (this.failure) setTimeout(() => mine === this.loads && this.load(), RETRY_MILLISECONDS);
+    this.loaded?.();
+    refresh();
+  }
+
+  get rows() {
+    return this.isLoading ? [] : (this.reply?.rows ?? []);
+  }
+
+  move(step) {
+    this.place = Math.max(0, Math.min(this.place + step, this.rows.length - 1));
+    refresh();
+    byId("stage").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }
+
+  target() {
+    const item = this.rows[this.place];
+    return item ? { item, marked: item.label, pick: (label, how) => this.give([[item, label]], how) } : null;
+  }
+
+  /** Labels rows, as one step to undo. */
+  give(pairs, how = {}) {
+    const rows = pairs.map(([row]) => row);
+    const before = rows.map(({ label, who, at }) => ({ label, who, at }));
+    const revert = (isRefused) => {
+      rows.forEach((row, place) => Object.assign(row, before[place]));
+      if (this.rows.includes(rows[0])) this.place = this.rows.indexOf(rows[0]);
+      if (document.body.dataset.view === this.name && (isRefused || !this.rows.includes(rows[0]))) this.load();
+    };
+    const answers = pairs.map(([item, label]) => ({ item, label, was: item.label }));
+    for (const [row, label] of pairs) Object.assign(row, { label, who: session.seat.who, at: new Date().toISOString() });
+    answer(answers, { ...how, source: this.name }, revert);
+  }
+
+  draw() {
+    const { reply, rows, failure, isLoading } = this;
+    if (reply && !isLoading) this.keepUp();
+    const tools = reply && this.tools();
+    redraw(byId("toolbar"), [this.name, tools], () => tools && this.toolbar(tools));
+    if (!rows.length) {
+      const text = failure
+        ? ["idle", "Not available yet", failure.message]
+        : isLoading
+          ? ["busy", "Loading", this.loading]
+          : ["idle", ...this.nothing()];
+      return redraw(byId("stage"), text, () => notice(...text));
+    }
+    const list = hasImage(rows[0]) ? "ol.rows.pictures" : "ol.rows";
+    const earlier = byId("stage").querySelector(`[data-load="${this.name} ${this.loads}"]`)?.scrollTop;
+    redraw(byId("stage"), [this.name, this.loads, rows.map(({ id }) => id)], () =>
+      h(
+        list,
+        { "data-load": `${this.name} ${this.loads}` },
+        rows.map((row, place) => this.row(row, place)),
+      ),
+    );
+    if (earlier && !byId("stage").firstChild.scrollTop) byId("stage").firstChild.scrollTop = earlier;
+    byId("stage")
+      .querySelectorAll(".row")
+      .forEach((element, place) => {
+        const { label, who, at } = rows[place];
+        element.ariaCurrent = place === this.place;
+        redraw(element.lastChild, [label, who, at], () => this.verdict(rows[place]));
+      });
+  }
+
+  row(item, place) {
+    const onclick = (event) => !event.target.closest("button") && this.move(place - this.place);
+    const task = session.seat.across && pool.tasks.length > 1 && h("span.tag.task", {}, item.task);
+    return h("li.row", { "data-id": item.id, onclick }, task, itemContent(item), h("div.verdict"));
+  }
+
+  turn(step) {
+    const { start, size, total } = this.reply ?? {};
+    if (start + step * size >= 0 && start + step * size < total) this.load({ start: start + step * size });
+  }
+
+  /** Which part of the whole is on show, and whether there is more on each side. */
+  paging(order) {
+    const { start, size, total } = this.reply;
+    const part = `${amount(start + 1)} to ${amount(Math.min(start + size, total))} of ${amount(total)}`;
+    return { summary: total ? part + order : "", earlier: start > 0, later: start + size < total };
+  }
+
+  toolbar({ choices = [], label, summary, earlier, later }, ...more) {
+    const option = ([name, text]) => h("option", { selected: name === label }, text);
+    const onchange = (event) => this.load({ label: choices[event.target.selectedIndex][0], start: 0 });
+    const turn = (text, step, enabled) =>
+      h("button.quiet", { "data-key": `turn ${step}`, disabled: !enabled, onclick: () => this.turn(step) }, text);
+    return [
+      choices.length > 0 && h("select", { "aria-label": "Class", "data-key": "class", onchange }, choices.map(option)),
+      h("span.muted", {}, summary),
+      (earlier || later) && h("div", {}, turn("Previous", -1, earlier), turn("Next", 1, later)),
+      more,
+    ];
+  }
+}

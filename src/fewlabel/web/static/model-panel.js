@@ -1,0 +1,125 @@
+// What the model makes of a task: how good it is, how it has learned, and whether to go on.
+
+import { post } from "./api.js";
+import { amount, bar, counted, figure, h, panel, percent, rounded, svg } from "./dom.js";
+import { refresh, session } from "./session.js";
+
+const [WIDTH, HEIGHT, MARGIN] = [270, 92, 18];
+const CURES = {
+  table: "Columns that say more about the label may help. So may checking in History that like items got like labels.",
+  embedding: "Clearer or merged classes may help. So may checking in History that like items got like labels.",
+};
+
+export let audit = { isDrawing: false, failure: "" };
+export const isOver = () => ["done", "spent"].includes(session.empty);
+
+export function modelPanel(task) {
+  const { insight } = task;
+  if (session.problem) {
+    return panel(
+      "model",
+      "Model",
+      h("p.error", {}, session.problem),
+      h("p.muted", {}, "Labels are still saved, and items come in random order. The model is tried again and again."),
+    );
+  }
+  if (!insight) {
+    const text = "Fetching the encoder and reading the items. Until that is done, they come in random order.";
+    return panel("model", "Model", h("p.muted.working", {}, text));
+  }
+  const { sure, sureAbove, spread, curve, reason } = insight;
+  const isJudged = curve && ["rising", "good", "poor"].includes(reason?.code);
+  return panel(
+    "model",
+    "Model",
+    isJudged && [estimate(curve), chart(curve)],
+    !isOver() && h(`p.advice${{ good: ".enough", poor: ".poor" }[reason?.code] ?? ""}`, {}, advice(insight)),
+    sure !== null && [h("p.muted", {}, `${percent(sure)} of items are ${percent(sureAbove)} sure or more.`), bar(sure)],
+    spread !== null && !isJudged && figure(`± ${rounded(spread, 2)}`, "for a typical prediction"),
+    checked(insight),
+    (sure ?? spread) !== null && !session.money && auditControl(task),
+  );
+}
+
+const formatOf = (curve) => (curve.isError ? (value) => rounded(value, 3) : percent);
+
+function estimate(curve) {
+  const [show, { value }] = [formatOf(curve), curve.points.at(-1)];
+  return [
+    figure(show(value), curve.isError ? "typical error" : curve.metric),
+    h("p.muted", {}, `The model's own estimate: likely ${show(curve.low)} to ${show(curve.high)}.`),
+  ];
+}
+
+/** The labels double from each point to the next. The last has its range. */
+function chart(curve) {
+  const { points, low, high } = curve;
+  const values = [low, high, ...points.map(({ value }) => value)];
+  const [least, most, show] = [Math.min(...values), Math.max(...values), formatOf(curve)];
+  const x = (place) => 2 * MARGIN + (place * (WIDTH - 5 * MARGIN)) / Math.max(points.length - 1, 1);
+  const y = (value) => HEIGHT - MARGIN - 4 - ((value - least) / (most - least || 1)) * (HEIGHT - 2 * MARGIN - 4);
+  const last = points.length - 1;
+  const description = points.map(({ labels, value }) => `${show(value)} at ${counted(labels, "label")}`).join(", ");
+  return svg(
+    "svg",
+    { class: "curve", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `Learning curve: ${description}` },
+    svg("line", { class: "range", x1: x(last), x2: x(last), y1: y(low), y2: y(high) }),
+    svg("polyline", { points: points.map(({ value }, place) => `${x(place)},${y(value)}`).join(" ") }),
+    ...points.flatMap(({ labels, value }, place) => [
+      svg("circle", { cx: x(place), cy: y(value), r: 3.5 }),
+      svg("text", { x: x(place) + (place === last ? 28 : 0), y: y(value) + (place === last ? 4 : -9) }, show(value)),
+      svg("text", { x: x(place), y: HEIGHT - 3 }, counted(labels, "label")),
+    ]),
+  );
+}
+
+function advice({ reason, curve, advice }) {
+  const { classes = [], fewest, points = 0, inputs } = reason?.values ?? {};
+  const more = classes.length > 3 ? [`${amount(classes.length - 3)} more`] : [];
+  const names = new Intl.ListFormat("en-GB").format([...classes.slice(0, 3).map((name) => `“${name}”`), ...more]);
+  const score = curve?.isError ? "R²" : "F1";
+  const gain = `Twice the labels would add about ${points.toFixed(1)} points of ${score}.`;
+  const [title, text] = {
+    "no labels": ["Keep going.", "There are no labels yet."],
+    "unseen classes": ["Keep going.", `There is no label yet for ${names}. “Find a class” looks for one.`],
+    "one class": ["Keep going.", "Only one class is known."],
+    "thin classes": ["Keep going.", `There are fewer than ${fewest} labels for ${names}.`],
+    "too few": ["Keep going.", "There are too few labels to judge by."],
+    rising: ["Keep going.", gain],
+    good: ["You can stop.", gain],
+    poor: ["Levelled off, but poor.", `${gain} ${CURES[inputs] ?? ""}`],
+  }[reason?.code] ?? ["", advice];
+  return [h("b", {}, title), " ", text];
+}
+
+function checked({ accuracy, error }) {
+  const [found, show] = accuracy ? [accuracy, percent] : [error, (value) => rounded(value, 3)];
+  const caption = error ? "typical error" : session.kind === "tags" ? "have every tag right" : "accurate";
+  return (
+    found && [
+      figure(show(found.value), `${caption}, as checked`),
+      h("p.muted", {}, `90% interval: ${show(found.low)} to ${show(found.high)}, from ${counted(found.items, "random item")}.`),
+    ]
+  );
+}
+
+function auditControl({ auditLeft, insight }) {
+  if (auditLeft) return h("p.muted", {}, `Checking accuracy: ${counted(auditLeft, "item")} to go.`);
+  const text = insight.accuracy || insight.error ? "Check more random items" : "Check accuracy on random items";
+  return [
+    h("button", { "data-key": "audit", disabled: audit.isDrawing, onclick: drawAudit }, text),
+    audit.failure && h("p.error", {}, audit.failure),
+  ];
+}
+
+async function drawAudit() {
+  audit = { isDrawing: true, failure: "" };
+  refresh();
+  const failure = await post("audit", { seat: session.seat }).then(
+    () => "",
+    ({ message }) => message,
+  );
+  audit = { isDrawing: false, failure };
+  location.hash = "label";
+  refresh();
+}
