@@ -13,6 +13,8 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 import fewlabel
+from fewlabel.labelling.live import assignment
+from fewlabel.labelling.live.model_worker import ModelWorker
 from fewlabel.labelling.store import open_store
 from fewlabel.web.server import LOOPBACK
 
@@ -48,9 +50,9 @@ class Client:
         assert reply.status == status, reply.body
         return json.loads(reply.body) if status == 200 else reply.body.decode()
 
-    def answer(self, item, label=None, action="label", source="page"):
-        seat = {"seat": self.seat["id"], "who": self.seat["who"]}
-        return {"key": uuid.uuid4().hex, "action": action, "item": item, "label": label, "source": source, **seat}
+    def answer(self, item, label=None, action="label", source="page", **more):
+        more |= {"key": uuid.uuid4().hex, "seat": self.seat["id"], "who": self.seat["who"]}
+        return {"action": action, "item": item, "label": label, "source": source, **more}
 
     def give(self, *answer, **how):
         return self.post("sync", answer=self.answer(*answer, **how))
@@ -95,6 +97,91 @@ class Server:
             return [event for event in store.events() if event.action == action]
 
 
+class Person:
+    """A browser's page, with what a person does on it."""
+
+    def __init__(self, page, server):
+        self.page, self.server = page, server
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def glance(self):
+        """The page takes a press that comes sooner than this for a slip."""
+        self.page.wait_for_selector("body:not([data-fresh])")
+
+    def shown(self):
+        """The item's id, once it has been seen."""
+        return self.page.locator("body:not([data-fresh]) article.item").get_attribute("data-id")
+
+    def keys(self, *keys):
+        for key in keys:
+            self.glance()
+            self.page.keyboard.press(key)
+
+    def answer(self, key):
+        """Answers the item on show, and gives its id."""
+        item = self.shown()
+        if key == "Enter":  # the suggestion needs a glance of its own
+            self.page.wait_for_timeout(0 if self.page.input_value("#field") else 400)
+        self.page.keyboard.press(key)
+        expect(self.page.locator(f'article.item[data-id="{item}"]')).to_have_count(0)
+        return item
+
+    def enter(self, text):
+        self.shown()
+        for letter in text:
+            self.page.keyboard.press({"\t": "Tab"}.get(letter, letter))
+        return self.answer("Enter")
+
+    def in_one_go(self, *keys):
+        """Presses that are stamped 60 ms apart, as quick fingers' are, however slow this machine is."""
+        devtools, start = self.page.context.new_cdp_session(self.page), time.time()
+        presses = [
+            {"type": "keyDown", "key": key, "text": key.replace("Enter", "\r"), "timestamp": start + 0.06 * place}
+            for place, key in enumerate(keys)
+        ]
+        for press in presses:
+            time.sleep(max(press["timestamp"] - time.time(), 0))
+            devtools.send("Input.dispatchKeyEvent", press)
+
+    def open(self, view):
+        self.page.get_by_role("link", name=view).click()
+
+    def rows(self):
+        self.page.locator("body:not([data-fresh]) .row").first.wait_for()
+        return self.page.locator(".row").evaluate_all("rows => rows.map((row) => row.dataset.id)")
+
+    def rename(self, old, new):
+        self.page.get_by_title(f"Rename or merge {old}", exact=True).click()
+        self.page.get_by_label("New name").fill(new)
+        self.page.keyboard.press("Enter")
+        expect(self.page.get_by_title(f"Rename or merge {old}", exact=True)).to_have_count(0)
+
+    def cut_off(self):
+        """From now on it hears nothing of the others, like a tab in the background."""
+        self.page.route("**/sync", lambda route: route.abort())
+        expect(self.page.locator("#trouble")).not_to_be_empty()
+
+    def reconnect(self):
+        self.page.unroute("**/sync")
+
+    def reopen(self):
+        self.page = self.page.context.new_page()
+        self.page.goto(self.server.url)
+
+    def saved(self):
+        expect(self.page.locator("#saved")).to_have_text("Saved")
+        return self.server.labels()
+
+
+@pytest.fixture
+def without_a_model(monkeypatch):
+    """Items come at random, as they do while an encoder loads. It spares tests of other things the fitting."""
+    monkeypatch.setattr(assignment, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(ModelWorker, "_outdated", lambda *_: ())
+
+
 @pytest.fixture
 def client_at():
     return Client
@@ -128,18 +215,28 @@ def write_pool(private_folders):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    names = [os.environ.get("FEWLABEL_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, filter(None, names))), None)  # None is Playwright's own
+def playwright():
     expect.set_options(timeout=SECONDS * 1000)
-    with sync_playwright() as playwright:
-        try:
-            chromium = playwright.chromium.launch(executable_path=path)
-        except Error as error:
-            reason = f"install Chromium, or name it in FEWLABEL_CHROMIUM ({error.message.splitlines()[0]})"
-            (pytest.fail if os.environ.get("FEWLABEL_REQUIRE_BROWSER") else pytest.skip)(reason)
-        yield chromium
-        chromium.close()
+    with sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def chromium(playwright):
+    """The program's path."""
+    names = [os.environ.get("FEWLABEL_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, filter(None, names))), None)  # None is Playwright's own
+
+
+@pytest.fixture(scope="module")
+def browser(playwright, chromium):
+    try:
+        launched = playwright.chromium.launch(executable_path=chromium)
+    except Error as error:
+        reason = f"install Chromium, or name it in FEWLABEL_CHROMIUM ({error.message.splitlines()[0]})"
+        (pytest.fail if os.environ.get("FEWLABEL_REQUIRE_BROWSER") else pytest.skip)(reason)
+    yield launched
+    launched.close()
 
 
 @pytest.fixture
@@ -147,13 +244,13 @@ def visit(browser, serve):
     """Opens the page as a new person. A script's error, or a request to another address, fails the test."""
     contexts, faults = [], []
 
-    def open_page(server, path="", **options):
+    def open_page(server, path="", browser=browser, **options):
         contexts.append(context := browser.new_context(**options))
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("request", lambda request: server.url in request.url or faults.append(request.url))
-        page = context.new_page()
-        page.goto(server.url + path)
-        return page
+        context.set_default_timeout(SECONDS * 1000)
+        (page := context.new_page()).goto(server.url + path)
+        return Person(page, server)
 
     yield open_page
     for context in contexts:

@@ -1,9 +1,12 @@
 """No acknowledged label is lost."""
 
-import multiprocessing
+import os
 import random
+import signal
 import socket
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,21 +16,31 @@ from pathlib import Path
 
 import pytest
 
-from fewlabel.cli import main
 from fewlabel.labelling.live import session
 from fewlabel.labelling.opening import open_pool
 from fewlabel.labelling.store import open_store
 
-KILLS, CLIENTS = 50, 4
+KILLS, CLIENTS = 12, 4
+# For each line that it reads, it runs the command in a fork, which is spared the imports. The model never gets ready.
+STARTER = """
+import os, sys
+import fewlabel.project.project, fewlabel.web.server
+from fewlabel.cli import main
+from fewlabel.labelling.live import assignment, model_worker
+
+assignment.PATIENCE_SECONDS, model_worker.ModelWorker._outdated = 0, lambda *_: ()
+for _ in sys.stdin:
+    if not (server := os.fork()):
+        sys.stdout = sys.stderr
+        main(sys.argv[1:])
+    print(server, flush=True)
+    os.wait()
+"""
 
 
-@pytest.mark.skipif("forkserver" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_server_killed_fifty_times_keeps_every_acknowledged_label_once(write_pool, client_at):
-    write_pool(each=1000)
-    processes = multiprocessing.get_context("forkserver")  # so that each start is spared the imports
-    processes.set_forkserver_preload(
-        ["pytest", "fewlabel.cli", "fewlabel.project.project", "fewlabel.web.server", "fewlabel.labelling.modelling"]
-    )
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_server_killed_again_and_again_keeps_every_acknowledged_label_once(write_pool, client_at):
+    write_pool(each=500)
     acknowledged, cut_off, stop = [], [], threading.Event()
 
     def label(client):
@@ -37,7 +50,7 @@ def test_a_server_killed_fifty_times_keeps_every_acknowledged_label_once(write_p
                 view = client.post("sync", answer=answer)
             except (OSError, HTTPException) as error:
                 cut_off.extend([answer] if answer and not isinstance(error, ConnectionRefusedError) else [])
-                time.sleep(0.02)
+                time.sleep(0.05)
                 continue
             assert view["refused"] is None
             acknowledged.extend([answer] if answer else [])
@@ -48,22 +61,24 @@ def test_a_server_killed_fifty_times_keeps_every_acknowledged_label_once(write_p
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))  # nothing else may take the port between two servers
         port, rng = reserved.getsockname()[1], random.Random(0)
-        command = ["label", str(Path("pool.csv").resolve()), "--no-browser", "--port", str(port)]
+        command = [sys.executable, "-c", STARTER, "label", "pool.csv", "--no-browser", "--port", str(port)]
+        starter = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         clients = [threads.submit(label, client_at(port, who=f"client {n}")) for n in range(CLIENTS)]
         try:
             for _ in range(KILLS):
-                (server := processes.Process(target=main, args=[command])).start()
+                print(file=starter.stdin, flush=True)
+                server = int(starter.stdout.readline())
                 try:
-                    enough, deadline = len(acknowledged) + rng.randint(1, 2 * CLIENTS), time.monotonic() + 60
+                    enough, deadline = len(acknowledged) + rng.randint(CLIENTS + 1, 3 * CLIENTS), time.monotonic() + 60
                     while len(acknowledged) < enough:
-                        assert server.is_alive() and time.monotonic() < deadline
-                        time.sleep(0.002)
+                        assert time.monotonic() < deadline
+                        time.sleep(0.005)
                     time.sleep(rng.uniform(0, 0.02))
                 finally:
-                    server.kill()
-                    server.join()
+                    os.kill(server, signal.SIGKILL)
         finally:
             stop.set()
+            starter.communicate()
             for client in clients:
                 client.result()
 

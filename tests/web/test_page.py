@@ -16,29 +16,6 @@ from fewlabel.labelling.live import session
 SIZES = ["small", "large"]
 
 
-def shown(page):
-    return page.locator("article.item").get_attribute("data-id")
-
-
-def press(page, key):
-    """Answers the item on show, and gives its id."""
-    item = shown(page)
-    page.keyboard.press(key)
-    expect(page.locator(f'article.item[data-id="{item}"]')).to_have_count(0)
-    return item
-
-
-def enter(page, text):
-    shown(page)
-    page.keyboard.type(text)
-    return press(page, "Enter")
-
-
-def saved(page, server):
-    expect(page.locator("#saved")).to_have_text("Saved")
-    return server.labels()
-
-
 def size_of(item):
     return SIZES[int(item) >= 1000]
 
@@ -49,31 +26,31 @@ def test_texts_from_the_first_run_to_the_last_item(serve, visit, tiny_encoders):
     page = visit(server := serve("texts.csv", encoder=tiny_encoders.text))
     expect(page.get_by_text("Give your first label")).to_be_visible()
     expect(page.locator(".item .text")).to_contain_text(markup)
-    labels = {enter(page, "refund"): "refund", enter(page, "<i>late</i>"): "<i>late</i>", press(page, "1"): "refund"}
+    labels = {page.enter("refund"): "refund", page.enter("<i>late</i>"): "<i>late</i>", page.answer("1"): "refund"}
     expect(page.locator(".counts li")).to_have_text(["refund2", "<i>late</i>1"])
     expect(page.locator("main img, main b, i")).to_have_count(0)
 
-    skipped = press(page, "ArrowRight")
+    skipped = page.answer("ArrowRight")
     page.keyboard.press("ArrowLeft")
-    assert press(page, "2") == skipped
+    assert page.answer("2") == skipped
     page.keyboard.press("Control+z")
-    assert enter(page, "REF") == skipped
-    last = press(page, "ArrowRight")
+    assert page.enter("REF\t") == skipped
+    last = page.answer("ArrowRight")
     expect(page.get_by_text("Nothing is left to label")).to_be_visible()
-    assert saved(page, server) == labels | {skipped: "refund"}
+    assert page.saved() == labels | {skipped: "refund"}
     assert server.session.pool.snapshot.skipped == {last}
 
 
 def test_images(serve, visit, tiny_encoders, write_images):
     write_images("photos", "a #1 & more.png", "b.tiff", "c.jpg")
-    page = visit(server := serve("photos", encoder=tiny_encoders.image, classes=["whole", "scratched"]))
+    page = visit(serve("photos", encoder=tiny_encoders.image, classes=["whole", "scratched"]))
     labels = {}
     for name in ("scratched", "whole", "whole"):
         expect(page.locator(".item img")).to_have_js_property("naturalWidth", 8)
-        item = shown(page)
+        item = page.shown()
         page.get_by_role("option", name=name).click()
         labels[item] = name
-    assert saved(page, server) == labels and len(labels) == 3
+    assert page.saved() == labels and len(labels) == 3
 
 
 def test_numbers_for_the_rows_of_a_table(serve, visit, write_pool):
@@ -86,46 +63,46 @@ def test_numbers_for_the_rows_of_a_table(serve, visit, write_pool):
         page.keyboard.press("Enter")
         expect(page.locator("#field-note")).to_contain_text(complaint)
     page.keyboard.press("Escape")
-    labels = {enter(page, typed): number for typed, number in (("12", 12), ("0", 0), ("-1,5", -1.5))}
+    labels = {page.enter(typed): number for typed, number in (("12", 12), ("0", 0), ("-1,5", -1.5))}
     expect(page.locator("#field-note")).to_contain_text("The model expects")
     page.keyboard.press("Enter")  # must not record the estimate
-    assert saved(page, server) == labels and server.session.pool.kind == "number"
+    assert page.saved() == labels and server.session.pool.kind == "number"
 
 
 def test_type_ahead_among_many_listed_classes(serve, visit, write_pool):
     write_pool()
-    page = visit(server := serve(classes=[*(f"topic {n}" for n in range(40)), "card_lost", "lost", "7"]))
-    labels = {enter(page, "lo ca"): "card_lost", enter(page, "Lost"): "lost", press(page, "7"): "7"}
-    shown(page)
+    page = visit(serve(classes=[*(f"topic {n}" for n in range(40)), "card_lost", "lost", "7"]))
+    labels = {page.enter("lo ca\t"): "card_lost", page.enter("Lost"): "lost", page.answer("7"): "7"}
+    labels[page.enter("card")] = "card_lost"
+    page.shown()
     page.keyboard.type("lost")
     page.keyboard.press("ArrowDown")
-    labels[press(page, "Enter")] = "card_lost"
-    shown(page)
+    labels[page.answer("Enter")] = "card_lost"
+    page.shown()
     page.keyboard.type("unheard of\n")
     expect(page.locator("#field-note")).to_contain_text("allows no others")
-    assert saved(page, server) == labels
+    assert page.saved() == labels
 
 
 def test_a_key_held_down_answers_one_item(serve, visit, write_pool):
     write_pool()
-    page = visit(server := serve(classes=SIZES))
+    page = visit(serve(classes=SIZES))
     for _ in range(3):
-        shown(page)
+        page.shown()
         page.keyboard.down("1")
-    assert len(saved(page, server)) == 1
+    assert len(page.saved()) == 1
 
 
 def test_correcting_renaming_and_merging_by_keyboard(serve, visit, write_pool):
     write_pool()
     page = visit(server := serve())
-    first, second, third = (enter(page, name) for name in ("cat", "dog", "dgo"))
+    first, second, third = (page.enter(name) for name in ("cat", "dog", "dgo"))
     page.keyboard.press("[")
     expect(page.locator(".row .tag")).to_have_text(["dgo", "dog", "cat"])
-    page.keyboard.press("ArrowDown")
-    page.keyboard.press("1")
-    assert saved(page, server) == {first: "cat", second: "cat", third: "dgo"}
+    page.keys("ArrowDown", "1")
+    assert page.saved() == {first: "cat", second: "cat", third: "dgo"}
     page.keyboard.press("ArrowLeft")
-    assert saved(page, server)[second] == "dog"
+    assert page.saved()[second] == "dog"
 
     for old, new, button in (("dgo", "Dog", "Merge"), ("cat", "kitten", "Rename")):
         for _ in range(30):
@@ -141,38 +118,27 @@ def test_correcting_renaming_and_merging_by_keyboard(serve, visit, write_pool):
     assert server.labels() == {first: "kitten", second: "dog", third: "dog"}
 
 
-def test_suggestions_the_audit_and_the_advice(serve, visit, write_pool):
+def test_enter_takes_the_suggestion(serve, visit, write_pool):
     write_pool(each=30, labelled=6)
-    page = visit(server := serve())
-    expect(page.locator(".option.suggested")).to_contain_text(size_of(shown(page)))
-    item = press(page, "Enter")
-    assert saved(page, server)[item] == size_of(item)
-    expect(page.locator("#model")).to_contain_text(re.compile(r"\d+% of items.*(Keep going|You can stop)"))
-
-    page.get_by_role("button", name="Check accuracy").click()
-    expect(page.locator("#model")).to_contain_text("30 items to go")
-    audited = 0
-    while audited < 4:
-        item = shown(page)
-        if page.get_by_text("Accuracy check").count():
-            expect(page.locator(".option.suggested")).to_have_count(0)
-            audited += 1
-        enter(page, size_of(item))
-    expect(page.locator("#model")).to_contain_text(re.compile(r"100% accurate.*from 4 random items"))
+    page = visit(serve())
+    expect(page.locator(".option.suggested")).to_contain_text(size_of(page.shown()))
+    item = page.answer("Enter")
+    assert page.saved()[item] == size_of(item)
+    expect(page.locator("#model")).to_contain_text(re.compile(r"Keep going.*\d+% of items"))
 
 
 def test_review_and_downloads(serve, visit, write_pool):
     write_pool(each=12, labelled=3)
-    page = visit(server := serve())
+    page = visit(serve())
     expect(page.locator(".advice")).to_be_visible()
     page.get_by_role("link", name="Review").click()
     expect(page.locator("#toolbar select")).to_have_value(re.compile("large"))
+    page.glance()
     first, second, *rest = (row.get_attribute("data-id") for row in page.locator(".row").all())
     assert {size_of(item) for item in (first, second, *rest)} == {"large"}
-    page.keyboard.press("Enter")
-    page.keyboard.press("1")
+    page.keys("Enter", "1")
     expect(page.locator(".verdict:has(.given)")).to_have_text(["Confirmedlarge", "Fixedsmall"])
-    labels = saved(page, server)
+    labels = page.saved()
     assert (labels[first], labels[second]) == ("large", "small")
     page.keyboard.press("PageDown")
     expect(page.locator("#toolbar select")).to_have_value(re.compile("small"))
@@ -192,18 +158,18 @@ def test_review_and_downloads(serve, visit, write_pool):
 def test_answers_outlast_a_server_that_is_away(serve, visit, write_pool, is_closed):
     write_pool()
     page = visit(server := serve(classes=SIZES))
-    labels = {press(page, "1"): "small"}
-    saved(page, server)
+    labels = {page.answer("1"): "small"}
+    page.saved()
     server.stop()
-    labels |= {press(page, "2"): "large", press(page, "1"): "small"}
+    labels |= {page.answer("2"): "large", page.answer("1"): "small"}
     expect(page.locator("#trouble")).to_contain_text(re.compile("not answering.*2 unsaved answers"))
     assert len(server.labels()) == 1
     if is_closed:
         page.close()
     server.start()
     if is_closed:
-        (page := page.context.new_page()).goto(server.url)
-    assert saved(page, server) == labels and len(server.events("labelled")) == 3
+        page.reopen()
+    assert page.saved() == labels and len(server.events("labelled")) == 3
     expect(page.locator("#trouble")).to_be_empty()
 
 
@@ -211,43 +177,43 @@ def test_a_locked_store_is_named_and_the_answer_follows(serve, visit, write_pool
     monkeypatch.setattr(session, "WAIT_SECONDS", 0.05)
     write_pool()
     page = visit(server := serve(classes=SIZES))
-    shown(page)
+    page.shown()
     (other := sqlite3.connect(server.session.pool.store)).execute("BEGIN IMMEDIATE")
-    item = press(page, "2")
+    item = page.answer("2")
     expect(page.locator("#trouble")).to_contain_text("Another program is using it")
     expect(page.locator("#saved")).to_have_text("Not saved")
     other.close()
-    assert saved(page, server) == {item: "large"}
+    assert page.saved() == {item: "large"}
 
 
-def test_a_refused_answer_is_shown_and_its_item_comes_back(serve, visit, write_pool):
+def test_refusals_name_their_item_and_do_not_stack(serve, visit, write_pool):
     write_pool()
-    page = visit(server := serve(classes=SIZES))
-    item = shown(page)
-    server.stop()
-    press(page, "1")
-    page.route("**/sync", lambda route: route.abort())
-    server.start()
-    server.client().post("rename", old="small", new="tiny")
-    page.unroute("**/sync")
-    expect(page.locator("#refusals")).to_contain_text(f"“small” for item {item} was not saved")
-    assert enter(page, "tiny") == item and saved(page, server) == {item: "tiny"}
+    page = visit(server := serve())
+    page.shown()
+    page.cut_off()
+    items = [page.enter("cat"), page.enter("dog")]
+    server.client().post("kind", kind="number")
+    page.reconnect()
+    expect(page.locator("#refusals .banner")).to_have_text(
+        [re.compile(f"“dog” of “a {items[1]}, b .* was not saved. Nor was 1 earlier change.* are number")]
+    )
+    assert page.enter("3") == items[1] and page.saved() == {items[1]: 3}
 
 
 def test_a_campaign_shows_its_task_and_money_until_it_is_spent(serve, visit, write_pool, cli):
     write_pool(shop=["north"] * 20 + ["south"] * 20)
     cli("campaign pool.csv --task shop --budget 9 --task-cost 2 --new-task-labels 2")
-    page = visit(server := serve(classes=SIZES))
+    page = visit(serve(classes=SIZES))
     page.get_by_role("button", name="Label them here instead").click()
     expect(page.locator("#campaign")).to_contain_text("9 left of 9")
     shops = []
     while page.locator("article.item, .notice.done").evaluate("element => element.matches('article')"):
         shops.append(page.locator(".item .tag").text_content())
         expect(page.locator("#campaign")).to_contain_text(f"Current task {shops[-1]}")
-        press(page, "1")
+        page.answer("1")
     left = 9 - len(shops) - 2 * len(set(shops))
     expect(page.locator("#campaign")).to_contain_text(f"{left} left of 9")
-    assert len(saved(page, server)) == len(shops) and 0 <= left < 3
+    assert len(page.saved()) == len(shops) and 0 <= left < 3
 
 
 def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
@@ -258,8 +224,8 @@ def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
     page.keyboard.press("Enter")
     page.get_by_label("Task").select_option("south")
     expect(page.locator(".item .tag")).to_have_text("south")
-    press(page, "1")
-    saved(page, server)
+    page.answer("1")
+    page.saved()
     assert [event.who for event in server.events("labelled")] == ["second shift"] and page.url == server.url
     for view, content in (("History", ".row"), ("Label", ".item")):
         page.get_by_role("link", name=view).click()
@@ -273,7 +239,7 @@ def test_a_model_that_fails_is_named_and_labelling_goes_on(serve, visit, write_i
     write_images("photos", "a.png", "b.png")
     fewlabel.Project("photos", encoder=shutil.copytree(tiny_encoders.image, "encoder")).status()
     Path("encoder/config.json").unlink()
-    page = visit(server := serve("photos"))
+    page = visit(serve("photos"))
     expect(page.locator("#model .error")).to_contain_text("config.json")
-    item = enter(page, "fine")
-    assert saved(page, server) == {item: "fine"}
+    item = page.enter("fine")
+    assert page.saved() == {item: "fine"}

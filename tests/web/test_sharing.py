@@ -118,7 +118,9 @@ def test_review_is_least_sure_first_and_shares_no_item(serve, write_pool):
     confidences = [row["guess"]["confidence"] for row in mine + theirs]
     assert len(mine) == 30 and theirs and confidences == sorted(confidences)
     items = [row["id"] for row in mine + theirs + hand]
-    assert len(set(items)) == len(items) and not set(items[: -len(hand)]) & server.session.assigner.audits[None].keys()
+    assert len(set(items)) == len(items) and not set(items[: -len(hand)]) & {
+        event.item for event in server.events("queued")
+    }
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,10 @@ def _routes(session: Session) -> APIRouter:
     def history(seat: Tab, label: OptionalName = None, start: Position = 0) -> Any:
         return views.history_view(session, seat, label, start)
 
+    @api.post("/suspects")
+    def suspects(seat: Tab, start: Position = 0) -> Any:
+        return views.suspects_view(session, seat, start)
+
     @api.post("/search")
     def search(seat: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:
         return views.search_view(session, seat, words, start)

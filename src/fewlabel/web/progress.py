@@ -9,6 +9,9 @@ from fewlabel.labelling.live.model_worker import SURE, Insight, checked
 from fewlabel.labelling.live.session import Session, audit_left
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.renames import present_name
+from fewlabel.web.items import item_view
+
+SUSPECTS_SHOWN = 3
 
 
 def task_view(session: Session, task: Any) -> dict[str, Any]:
@@ -39,6 +42,18 @@ def rename_view(pool: Pool, task: Any, name: str) -> dict[str, Any]:
     return {"labels": sum(pool.class_counts(each).get(name, 0) for each in tasks), "tasks": len(tasks)}
 
 
+def suspects(pool: Pool, task: Any, insight: Insight | None) -> dict[str, str]:
+    """For each label that looks wrong, the likelier class. The model may lag behind a correction or a merge."""
+    if insight is None or insight.kind != pool.kind:
+        return {}
+    found = {}
+    for suspect in insight.review.suspects:
+        given, likelier = (pool.present(name, task, insight.renames) for name in (suspect.label, suspect.predicted))
+        if pool.is_wanted(suspect.id) and pool.label_of(suspect.id) == given != likelier:
+            found[suspect.id] = likelier
+    return found
+
+
 def _borrowed(pool: Pool, task: Any, insight: Insight) -> list[str]:
     """The classes of the tasks that this one learns from. The model may lag, so each must still be in use."""
     own = pool.spellings_of(task)
@@ -51,6 +66,7 @@ def _insight_view(pool: Pool, task: Any, insight: Insight) -> dict[str, Any]:
     review = insight.review
     is_final = not audit_left(pool, task) and insight.checked == checked(pool, task)
     accuracy, error = review.audit and review.audit.accuracy, review.error
+    likelier = suspects(pool, task, insight)
     return {
         "advice": review.advice,
         "enough": review.enough,
@@ -58,6 +74,12 @@ def _insight_view(pool: Pool, task: Any, insight: Insight) -> dict[str, Any]:
         "curve": review.curve and asdict(review.curve) | {"isError": review.curve.is_error},
         "accuracy": accuracy if is_final else None,
         "error": error if is_final else None,
+        "sources": review.sources,
+        "suspects": [
+            item_view(pool, item) | {"label": pool.label_of(item), "looksLike": name}
+            for item, name in list(likelier.items())[:SUSPECTS_SHOWN]
+        ],
+        "suspectCount": len(likelier),
         "sure": insight.sure,
         "sureAbove": SURE,
         "spread": insight.spread,

@@ -5,15 +5,14 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.labelling import campaign
-from fewlabel.labelling.item_tables import shown
-from fewlabel.labelling.items import fingerprint
 from fewlabel.labelling.live.assignment import Assignment, Tab
 from fewlabel.labelling.live.classes import possible_kinds
 from fewlabel.labelling.live.model_worker import Scope
 from fewlabel.labelling.live.session import Session
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.renames import standing
-from fewlabel.web.progress import task_view
+from fewlabel.web.items import item_view
+from fewlabel.web.progress import suspects, task_view
 from fewlabel.web.wording import without_commands
 
 if TYPE_CHECKING:
@@ -37,26 +36,6 @@ def pool_view(pool: Pool, who: str) -> dict[str, Any]:
     }
 
 
-def item_view(pool: Pool, item: str, suggestion: "Suggestion | None" = None) -> dict[str, Any]:
-    row, is_audit = pool.row_of[item], pool.snapshot.is_audited(item)
-    fields = [
-        {"name": name, "type": column.type, "value": None if column.type == "image" else shown(column, row)}
-        for name, column in pool.data.inputs.columns.items()
-        if column.type != "vector"
-    ]
-    # A suggestion would sway the very labels that the model is judged by.
-    suggestion = None if is_audit else suggestion
-    seen = fingerprint(pool.rows.copy(item))
-    return {
-        "id": item,
-        "seen": seen,
-        "task": pool.task_of(item),
-        "fields": fields,
-        "audit": is_audit,
-        "guess": suggestion,
-    }
-
-
 def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, Any]:
     pool, results = session.pool, session.worker.results
     with session.lock:
@@ -75,6 +54,7 @@ def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, 
             "empty": assigned.empty,
             "tasks": [task_view(session, task) for task in {tab.task, *map(pool.task_of, assigned.items)}],
             "money": campaign.standing(pool) if pool.setup.campaign else None,
+            "encoded": results.encoded,
             "problem": without_commands(results.problem),
             "notFound": without_commands(picks.problem) if picks else "",
         }
@@ -116,6 +96,14 @@ def history_view(session: Session, tab: Tab, label: str | None, start: int) -> d
 
     answered = reversed(list(pool.snapshot.answers))
     return _answers_view(pool, [item for item in answered if _is_in(pool, tab, item) and is_of_the_class(item)], start)
+
+
+def suspects_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
+    """The part of the history that looks wrong, each label with the class that the others speak for."""
+    pool = session.frozen()
+    likelier = suspects(pool, tab.task, session.worker.results.insights.get(tab.task))
+    view = _answers_view(pool, list(likelier), start)
+    return view | {"rows": [row | {"looksLike": likelier[row["id"]]} for row in view["rows"]]}
 
 
 def search_view(session: Session, tab: Tab, words: str, start: int) -> dict[str, Any]:

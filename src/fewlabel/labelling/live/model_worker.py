@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.data.dataset import rows_by_code
 from fewlabel.errors import FewlabelError
 from fewlabel.labelling import campaign
+from fewlabel.labelling.live.encoding import encode_the_rest, encoded_items
 from fewlabel.labelling.pool import Pool
 from fewlabel.labelling.store import Event
 from fewlabel.progress import log
@@ -26,6 +27,7 @@ PLAN_BELOW = 4  # a campaign's next round is planned when fewer items than this 
 SURE = 0.9
 SAMPLE = 2000  # items on which the share of sure ones is measured
 RETRY_SECONDS = 30
+IDLE_SECONDS = 0.05  # between two parts of encoding, in which a job or a request can take the model
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Results:
     picks: Mapping[Scope, Picks] = field(default_factory=dict)
     insights: Mapping[Any, Insight] = field(default_factory=dict)
     round: Round = Round()
+    encoded: float | None = None  # the share of a large pool, until items are chosen from all of it
     problem: str = ""
 
 
@@ -98,6 +101,7 @@ class ModelWorker:
         self._job_lock, self._model_lock = threading.Lock(), threading.Lock()
         self._done: dict[Any, Any] = {}  # for each step, the stamp of the pool that it was last done on
         self._next_review = 0.0
+        self._encoding: Iterator[float] | None = None
         self._suggestions: Mapping[str, Suggestion] = {}
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="model worker", daemon=True)
@@ -126,10 +130,11 @@ class ModelWorker:
             yield self._modeller_for(pool)
 
     def suggestions(self, pool: Pool, task: Any) -> "Mapping[str, Suggestion]":
-        """For a task's unlabelled items, least sure first."""
+        """For a task's unlabelled items that are encoded, least sure first."""
         with self.model(pool) as modeller:
-            if self._done.get("predict") != (now := (task, stamp(pool))):
-                items = [i for copies in self.results.shuffled[task] for i in copies if i not in pool.snapshot.labels]
+            if self._done.get("predict") != (now := (task, stamp(pool), self.results.encoded is None)):
+                wanted = encoded_items(modeller, task) - pool.snapshot.labels.keys()
+                items = [item for copies in self.results.shuffled[task] for item in copies if item in wanted]
                 self._suggestions = dict(sorted(_suggestions(modeller, items).items(), key=lambda pair: -pair[1].doubt))
                 self._done["predict"] = now
             return self._suggestions
@@ -143,11 +148,26 @@ class ModelWorker:
                 if job:
                     self._work(job)
                     self._publish(problem="")
+                while self._encoding and not self._wake.wait(IDLE_SECONDS):
+                    self._encode_a_part()
             except Exception as error:  # labelling goes on without a model, and the page says why
                 is_expected = isinstance(error, FewlabelError)
                 self._publish(problem=str(error) if is_expected else repr(error))
                 log.error("The model has stopped: %s", error, exc_info=not is_expected)
                 self._stop.wait(RETRY_SECONDS)
+
+    def _encode_a_part(self) -> None:
+        with self._model_lock:
+            assert self._modeller and self._encoding
+            try:
+                share = next(self._encoding, None)
+            except Exception:
+                self._encoding = encode_the_rest(self._modeller)  # the next try resumes from the cache
+                raise
+            if share is None:
+                self._modeller.model.encode(self._modeller.labels(), everything=True)
+                self._encoding = None
+            self._publish(encoded=share)
 
     def _publish(self, **found: Any) -> None:
         self.results = replace(self.results, **found)
@@ -179,7 +199,9 @@ class ModelWorker:
     def _modeller_for(self, pool: Pool) -> "Modeller":
         from fewlabel.labelling.modelling import Modeller
 
-        self._modeller = Modeller.of(pool, self._device, self._seed, self._modeller)
+        last, self._modeller = self._modeller, Modeller.of(pool, self._device, self._seed, self._modeller)
+        if last is None or last.model is not self._modeller.model:
+            self._encoding = encode_the_rest(self._modeller)
         return self._modeller
 
     def _pick(self, pool: Pool, scope: Scope) -> Picks:
@@ -212,7 +234,9 @@ class ModelWorker:
     def _review(self, pool: Pool, task: Any) -> Insight:
         modeller = self._modeller_for(pool)
         family = modeller.model.family(labels := modeller.labels(), task)
-        suggestions = modeller.suggestions([copies[0] for copies in self.results.shuffled.get(task, ())[:SAMPLE]])
+        encoded = encoded_items(modeller, task)
+        sample = (copies[0] for copies in self.results.shuffled.get(task, ()) if copies[0] in encoded)
+        suggestions = modeller.suggestions(list(islice(sample, SAMPLE)))
         sure = spread = None
         if suggestions and pool.has_classes:
             sure = sum(i in labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(suggestions)

@@ -1,10 +1,13 @@
 // The history and the search: items with their answers, which keep up with everyone's work.
 
+import { post } from "./api.js";
 import { classesOf } from "./classes.js";
 import { byId, h } from "./dom.js";
 import { labelTags } from "./item.js";
 import { ListView } from "./list-view.js";
 import { refresh, session } from "./session.js";
+
+const SUSPECTS = 0; // in place of a class, whose name is never a number
 
 class AnswerView extends ListView {
   isUpdating = false;
@@ -30,12 +33,12 @@ class AnswerView extends ListView {
     refresh();
   }
 
-  verdict({ label, who, at }) {
+  verdict({ label, who, at, looksLike }) {
     if (label === undefined) return h("span.muted", {}, "Not labelled");
     const when = new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
     const credit = [who, when].filter(Boolean).join(" · ");
     return [
-      h("span.muted.credit", { title: credit }, credit),
+      h("span.muted.credit", { title: credit }, looksLike ? `Looks like “${looksLike}”` : credit),
       label === null ? h("span.tag.skipped", {}, "Skipped") : labelTags(label),
     ];
   }
@@ -44,12 +47,23 @@ class AnswerView extends ListView {
 class HistoryView extends AnswerView {
   name = "history";
   loading = "Fetching the labels.";
-  nothing = () => ["No labels yet", "Each label and skip appears here, where you can correct it."];
+
+  nothing() {
+    return this.query.label === null
+      ? ["No labels yet", "Each label and skip appears here, where you can correct it."]
+      : ["No such labels", "Choose “All classes” to see the others."];
+  }
+
+  fetch() {
+    return this.query.label === SUSPECTS ? post("suspects", { seat: session.seat, start: this.query.start }) : super.fetch();
+  }
 
   tools() {
+    const { label } = this.query;
     const classes = classesOf(session.seat.task).map(({ name }) => [name, name]);
-    const choices = classes.length ? [[null, "All classes"], ...classes] : [];
-    return { label: this.query.label, choices, ...this.paging(", newest first") };
+    const hasSuspects = label === SUSPECTS || session.tasks.get(session.seat.task)?.insight?.suspectCount;
+    const choices = [[null, "All classes"], ...(hasSuspects ? [[SUSPECTS, "Labels that look wrong"]] : []), ...classes];
+    return { label, choices: classes.length ? choices : [], ...this.paging(label === SUSPECTS ? "" : ", newest first") };
   }
 }
 
@@ -81,6 +95,13 @@ class SearchView extends AnswerView {
 
 export const historyView = new HistoryView();
 export const searchView = new SearchView();
+
+export function showSuspects() {
+  const show = () => historyView.load({ label: SUSPECTS, start: 0 });
+  if (location.hash === "#history") return show();
+  addEventListener("hashchange", show, { once: true }); // after the view has opened
+  location.hash = "history";
+}
 
 byId("search").onsubmit = (event) => {
   event.preventDefault();

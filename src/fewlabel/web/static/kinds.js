@@ -16,13 +16,18 @@ export const isUnsettled = () =>
 
 /** True if the server took it. */
 export async function chooseKind(kind) {
+  const show = (kind) => {
+    Object.assign(session, { kind, scope: session.scope + 1 });
+    for (const item of session.hand) item.guess = null;
+    refresh();
+  };
+  const before = session.kind;
+  show(kind); // at once, since the next key is meant for this kind
   await settled();
   const failure = await post("kind", { kind }).catch((failure) => failure);
   if (failure) refuse("The kind of label was not changed.", failure.message);
-  else Object.assign(session, { kind, scope: session.scope + 1 });
   wasChosen ||= !failure;
-  for (const item of session.hand) item.guess = null;
-  refresh();
+  show(failure ? before : kind);
   return !failure;
 }
 
@@ -34,7 +39,7 @@ export function drawFirstRun(typed, onChosen) {
       "button",
       {
         "aria-pressed": !typed && (session.kind ?? "classes") === kind,
-        onclick: async () => (await chooseKind(kind)) && onChosen(),
+        onclick: async () => (await chooseKind(kind)) && onChosen(Boolean(typed)),
       },
       NAMES[kind],
     );

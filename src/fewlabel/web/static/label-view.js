@@ -38,6 +38,8 @@ const EMPTY = {
   ],
 };
 
+let isFirstCard = true; // no press can have been meant for an item before it
+
 function give(label, how = {}) {
   const item = session.hand.shift();
   const revert = () => (session.hand = [{ ...item, guess: null }, ...session.hand.filter(({ id }) => id !== item.id)]);
@@ -86,7 +88,8 @@ export const labelView = {
 };
 
 function card(item) {
-  startGlance();
+  if (!isFirstCard) startGlance();
+  isFirstCard = false;
   return h(
     "article.item.card",
     { "data-id": item.id, "aria-label": "The item to label" },

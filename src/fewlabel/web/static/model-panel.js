@@ -1,7 +1,9 @@
 // What the model makes of a task: how good it is, how it has learned, and whether to go on.
 
+import { showSuspects } from "./answer-views.js";
 import { post } from "./api.js";
 import { amount, bar, counted, figure, h, panel, percent, rounded, svg } from "./dom.js";
+import { itemName } from "./item.js";
 import { refresh, session } from "./session.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [270, 92, 18];
@@ -38,7 +40,37 @@ export function modelPanel(task) {
     spread !== null && !isJudged && figure(`± ${rounded(spread, 2)}`, "for a typical prediction"),
     checked(insight),
     (sure ?? spread) !== null && !session.money && auditControl(task),
+    session.encoded !== null &&
+      h("p.muted", {}, `${percent(session.encoded)} of the pool is read. Until all is, items come from a sample.`),
   );
+}
+
+/** How far each source of guesses can be trusted. */
+export function guessesPanel({ insight }) {
+  const { sources = [], curve } = insight ?? {};
+  const source = ({ name, guesses, value, low, high, audited, model_ahead }) => {
+    const show = formatOf(curve);
+    const judge = audited ? "By the check" : "By the model's estimate";
+    return [
+      h("h3", {}, name, " ", h("span.muted", {}, `${amount(guesses)} ${guesses === 1 ? "guess" : "guesses"}`)),
+      figure(show(value), curve.isError ? "typical error" : "accurate"),
+      h("p.muted", {}, `${judge}: ${show(low)} to ${show(high)}. The model is ${model_ahead ? "" : "not "}ahead of it.`),
+    ];
+  };
+  return sources.length > 0 && panel("guesses", "Guesses", sources.map(source));
+}
+
+export function suspectsPanel({ insight }) {
+  const { suspects = [], suspectCount } = insight ?? {};
+  const suspect = (item) =>
+    h(
+      "li",
+      {},
+      h("p", { dir: "auto" }, itemName(item)),
+      h("p.muted", {}, `Labelled “${item.label}”, and looks like “${item.looksLike}”.`),
+    );
+  const button = h("button", { "data-key": "suspects", onclick: showSuspects }, `Check ${counted(suspectCount ?? 0, "label")}`);
+  return suspects.length > 0 && panel("suspects", "Labels that look wrong", h("ul", {}, suspects.map(suspect)), button);
 }
 
 const formatOf = (curve) => (curve.isError ? (value) => rounded(value, 3) : percent);

@@ -103,14 +103,17 @@ function pressKey({ name, key }, event) {
   const takeBack = isTags() ? () => (ticks = before) : undo;
   const isPlain = isFixed() || name === key; // so Enter after it cannot mean a new class of that name
   run = { item: target.item.id, takeBack, isPlain, ...run, text: (run?.text ?? "") + key, at: event.timeStamp };
-  choose(name, { wait: GLANCE_MILLISECONDS });
+  choose(name, { wait: isFixed() ? 0 : GLANCE_MILLISECONDS });
 }
 
 function type(text) {
   if (field.value !== text) field.value = text;
   field.focus();
   [complaint, question] = ["", ""];
-  highlighted = optionsFor(tidy(text)).findIndex(({ name }) => nameKey(name) === nameKey(text));
+  const found = optionsFor(tidy(text));
+  // With a list, the start of a name is enough if it fits no other. Its middle is not: "spam" is in "not spam".
+  const isPlain = isFixed() && found.length === 1 && nameKey(found[0].name).startsWith(nameKey(text));
+  highlighted = isPlain ? 0 : found.findIndex(({ name }) => nameKey(name) === nameKey(text));
   draw();
 }
 
@@ -204,5 +207,5 @@ function draw() {
     ticked: isTags() ? ticked() : null,
     onclick: (name) => (event) => (isTags() || isTyping() || isMeant(event)) && choose(name),
   });
-  drawFirstRun(question, () => (isTyping() ? enter() : field.focus()));
+  drawFirstRun(question, (isAnswer) => (isAnswer && isTyping() ? enter() : field.focus()));
 }

@@ -20,6 +20,7 @@ export const session = {
   empty: null, // why the hand is
   tasks: new Map(),
   money: null,
+  encoded: null, // the share of a large pool, while the rest is being read
   problem: "", // the model's
   notFound: "", // why the class cannot be looked for
   trouble: null, // why the last request failed

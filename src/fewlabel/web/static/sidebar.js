@@ -3,21 +3,21 @@
 import { post } from "./api.js";
 import { classesOf } from "./classes.js";
 import { openRename } from "./dialogs.js";
-import { amount, bar, byId, counted, figure, h, panel, redraw } from "./dom.js";
+import { amount, bar, byId, counted, figure, h, panel, percent, redraw } from "./dom.js";
 import { chooseKind } from "./kinds.js";
-import { audit, isOver, modelPanel } from "./model-panel.js";
+import { audit, guessesPanel, isOver, modelPanel, suspectsPanel } from "./model-panel.js";
 import { refresh, refuse, session, settled } from "./session.js";
 
 const MANY = 10; // classes, above which the commonest come first
 
 export function drawSidebar() {
-  const { money, problem, kind, kinds } = session;
+  const { money, problem, kind, kinds, encoded } = session;
   const task = session.tasks.get(session.seat.task);
   const classes = classesOf(session.seat.task).filter(({ isBorrowed }) => !isBorrowed);
   const sidebar = byId("sidebar");
   const scrolled = sidebar.querySelector(".counts")?.scrollTop;
-  redraw(sidebar, [task, classes, money, problem, kind, kinds, isOver(), audit], () =>
-    task ? [money && campaignPanel(task, money), modelPanel(task), labelsPanel(task, classes)] : h("div.card.skeleton"),
+  redraw(sidebar, [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), audit], () =>
+    task ? [money && campaignPanel(task, money), modelPanel(task), suspectsPanel(task), guessesPanel(task), labelsPanel(task, classes)] : h("div.card.skeleton"),
   );
   if (scrolled) sidebar.querySelector(".counts")?.scrollTo(0, scrolled);
 }
