@@ -11,6 +11,7 @@ import torch
 from fewlabel import FewlabelError
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import conversion, embedding, samples
+from fewlabel.encoders.context import encoding
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.models.devices import encoding_device, resolve_device
 
@@ -27,8 +28,13 @@ def encoder(build, monkeypatch):
     return encoder
 
 
+def embeddings(encoder, workers):
+    with encoding(workers):
+        return encoder.embeddings(Inputs.of(TEXTS))["text"]
+
+
 def assert_right(encoder, workers):
-    found = encoder.embeddings(Inputs.of(TEXTS), workers=workers)["text"]
+    found = embeddings(encoder, workers)
     np.testing.assert_allclose(found, encoder.embedder("text").encode(TEXTS)["text"], atol=1e-6)
 
 
@@ -37,13 +43,14 @@ def test_an_interrupted_run_resumes_and_parts_may_come_in_any_order(encoder):
 
     def interrupted(function, parts):
         asked.append(len(parts))
-        yield from map(function, parts[::-1][:3])
-        raise KeyboardInterrupt
+        yield from map(function, parts[::-1][:2])
+        if len(parts) > 2:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        encoder.embeddings(Inputs.of(TEXTS), workers=interrupted)
+        embeddings(encoder, interrupted)
     assert_right(encoder, interrupted)
-    assert asked == [4, 1]
+    assert asked == [4, 2]
 
 
 def test_encoding_survives_the_death_of_a_process(encoder):
@@ -71,15 +78,15 @@ def test_workers_that_always_die_are_given_up(encoder):
         raise BrokenExecutor
 
     with pytest.raises(FewlabelError, match="keep dying"):
-        encoder.embeddings(Inputs.of(TEXTS), workers=workers)
+        embeddings(encoder, workers)
 
 
 @pytest.mark.parametrize(
-    ("cuda", "mps", "encoding", "heads"),
+    ("cuda", "mps", "encoder", "heads"),
     [(1, False, "cuda", "cuda"), (0, True, "mps", "cpu"), (0, False, "cpu", "cpu")],
 )
-def test_auto_takes_a_gpu_but_heads_stay_off_apples(monkeypatch, cuda, mps, encoding, heads):
+def test_auto_takes_a_gpu_but_heads_stay_off_apples(monkeypatch, cuda, mps, encoder, heads):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(cuda))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert (encoding_device("auto").type, resolve_device("auto").type) == (encoding, heads)
+    assert (encoding_device("auto").type, resolve_device("auto").type) == (encoder, heads)

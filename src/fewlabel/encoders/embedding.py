@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fewlabel.data.columns import Column
 from fewlabel.encoders.cache import Outputs, cached_outputs, key_of
+from fewlabel.encoders.context import Map as Map
+from fewlabel.encoders.context import current
 from fewlabel.encoders.source import Source
 from fewlabel.errors import FewlabelError
 from fewlabel.progress import log, track
 
-# Like the built-in `map`, but the results may come in any order.
-Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 # Items in a part, which is a few seconds' work: a worker's task, and what an interruption can lose.
 PART_SIZE = {"text": 256, "image": 64}
 MOST_DEATHS = 3  # of workers, with no part done between them
@@ -41,9 +41,12 @@ class Embedder:
 
         Args:
             column: Texts or images.
-            workers: Runs a function on each part of the items.
+            workers: Runs a function on each part of the items. By default, those of `context.encoding`.
         """
         self.source.folder(self.modality)  # a model that has changed is named now, and not at the first new item
+        if not current.get().cached:
+            return self.encode(list(column.values))
+        workers = current.get().workers if workers is map else workers
         return cached_outputs(self.key, column.digests, lambda rows: self._in_parts(column.values, rows, workers))
 
     def encode(self, items: Sequence) -> Outputs:
@@ -70,10 +73,12 @@ class Embedder:
             rows = sorted(rows, key=lambda row: len(items[row]))
         size = PART_SIZE[self.modality]
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+        workers = workers if len(parts) > 1 else map  # starting them would take longer than one part does
         finished = _surviving(workers, self._encode_part, {n: items[part] for n, part in enumerate(parts)})
         for _ in track(parts, f"Encoding {len(rows):,} items"):
             n, outputs = next(finished)
             yield parts[n], outputs
+        next(finished, None)  # lets the workers go
 
     def _encode_part(self, part: tuple[int, np.ndarray]) -> tuple[int, Outputs]:
         return part[0], self.encode(list(part[1]))

@@ -1,25 +1,29 @@
 """The one way from an item's inputs to the array that a model reads."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from fewlabel.data.columns import BY_TYPE, Column, ColumnType, Style, image_column, objects
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import columns, hub, samples
 from fewlabel.encoders.cache import Outputs
 from fewlabel.encoders.conversion import fastest
-from fewlabel.encoders.embedding import Embedder, Map
+from fewlabel.encoders.embedding import Embedder
 from fewlabel.encoders.language import MULTILINGUAL_ENCODER, seems_not_english
 from fewlabel.encoders.recipes import ImageRecipe
 from fewlabel.encoders.source import VERSION, Source
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.progress import track
+
+if TYPE_CHECKING:  # opening a pool reads the defaults, and must not wait for torch
+    import torch
+    from torch import Tensor
 
 DEFAULT_ENCODERS = {"text": "intfloat/e5-small-v2", "image": "facebook/dinov2-small"}
 VERSION_1_DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
@@ -53,7 +57,7 @@ class Encoder:
         standardize: bool = True,
         device: torch.device | str = "cpu",
         version: int = VERSION,
-    ) -> "Encoder":
+    ) -> Encoder:
         """An encoder for items like these.
 
         Args:
@@ -89,7 +93,7 @@ class Encoder:
             warnings.warn(f"{message} (encoder=, or --encoder): {MULTILINGUAL_ENCODER}.", DataWarning, stacklevel=2)
         return encoder._tuned(device) if output == "vectors" and version > 1 else encoder
 
-    def _tuned(self, device: torch.device | str) -> "Encoder":
+    def _tuned(self, device: torch.device | str) -> Encoder:
         """With each model on its fastest backend, and the centre of the texts' vectors.
 
         Models such as e5 put all texts in one narrow cone. The centre is that of a fixed sample and not of the pool,
@@ -102,7 +106,7 @@ class Encoder:
         return replace(tuned, text_centre=sample["text"].mean(0).tolist())
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Encoder":
+    def from_json(cls, fields: dict[str, Any]) -> Encoder:
         """A saved encoder.
 
         Args:
@@ -113,7 +117,7 @@ class Encoder:
         sources = {m: Source(**source) for m, source in fields["sources"].items()}
         return cls(**{"version": 1, **fields, "sources": sources})
 
-    def moved_to(self, name: str) -> "Encoder":
+    def moved_to(self, name: str) -> Encoder:
         """The same encoder, with its pretrained model found under another name or folder.
 
         Args:
@@ -136,23 +140,24 @@ class Encoder:
         models = {m: (source.fingerprint, source.prompt) for m, source in self.sources.items()}
         return self.output, models, self.image_size, rest
 
-    def __call__(self, inputs: Inputs, device: torch.device | str = "cpu", workers: Map = map) -> Tensor:
+    def __call__(self, inputs: Inputs, device: torch.device | str = "cpu") -> Tensor:
         """The encoded items, on the CPU.
 
         Args:
             inputs: The items.
             device: Where a pretrained model runs, if its backend is torch.
-            workers: As for `embeddings`.
         """
+        import torch
+
         given = self.matched(inputs)
         images = [column for column in given.values() if column.type == "image"]
         if self.output == "pixels":
             return torch.from_numpy(self._pixels(images[0].values))
         if self.output == "tokens":
             return torch.from_numpy(self.embedder("text").first_tokens(self.text(inputs), FINE_TUNING_TOKENS))
-        embeddings = [self.embedder("image", device).embed(column, workers)["image"] for column in images]
+        embeddings = [self.embedder("image", device).embed(column)["image"] for column in images]
         if "text" in self.sources:
-            embeddings.append(self._centred(self._text_outputs(inputs, device, workers)["text"]))
+            embeddings.append(self._centred(self._text_outputs(inputs, device)["text"]))
         rest = [columns.features(given[name], description) for name, description in self.descriptions.items()]
         # Every feature is about 1 in size. Beside an embedding, the other columns together weigh a quarter of it.
         parts = [vectors * np.float32(vectors.shape[1] ** 0.5) for vectors in embeddings]
@@ -162,7 +167,7 @@ class Encoder:
         parts += rest
         return torch.from_numpy(parts[0] if len(parts) == 1 else np.hstack(parts))
 
-    def embeddings(self, inputs: Inputs, device: torch.device | str = "cpu", workers: Map = map) -> Outputs:
+    def embeddings(self, inputs: Inputs, device: torch.device | str = "cpu") -> Outputs:
         """The pretrained models' outputs by name, each float32 [N, D], from one pass and through the cache.
 
         "text" and "image" are the models' own unit embeddings, not centred. "text/middle" is the mean token state of
@@ -172,16 +177,15 @@ class Encoder:
         Args:
             inputs: The items.
             device: Where a pretrained model runs, if its backend is torch.
-            workers: `workers(function, parts)` yields `function(part)` for each part, in any order.
         """
         outputs: Outputs = {}
         if "image" in self.sources:
             images = [column for column in self.matched(inputs).values() if column.type == "image"]
-            each = [self.embedder("image", device).embed(column, workers) for column in images]
+            each = [self.embedder("image", device).embed(column) for column in images]
             outputs |= {name: np.hstack([column[name] for column in each]) for name in each[0]}
             outputs["image"] /= np.float32(len(each) ** 0.5)
         if "text" in self.sources:
-            outputs |= self._text_outputs(inputs, device, workers)
+            outputs |= self._text_outputs(inputs, device)
         return outputs
 
     def embedder(self, modality: str, device: torch.device | str = "cpu") -> Embedder:
@@ -236,8 +240,8 @@ class Encoder:
             pixels[row] = square_pixels(images[row], self.image_size)
         return pixels
 
-    def _text_outputs(self, inputs: Inputs, device: torch.device | str, workers: Map) -> Outputs:
-        return self.embedder("text", device).embed(Column("text", objects(self.text(inputs))), workers)
+    def _text_outputs(self, inputs: Inputs, device: torch.device | str) -> Outputs:
+        return self.embedder("text", device).embed(Column("text", objects(self.text(inputs))))
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         if self.text_centre is None:
@@ -252,6 +256,8 @@ def network_input(x: Tensor) -> Tensor:
     Args:
         x: What an encoder gave.
     """
+    import torch
+
     return x.movedim(-1, -3) / 255 if x.dtype == torch.uint8 else x
 
 

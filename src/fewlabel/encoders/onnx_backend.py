@@ -1,12 +1,13 @@
 """Running a pretrained model on a CPU with ONNX Runtime, from a graph that is written once and kept."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import onnxruntime
-import torch
 from tokenizers import Tokenizer
 
 from fewlabel.data.images import square_pixels
@@ -52,8 +53,16 @@ class OnnxBackend:
         def run(rows: np.ndarray) -> Outputs:
             return dict(zip(self.names, self.session.run(None, inputs(rows)), strict=True))
 
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        with ThreadPoolExecutor(_threads()) as threads:
             return gathered(batches, threads.map(run, batches))
+
+
+def _threads() -> int:
+    """As many as torch has. A worker is told its share by joblib or Dask, and need not load torch to ask."""
+    if torch := sys.modules.get("torch"):
+        return torch.get_num_threads()
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(share), 1) if share.isdecimal() else os.cpu_count() or 1
 
 
 def _of_equal_length(lengths: np.ndarray) -> list[np.ndarray]:

@@ -38,7 +38,7 @@ class Sweep:
         files = self._files(function, trials)
         results = {n: kept[0] for n, file in enumerate(files) if (kept := _read(file))}
         missing = [(n, trial) for n, trial in enumerate(trials) if n not in results]
-        with closing(self._run(partial(_run_trial, function), missing)) as finished:
+        with closing(self.run(partial(_run_trial, function), missing)) as finished:
             for _ in track(missing, description):
                 n, text = next(finished)
                 if files:
@@ -52,7 +52,8 @@ class Sweep:
         key = fingerprint((version("fewlabel"), function))
         return [Path(self.cache) / f"cell-v{FORMAT}-{fingerprint((key, trial))}.json" for trial in trials]
 
-    def _run(self, function: Callable[[Any], Any], trials: list[Any]) -> Any:
+    def run(self, function: Callable[[Any], Any], trials: list[Any]) -> Any:
+        """`function(trial)` for each trial, in the order in which they finish. Nothing is kept."""
         if self.scheduler:
             return _on_dask(self.scheduler, function, trials)
         from joblib import Parallel, delayed
