@@ -39,7 +39,9 @@ def files(tiny_encoders, write_images, blobs, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda _: None)
     for name in ("tickets.csv", "tickets.xlsx", "next_week.xlsx"):
         write_table(name, ["message"], [[f"my card number {n} is lost again"] for n in range(90)])
-    write_table("routed.csv", ["message", "old_queue"], [[f"card {n} is lost again, I think", "AB"[n % 2]] for n in range(40)])
+    write_table(
+        "routed.csv", ["message", "old_queue"], [[f"card {n} is lost again, I think", "AB"[n % 2]] for n in range(40)]
+    )
     for name in ("photos", "new_photos"):
         write_images(name, *(f"{n}.png" for n in range(30)))
     for seed, name in enumerate(("pilot.csv", "later.csv")):
@@ -78,7 +80,9 @@ def test_python_examples(page, files, capsys):
         assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md"]
+)
 def test_command_examples(page, files, cli):
     run(page, cli)
 

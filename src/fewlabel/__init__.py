@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fewlabel.reports.page import report as report
     from fewlabel.selection.active_task import ActiveTask as ActiveTask
     from fewlabel.selection.strategies.base import Strategy as Strategy
+    from fewlabel.shipping.export import export_onnx as export_onnx
     from fewlabel.studies import reproduce as reproduce
     from fewlabel.training.evaluation import evaluate as evaluate
     from fewlabel.training.trainer import train as train
@@ -56,6 +57,7 @@ _HOMES = {
     "allocate": "planning.online",
     "grid": "planning.grid_search",
     "Predictor": "models.predictor",
+    "export_onnx": "shipping.export",
     "evaluate": "training.evaluation",
     "linear_tasks": "data.generated",
     "load": "models.loading",

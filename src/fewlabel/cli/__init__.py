@@ -27,6 +27,7 @@ for command in (
     predicting.predict,
     labelling.status,
     predicting.export,
+    predicting.serve,
     labelling.guess,
     labelling.carry_over,
 ):

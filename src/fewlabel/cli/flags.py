@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report with plots.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
-Device = Annotated[str, Option(help="cpu, cuda, cuda:N or auto.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:N, mps or auto.")]
 ENCODER = "A Hugging Face model or folder for texts or images."
 MODEL, POLICY = "A model from `fewlabel train`.", "A policy from `fewlabel train-policy`."
 HEAD = "What predicts from the labels: auto, model, or a head's name."
@@ -87,6 +87,18 @@ class PoolFlags(Columns):
 
     def open(self, pool: Path, **options: Any) -> "fewlabel.Project":
         return fewlabel.Project(pool, **self.keywords(), **options)
+
+
+def _encoding(help: str, **more: Any) -> Any:
+    return Option(help=help, rich_help_panel="Encoding texts and images", **more)
+
+
+@dataclass
+class EncodingPoolFlags(PoolFlags):
+    """For a command that waits for the encoder."""
+
+    jobs: Annotated[int, _encoding("Processes to encode on.", min=1)] = 1
+    scheduler: Annotated[str | None, _encoding("Encode on this Dask cluster.", metavar="ADDRESS")] = None
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

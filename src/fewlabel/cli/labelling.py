@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewlabel.cli.flags import Device, Json, PoolFlags, Seed, with_flag_groups
+from fewlabel.cli.flags import Device, EncodingPoolFlags, Json, PoolFlags, Seed, with_flag_groups
 from fewlabel.cli.output import print_json, print_table
 
 PoolPath = Annotated[Path, Argument(help="The items: a table, or a folder of images.")]
@@ -15,7 +15,7 @@ Who = Annotated[str | None, Option(metavar="NAME", help="Who is labelling. By de
 @with_flag_groups
 def select(
     pool: PoolPath,
-    flags: PoolFlags,
+    flags: EncodingPoolFlags,
     n: Annotated[int, Option("-n", min=0, help="How many items, for each task.")] = 10,
     total: Annotated[
         int | None, Option(min=0, help="How many items in all, from the tasks where they help most.")
@@ -76,7 +76,9 @@ def record(
 
 
 @with_flag_groups
-def status(pool: PoolPath, flags: PoolFlags, seed: Seed = 0, device: Device = "cpu", json: Json = False) -> None:
+def status(
+    pool: PoolPath, flags: EncodingPoolFlags, seed: Seed = 0, device: Device = "cpu", json: Json = False
+) -> None:
     """Show each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
     (print_json if json else print)(flags.open(pool, seed=seed, device=device).status())
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.kinds import TAGS
 from fewlabel.labelling.class_lists import classes_of
 from fewlabel.labelling.guessing import guesses_of
@@ -90,6 +93,16 @@ class Modeller:
 
     def predictor(self) -> Any:
         return self.model.predictor(self.labels())
+
+    def held_out(self) -> Dataset:
+        """The items that get a prediction and have no label, or if there are none, those that have one."""
+        labels, data = self.labels(), self.pool.data
+        predicted = np.zeros(len(data), dtype=bool)
+        for task, rows in data.rows_by_task().items():
+            family = self.model.family(labels, task)
+            predicted[rows] = family.model.can_predict(family.labels)
+        unlabelled = predicted & [item not in labels.given for item in data.ids]
+        return data.take(unlabelled if unlabelled.any() else predicted)
 
     def suggestions(self, items: Sequence[str]) -> dict[str, Suggestion]:
         """None until a task has two classes to choose between, or two numbers to go by."""

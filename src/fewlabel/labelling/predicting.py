@@ -1,73 +1,120 @@
-"""The table of predictions."""
+"""The table of predictions. It is made a part at a time, so that writing it takes the same memory at any length."""
 
+import heapq
 import os
-import warnings
-from collections.abc import Mapping
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from fewlabel.data.bookkeeping import WRITTEN
-from fewlabel.data.cells import as_text, name_key
-from fewlabel.data.dataset import Dataset, plain
-from fewlabel.data.inputs import objects
-from fewlabel.data.reading import read_layout
-from fewlabel.errors import DataWarning, FewlabelError, listing, suggestion
+from fewlabel.data.columns import objects, plain
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.notes import warn
+from fewlabel.data.reading import read_chunks
+from fewlabel.data.spelling import as_text, name_key
+from fewlabel.data.writing import write_table
+from fewlabel.errors import FewlabelError, listing
+from fewlabel.labelling.drift import Drift
 from fewlabel.labelling.item_tables import item_table
 from fewlabel.labelling.modelling import Modeller
 from fewlabel.labelling.pool import Pool
-from fewlabel.models.predictions import Predictions
+from fewlabel.labelling.prediction_cells import Cells, column_names, given_cells, predicted_cells
+from fewlabel.labelling.prediction_cells import LabelRule as LabelRule
+from fewlabel.progress import log
 
-NONE_OF_THESE = "none of these"
-
-
-@dataclass(frozen=True)
-class LabelRule:
-    """How probabilities become labels."""
-
-    rank: str | None = None  # sort by this class's probability
-    threshold: float | None = None  # that `rank` needs to be the label; without `rank`, that any label needs
-    none_of_these: bool = False
+PART_ROWS = 20_000
+MERGED_ROWS = 100  # of each sorted part, held while the parts are merged
+NO_LABELS = "There are no labels to predict from yet. Select some items, and record their labels."
+Row: TypeAlias = list[Any]
 
 
-def prediction_table(modeller: Modeller, items: Any, rule: LabelRule) -> tuple[list[str], list[list[Any]], list[int]]:
+@dataclass
+class Predicted:
+    """What a table of predictions holds."""
+
+    items: int = 0
+    predicted: int = 0  # the others were labelled, or are of a task that has no labels
+    empty: int = 0
+    labels: int = 0  # that were learned from
+    unlike_the_pool: float | None = None  # the share of new items
+
+
+def prediction_table(modeller: Modeller, items: Any, rule: LabelRule) -> tuple[list[str], list[Row], list[int]]:
     """The header, a row for each of the pool's items or of these others, and each row's place among them.
 
     Given labels stand.
     """
-    pool, labels = modeller.pool, modeller.labels()
-    data = pool.data.take(pool.wanted) if items is None else _other_items(pool, items)
-    by_task = modeller.model.predict(labels, data.ids.tolist() if items is None else data, rule.none_of_these)
-    _check(pool, rule, by_task, list(data.rows_by_task()))
-    extra = ["low", "high"] if not pool.has_classes else ["probability"] if rule.rank else []
-    columns = {name: objects([None] * len(data)) for name in ["label", "confidence", *extra, "source"]}
-    for task, rows in data.rows_by_task().items():
-        if task in by_task:
-            made = _class_cells(by_task[task], rule) if pool.has_classes else _number_cells(by_task[task])
-            for name, values in (made | {"source": ["predicted"] * len(rows)}).items():
-                columns[name][rows] = objects(values)
-    for row, item in enumerate(data.ids if items is None else ()):
-        if item in labels.given:
-            known = _given_cells(pool, labels.given[item], rule)
-            for name, column in columns.items():
-                column[row] = known[name]
-    header, table = _with_items(pool, data, columns)
-    order = sorted(range(len(table)), key=lambda row: -(columns["probability"][row] or 0) if rule.rank else 0)
-    return header, [table[row] for row in order], order
+    header, parts = _aligned(_parts(modeller, items, rule, Predicted()))
+    rows = list(chain.from_iterable(parts))
+    if not rule.rank:
+        return header, rows, list(range(len(rows)))
+    key = _by_probability(header)
+    order = sorted(range(len(rows)), key=lambda place: key(rows[place]))
+    return header, [rows[place] for place in order], order
 
 
-def _with_items(pool: Pool, data: Dataset, columns: dict[str, np.ndarray]) -> tuple[list[str], list[list[Any]]]:
+def write_predictions(modeller: Modeller, items: Any, rule: LabelRule, out: Path) -> Predicted:
+    """Write the same table without holding it."""
+    header, parts = _aligned(_parts(modeller, items, rule, counts := Predicted()))
+    write_table(out, header, _merged(parts, _by_probability(header)) if rule.rank else chain.from_iterable(parts))
+    return counts
+
+
+def _parts(modeller: Modeller, items: Any, rule: LabelRule, counts: Predicted) -> Iterator[Cells]:
+    pool, model, labels = modeller.pool, modeller.model, modeller.labels()
+    families = {id(family): family for family in (model.family(labels, task) for task in pool.all_tasks)}.values()
+    if not any(family.model.can_predict(family.labels) for family in families):
+        raise FewlabelError(NO_LABELS)
+    classes = list(dict.fromkeys(name for family in families for name in family.model.classes(family.labels)))
+    rule.check(model.kind, classes)
+    drift, waiting = Drift(model, labels, list(pool.all_tasks)), dict[Any, None]()
+    has_predictions, counts.labels = False, len(labels.given)
+    for data in _in_parts(pool.data.take(pool.wanted)) if items is None else _other_items(pool, items):
+        if counts.items:
+            log.info("Predicted %s items so far", f"{counts.items:,}")
+        by_task = model.predict(labels, data.ids.tolist() if items is None else data, rule.none_of_these)
+        columns = {name: np.full(len(data), None) for name in column_names(model.kind, classes, rule)}
+        for task, rows in data.rows_by_task().items():
+            if task not in by_task:
+                waiting[task] = None
+                continue
+            has_predictions, columns["source"][rows] = True, "predicted"
+            for name, cells in predicted_cells(model.kind, by_task[task], rule).items():
+                columns[name][rows] = objects(cells)
+        if items is not None:
+            drift.add(data)
+        for row, item in enumerate(data.ids if items is None else ()):
+            if item in labels.given:
+                given = given_cells(model.kind, labels.given[item], classes, rule)
+                for name, column in columns.items():
+                    column[row] = given[name]
+        counts.items += len(data)
+        counts.predicted += columns["source"].tolist().count("predicted")
+        counts.empty += columns["label"].tolist().count(None)
+        yield _with_items(pool, data, columns)
+    if not has_predictions:
+        raise FewlabelError(NO_LABELS)
+    if waiting:
+        warn(f"These tasks have no labels yet, and get no predictions: {listing(waiting)}.")
+    if items is not None:
+        counts.unlike_the_pool = drift.share
+        drift.warn_if_large()
+
+
+def _with_items(pool: Pool, data: Dataset, columns: Cells) -> Cells:
     """The id, these columns, the inputs, and the file's other columns."""
-    header, shown = item_table(data, list(range(len(data))), pool.layout.task, None)
+    header, rows = item_table(data, list(range(len(data))), pool.layout.task, None)
+    shown = dict(zip(header, zip(*rows, strict=True), strict=True))
     taken = {name.casefold() for name in (*header, *columns, WRITTEN)}
-    last = {name: [*map(_cell, cells)] for name, cells in data.others.items() if name.casefold() not in taken}
-    last[WRITTEN] = columns["label"].tolist()
-    parts = zip(shown, zip(*columns.values(), strict=True), zip(*last.values(), strict=True), strict=True)
-    return ["id", *columns, *header[1:], *last], [
-        [item, *cells, *inputs, *rest] for (item, *inputs), cells, rest in parts
-    ]
+    others = {name: [*map(_cell, cells)] for name, cells in data.others.items() if name.casefold() not in taken}
+    return {"id": shown.pop("id")} | columns | shown | others | {WRITTEN: columns["label"]}
 
 
 def _cell(raw: Any) -> Any:
@@ -76,73 +123,69 @@ def _cell(raw: Any) -> Any:
     return plain(raw) if isinstance(raw, int | float) else as_text(raw)
 
 
-def _check(pool: Pool, rule: LabelRule, by_task: Mapping[Any, Predictions], tasks: list[Any]) -> None:
-    if not by_task:
-        raise FewlabelError("There are no labels to predict from yet. Select some items, and record their labels.")
-    if not pool.has_classes and rule != LabelRule():
-        raise FewlabelError("Ranking, a threshold and none-of-these are for classes, and these labels are numbers.")
-    if rule.threshold is not None and not 0 <= rule.threshold <= 1:
-        raise FewlabelError(f"The threshold is a probability from 0 to 1, not {rule.threshold}.")
-    names = {name for made in by_task.values() for name in made.classes}
-    if rule.rank and name_key(rule.rank) not in map(name_key, names):
-        raise FewlabelError(f"There is no class {rule.rank!r}. {suggestion(rule.rank, sorted(names))}")
-    if waiting := [task for task in tasks if task not in by_task]:
-        message = f"These tasks have no labels yet, and get no predictions: {listing(waiting)}."
-        warnings.warn(message, DataWarning, stacklevel=4)
+def _aligned(parts: Iterator[Cells]) -> tuple[list[str], Iterator[list[Row]]]:
+    """The first part's header, and each part's rows under it. Lines of JSON need not all have the same fields."""
+    header = list(first := next(parts))
+
+    def rows(part: Cells) -> list[Row]:
+        blank = [None] * len(part["id"])
+        return list(map(list, zip(*(part.get(name, blank) for name in header), strict=True)))
+
+    return header, map(rows, chain([first], parts))
 
 
-def _given_cells(pool: Pool, label: Any, rule: LabelRule) -> dict[str, Any]:
-    assert pool.kind is not None
-    is_ranked = name_key(rule.rank) in map(name_key, pool.kind.names(label))
-    cells = {"label": pool.kind.cell(label), "low": label, "high": label}
-    return cells | {"confidence": 1.0, "probability": float(is_ranked), "source": "labelled"}
+def _by_probability(header: list[str]) -> Callable[[Row], float]:
+    column = header.index("probability")
+    return lambda row: -(row[column] or 0)
 
 
-def _class_cells(made: Predictions, rule: LabelRule) -> dict[str, Any]:
-    assert made.probabilities is not None and made.confidence is not None
-    p, labels, confidence = made.probabilities, objects(made.label.tolist()), made.confidence
-    ranked = np.array([name_key(name) == name_key(rule.rank) for name in made.classes])
-    probability = p[:, ranked].sum(1)
-    if rule.threshold is not None and ranked.any():
-        chosen = np.where(probability >= rule.threshold, ranked.argmax(), np.where(ranked, -1, p).argmax(1))
-        labels, confidence = objects(made.classes)[chosen], p[np.arange(len(p)), chosen]
-    elif rule.threshold is not None and not rule.rank:
-        labels[confidence < rule.threshold] = None
-    cells = {"label": labels, "confidence": objects(confidence.round(4).tolist())}
-    if rule.none_of_these:
-        cells["label"][made.unfamiliar], cells["confidence"][made.unfamiliar] = NONE_OF_THESE, None
-    return cells | ({"probability": objects(_rounded(probability))} if rule.rank else {})
+def _merged(parts: Iterable[list[Row]], key: Callable[[Row], float]) -> Iterator[Row]:
+    """All the rows in order: each part is sorted and put on disk, and then the parts are merged."""
+    with tempfile.TemporaryFile() as file:
+
+        def read(start: int, stop: int) -> Iterator[Row]:
+            while start < stop:
+                file.seek(start)
+                rows, start = pickle.load(file), file.tell()
+                yield from rows
+
+        runs = []
+        for part in parts:
+            start, ordered = file.tell(), sorted(part, key=key)
+            for first in range(0, len(ordered), MERGED_ROWS):
+                pickle.dump(ordered[first : first + MERGED_ROWS], file)
+            runs.append(read(start, file.tell()))
+        yield from heapq.merge(*runs, key=key)
 
 
-def _number_cells(made: Predictions) -> dict[str, Any]:
-    if made.interval is None or made.confidence is None:
-        return {"label": _rounded(made.label)}
-    low, high = map(_rounded, made.interval.T)
-    return {"label": _rounded(made.label), "confidence": made.confidence.round(4).tolist(), "low": low, "high": high}
+def _in_parts(data: Dataset) -> Iterator[Dataset]:
+    return (data.take(slice(start, start + PART_ROWS)) for start in range(0, len(data), PART_ROWS))
 
 
-def _rounded(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.7g}") for value in values]
+def _other_items(pool: Pool, items: Any) -> Iterator[Dataset]:
+    """With their tasks as the pool spells them."""
+    spelled = {name_key(task): task for task in pool.all_tasks}
+    for data in _read(pool, items):
+        if pool.data.task is None:
+            data.task = None
+        elif data.task is None:
+            raise FewlabelError(f"The pool has tasks, so give the items as a table with the column {pool.layout.task}.")
+        else:
+            ours = {task: spelled.get(name_key(task), task) for task in set(data.task)}
+            data.task = objects(map(ours.get, data.task))
+        yield data
 
 
-def _other_items(pool: Pool, items: Any) -> Dataset:
-    """Read as the pool was, with its inputs and its decimal and date styles."""
+def _read(pool: Pool, items: Any) -> Iterator[Dataset]:
+    """As the pool was, with its inputs and its decimal and date styles."""
     if isinstance(items, list) and items and isinstance(items[0], dict):
         items = pd.DataFrame(items)
-    if isinstance(items, str | os.PathLike | pd.DataFrame):
-        layout = replace(pool.layout, label="", id=pool.layout.id or None, where=(), time=None, group=None, hashed=None)
-        layout = replace(layout, guess=())
-        try:
-            data = read_layout(items, layout)[0]
-        except FewlabelError:
-            data = read_layout(items, replace(layout, id=None))[0]  # the other file need not have the pool's id column
-    else:
-        data = items.take(np.arange(len(items))) if isinstance(items, Dataset) else Dataset(items)
-    if pool.data.task is None:
-        data.task = None
-    elif data.task is None:
-        raise FewlabelError(f"The pool has tasks, so give the items as a table with the column {pool.layout.task}.")
-    else:
-        spelled = {name_key(task): task for task in pool.all_tasks}
-        data.task = objects(spelled.get(name_key(task), task) for task in data.task)
-    return data
+    if not isinstance(items, str | os.PathLike | pd.DataFrame):
+        return _in_parts(items if isinstance(items, Dataset) else Dataset(items))
+    layout = replace(pool.layout, label="", id=pool.layout.id or None, where=(), time=None, group=None, hashed=None)
+    layout = replace(layout, guess=())
+    try:
+        first = next(parts := read_chunks(items, layout, PART_ROWS))
+    except FewlabelError:  # the other file need not have the pool's id column
+        first = next(parts := read_chunks(items, replace(layout, id=None), PART_ROWS))
+    return chain([first], parts)

@@ -1,16 +1,18 @@
 """A pool, its labels and its model."""
 
+import functools
 import getpass
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.writing import write_table
+from fewlabel.embedding import on_workers
 from fewlabel.files import StrPath
 from fewlabel.labelling import campaign, carrying, exporting, recording
 from fewlabel.labelling.opening import open_pool
@@ -18,16 +20,33 @@ from fewlabel.labelling.overwriting import require_free_to_write
 from fewlabel.labelling.recording import Recorded
 from fewlabel.project import arguments, frames
 from fewlabel.project.results import CampaignStep, LabelsById, Status
+from fewlabel.sweeps.engine import Sweep
 
 if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting labels needs none of it
     from fewlabel.labelling.llm.buying import Guessed
     from fewlabel.labelling.modelling import Modeller
+    from fewlabel.labelling.predicting import Predicted
     from fewlabel.models.heads.base import Head
     from fewlabel.models.model import Model
     from fewlabel.models.predictor import Predictor
     from fewlabel.policy.networks import Policy
     from fewlabel.selection.strategies.base import Strategy
+    from fewlabel.shipping.export import Exported
     from fewlabel.web.server import Page
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _encodes(method: Callable[Concatenate["Project", P], T]) -> Callable[Concatenate["Project", P], T]:
+    """Marks a method that may encode texts or images, which it then does on the project's workers."""
+
+    @functools.wraps(method)
+    def on_its_workers(project: "Project", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        with on_workers(project._workers):
+            return method(project, *arguments, **keywords)
+
+    return on_its_workers
 
 
 class Project:
@@ -61,7 +80,9 @@ class Project:
         separate: Whether tasks learn nothing from each other. By default they share.
         who: The name that labels are recorded under. By default your login name.
         seed: The same seed gives the same result.
-        device: "cpu", "cuda", "cuda:N" or "auto".
+        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
+        jobs: The number of processes that encode texts and images.
+        scheduler: The address of a Dask scheduler, whose workers encode instead.
     """
 
     def __init__(
@@ -91,7 +112,10 @@ class Project:
         who: str | None = None,
         seed: int = 0,
         device: str = "cpu",
+        jobs: int = 1,
+        scheduler: str | None = None,
     ) -> None:
+        self._workers = Sweep(jobs, scheduler)
         columns = {"label": label, "task": task, "id": id, "time": time, "group": group}
         layout = arguments.layout(inputs, exclude, where, guess, kind=kind, encoding=encoding, **columns)
         parts = {"model": model, "encoder": encoder, "head": head, "policy": policy}
@@ -112,6 +136,7 @@ class Project:
         """The file that holds the labels."""
         return self._pool.store
 
+    @_encodes
     def select(
         self,
         n: int = 10,
@@ -152,6 +177,7 @@ class Project:
         """
         return recording.record(self._pool, labels, self._name())
 
+    @_encodes
     def status(self) -> Status:
         """Each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
         from fewlabel.labelling.status import task_statuses
@@ -178,6 +204,7 @@ class Project:
         data = exporting.labelled_dataset(self._pool)
         return data.take([*map(self._pool.is_wanted, data.ids)]) if self._pool.layout.where else data
 
+    @_encodes
     def predict(
         self,
         items: Any = None,
@@ -189,7 +216,8 @@ class Project:
     ) -> pd.DataFrame:
         """A row for each item, with `id`, `label`, `confidence` and `source`, and for numbers `low` and `high`.
 
-        Its `attrs["labels"]` is the number of labels that were learned from.
+        Tags have a column for each one's probability. Its `attrs["labels"]` is the number of labels that were learned
+        from. It warns if many of the `items` are unlike the pool's.
 
         Args:
             items: A file, a DataFrame, rows as dicts, texts, images or vectors. By default the pool, whose labelled
@@ -203,7 +231,7 @@ class Project:
 
         modeller, rule = self._modeller(), LabelRule(rank, threshold, none_of_these)
         if out is not None:
-            require_free_to_write(self._pool, Path(out), Path(items) if isinstance(items, str | os.PathLike) else None)
+            require_free_to_write(self._pool, Path(out), _file_of(items))
         header, rows, order = prediction_table(modeller, items, rule)
         if out is not None:
             write_table(out, header, rows)
@@ -215,12 +243,56 @@ class Project:
         frame.attrs["labels"] = len(modeller.labels().given)
         return frame
 
+    @_encodes
+    def write_predictions(
+        self,
+        out: StrPath,
+        items: Any = None,
+        *,
+        rank: str | None = None,
+        threshold: float | None = None,
+        none_of_these: bool = False,
+    ) -> "Predicted":
+        """Write the table of `predict` a part at a time, in the same memory at any length, and give its counts.
+
+        Args:
+            out: A .csv, .tsv, .xlsx or .jsonl file.
+            items: As for `predict`. CSV, TSV, text, JSON Lines and Parquet files are read a part at a time.
+            rank: A class by whose probability to sort.
+            threshold: The probability that a label, or the class to `rank`, needs.
+            none_of_these: Whether to say so of items unlike any class.
+        """
+        from fewlabel.labelling.predicting import LabelRule, write_predictions
+
+        modeller = self._modeller()
+        require_free_to_write(self._pool, Path(out), _file_of(items))
+        counts = write_predictions(modeller, items, LabelRule(rank, threshold, none_of_these), Path(out))
+        self._pool.remember()
+        return counts
+
+    @_encodes
     def predictor(self) -> "Predictor":
         """One predictor for all the tasks, which reads the task column. Later labels don't change it."""
         predictor = self._modeller().predictor()
         self._pool.remember()
         return predictor
 
+    @_encodes
+    def export_onnx(self, folder: StrPath, items: Any = None) -> "Exported":
+        """Write a predictor that needs neither fewlabel nor torch, and measure its agreement with the full one.
+
+        Args:
+            folder: A new or empty one, or an earlier export.
+            items: Those on which to compare the two. By default the pool's items that have no label.
+        """
+        from fewlabel.shipping.export import export_onnx
+
+        modeller = self._modeller()
+        exported = export_onnx(modeller.predictor(), folder, modeller.held_out() if items is None else items)
+        self._pool.remember()
+        return exported
+
+    @_encodes
     def guess(self, llm: str, llm_model: str, n: int = 100) -> "Guessed":
         """Ask a language model for guesses, which then teach the model as far as the real labels bear them out.
 
@@ -336,3 +408,7 @@ class Project:
         self._pool.refresh()
         self._last_modeller = Modeller.of(self._pool, self._device, self._seed, self._last_modeller)
         return self._last_modeller
+
+
+def _file_of(items: Any) -> Path | None:
+    return Path(items).expanduser() if isinstance(items, str | os.PathLike) else None

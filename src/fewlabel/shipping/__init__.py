@@ -1,0 +1,1 @@
+"""A predictor as ONNX graphs, which run without fewlabel or torch."""
