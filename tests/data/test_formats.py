@@ -63,9 +63,9 @@ def test_a_list_of_one_name_is_a_class(file):
 
 
 @pytest.mark.parametrize(("label", "cause"), [(["a", "b"], r"several labels \(a, b\)"), ([[0, 2, "a"]], "is nested")])
-def test_tags_and_spans_are_refused_with_the_cause(file, label, cause):
+def test_tags_and_spans_are_refused_as_classes_with_the_cause(file, label, cause):
     with pytest.raises(FewlabelError, match=f"row 2: .*{cause}"):
-        read(json_lines(file, text=TEXTS, label=[["a"], label, []]))
+        read(json_lines(file, text=TEXTS, label=[["a"], label, []]), kind="classes")
 
 
 def test_hugging_face_class_names():

@@ -47,7 +47,7 @@ def test_counts_with_zeros_are_never_negative(table):
 
 def test_the_day_of_the_week_of_a_date():
     days = pd.Series(pd.date_range("2023-01-01", periods=400)).sample(frac=1, random_state=0, ignore_index=True)
-    pool, y = pd.DataFrame({"day": days, "id": range(400)}), np.where(days.dt.dayofweek > 4, "weekend", "work")
+    pool, y = pd.DataFrame({"day": days, "id": range(400)}), np.where(days.dt.day_of_week > 4, "weekend", "work")
     assert np.mean(taught(pool, y, 60).predictor().predict(pool) == y) > 0.97
 
 

@@ -13,6 +13,7 @@ IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),
 )
+TAG_SEPARATOR, NO_TAG = ";", "none"  # in a cell of tags
 # A spreadsheet runs a cell that starts like this. A leading apostrophe keeps it text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 SPLIT_NAME = re.compile(r"train(ing)?|val(id|idation)?|dev|eval|test(ing)?|holdout|unlabell?ed", re.IGNORECASE)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from fewlabel.data import cells
 from fewlabel.data.columns import objects
-from fewlabel.data.kinds.tags import NO_TAG, SEPARATOR, Tags
+from fewlabel.data.kinds.base import Kind
 from fewlabel.data.layout import split_names
-from fewlabel.data.spelling import as_text, name_key
+from fewlabel.data.spelling import NO_TAG, TAG_SEPARATOR, as_text, name_key
 from fewlabel.data.table import Table
 from fewlabel.errors import FewlabelError
 from fewlabel.progress import log
@@ -21,11 +21,13 @@ OTHER_SEPARATORS = "|,"
 PRESENT, ABSENT = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n"}
 
 
-def read_tags(kind: Tags, table: Table, column: str) -> np.ndarray:
+def read_tags(kind: Kind, table: Table, column: str) -> np.ndarray:
     """Each row's tags in their commonest spelling, or None where the cell is empty."""
     raw, texts = table.frame[column].tolist(), cells.texts(table, column)
-    separator = separator_of(text for cell, text in zip(raw, texts, strict=True) if isinstance(cell, str)) or SEPARATOR
-    if separator != SEPARATOR:
+    separator = (
+        separator_of(text for cell, text in zip(raw, texts, strict=True) if isinstance(cell, str)) or TAG_SEPARATOR
+    )
+    if separator != TAG_SEPARATOR:
         log.info("%s: the tags in %s are taken to be joined by %r.", table.name, column, separator)
     labels = []
     for position, (cell, text) in enumerate(zip(raw, texts, strict=True)):
@@ -43,8 +45,8 @@ def read_tags(kind: Tags, table: Table, column: str) -> np.ndarray:
 def separator_of(texts: Iterable[str]) -> str | None:
     """What joins several names in these cells. A comma or a bar does only if what it cuts off also stands alone."""
     distinct = set(map(name_key, texts))
-    if any(SEPARATOR in text for text in distinct):
-        return SEPARATOR
+    if any(TAG_SEPARATOR in text for text in distinct):
+        return TAG_SEPARATOR
     for separator in OTHER_SEPARATORS:
         if any(
             name_key(part) in distinct - {""}

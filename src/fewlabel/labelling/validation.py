@@ -5,8 +5,7 @@ from typing import Any
 
 from fewlabel.data import cells
 from fewlabel.data.kinds import TAGS
-from fewlabel.data.kinds.tags import SEPARATOR
-from fewlabel.data.spelling import name_key
+from fewlabel.data.spelling import TAG_SEPARATOR, name_key
 from fewlabel.data.tags import OTHER_SEPARATORS
 from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.labelling.class_lists import Spellings
@@ -55,7 +54,7 @@ class Validator:
 def _require_one_tag(name: str, spellings: Spellings) -> None:
     """A new tag that is made of known ones was joined by the wrong sign."""
     if not spellings.knows(name) and any(map(spellings.knows, re.split(f"[{OTHER_SEPARATORS}]", name))):
-        raise FewlabelError(f"{name!r} looks like several tags. Join them with {SEPARATOR!r}.")
+        raise FewlabelError(f"{name!r} looks like several tags. Join them with {TAG_SEPARATOR!r}.")
 
 
 def _class_name(typed: Any, spellings: Spellings) -> str:

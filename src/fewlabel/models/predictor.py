@@ -133,7 +133,8 @@ class Predictor:
     def label_variance(self) -> float:
         """Of the training tasks' labels if there were any, else of this task's."""
         model = self.pipeline.model
-        return model.label_variance if model else float(self._examples["y"].double().var(correction=0))
+        labels = self._examples["y"].double()
+        return model.label_variance if model else float(labels.var(correction=0)) if len(labels) else 0.0
 
     def save(self, folder: StrPath) -> None:
         """Write everything needed to predict, but for the pretrained encoder, which is named.

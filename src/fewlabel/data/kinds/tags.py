@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewlabel.data.kinds.base import Kind
+from fewlabel.data.spelling import NO_TAG, TAG_SEPARATOR
 from fewlabel.errors import FewlabelError
 
 if TYPE_CHECKING:
     from fewlabel.data.tables import Table
-
-SEPARATOR, NO_TAG = ";", "none"
 
 
 class Tags(Kind):
@@ -28,12 +27,12 @@ class Tags(Kind):
 
     def check(self, label: Any) -> tuple[str, ...]:
         """From a list of names, or from one text that joins them."""
-        parts = label.split(SEPARATOR) if isinstance(label, str) else label
+        parts = label.split(TAG_SEPARATOR) if isinstance(label, str) else label
         if not is_collection(parts) or not all(isinstance(part, str | int | np.integer) for part in parts):
             raise FewlabelError(f"{label!r} is no label: tags are a list of names, and [] is no tag.")
         names = {name for part in parts if (name := str(part).strip())}
-        if joined := [name for name in names if SEPARATOR in name]:
-            raise FewlabelError(f"The tag {joined[0]!r} has a {SEPARATOR!r} in it, which separates tags in a file.")
+        if joined := [name for name in names if TAG_SEPARATOR in name]:
+            raise FewlabelError(f"The tag {joined[0]!r} has a {TAG_SEPARATOR!r} in it, which separates tags in a file.")
         tags = tuple(sorted(name for name in names if name.casefold() != NO_TAG))
         if 0 < len(tags) < len(names):
             raise FewlabelError(f"{label!r} has tags beside {NO_TAG!r}, which means no tag. Keep one or the other.")
@@ -63,7 +62,7 @@ class Tags(Kind):
         return 1 - error
 
     def cell(self, label: Any) -> str:
-        return f"{SEPARATOR} ".join(label) or NO_TAG
+        return f"{TAG_SEPARATOR} ".join(label) or NO_TAG
 
 
 def is_collection(label: Any) -> bool:

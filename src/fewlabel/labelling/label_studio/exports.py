@@ -14,8 +14,8 @@ import pandas as pd
 from fewlabel.data import cells
 from fewlabel.data.formats.text import read_text
 from fewlabel.data.kinds import TAGS
-from fewlabel.data.kinds.tags import NO_TAG, SEPARATOR
 from fewlabel.data.labels import FOR_SEVERAL
+from fewlabel.data.spelling import NO_TAG, TAG_SEPARATOR
 from fewlabel.data.tables import Table
 from fewlabel.errors import FewlabelError, listing
 from fewlabel.labelling.batches import Annotation, Batch
@@ -142,10 +142,11 @@ def _tags(typed: list[Any], chosen: list[Any], submitted: list[bool]) -> list[An
     """An annotation that was submitted with nothing ticked says that no tag applies."""
     given = [[*_values(choice), *_values(text)] for text, choice in zip(typed, chosen, strict=True)]
     named = iter(_with_paths_named([value for values in given for value in values]))
-    joined = [SEPARATOR.join(cells.as_text(next(named)) for _ in values) for values in given]
+    joined = [TAG_SEPARATOR.join(cells.as_text(next(named)) for _ in values) for values in given]
     # The closing separator says that a comma in a choice's name joins nothing.
     return [
-        text + SEPARATOR if text else NO_TAG if is_in else None for text, is_in in zip(joined, submitted, strict=True)
+        text + TAG_SEPARATOR if text else NO_TAG if is_in else None
+        for text, is_in in zip(joined, submitted, strict=True)
     ]
 
 
