@@ -1,19 +1,22 @@
 """Plans from small pilots of real data, judged by a grid search on the other tasks.
 
-    python benchmarks/plan_backtest.py [SET ...]
+    python benchmarks/plan_backtest.py [--pilots 20] [--repeats 50] [SET ...]
 
-A pilot is 12 tasks x 16 labels. The grid has 50 paired repeats, each with a quarter of the tasks held
-out, and a pilot's truth is the loss on the tasks outside it. Regret is an allocation's loss over the
+A pilot is 12 tasks, or half of all, x 16 labels. The grid has paired repeats, each with a quarter of the tasks
+held out, and a pilot's truth is the loss on the tasks outside it. Regret is an allocation's loss over the
 grid's best, read off the grid between its points. Width is the median interval over the expected loss.
+To buy nothing more forgoes the share of the loss that the grid's best saves over a pilot's shape.
+The learner is `train`'s default unless the set names one.
 Finished work is cached in .benchmarks/, so a rerun resumes.
 """
 
-import sys
+import argparse
 import warnings
 from functools import partial
 
 import numpy as np
-from shared import data_file, embeddings
+import pandas as pd
+from shared import data_file, embeddings, with_interval
 from sklearn.decomposition import PCA
 
 import fewlabel
@@ -22,7 +25,7 @@ from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.simulation import TaskSimulator
 from fewlabel.sweeps.engine import Sweep
 
-TASKS, LABELS, SHOTS, PILOTS, REPEATS, CACHE = 12, 16, 5, 20, 50, ".benchmarks"
+TASKS, LABELS, SHOTS, CACHE = 12, 16, 5, ".benchmarks"
 DEPTHS = np.array([2, 4, 6, 10, 16, 24, 36, 56, 90, 140])
 
 
@@ -35,14 +38,33 @@ def banking77():
     return fewlabel.Dataset(PCA(64, random_state=0).fit_transform(x), y)  # a sixth of the width, for speed
 
 
+def family(name):
+    return fewlabel.read(data_file(f"everyday/families/{name}.csv"), task="task", label="label", kind="classes")
+
+
+def reviews(name):
+    data = pd.read_csv(data_file(f"everyday/families/{name}.csv"))
+    return fewlabel.Dataset(
+        np.load(data_file(f"everyday/families/{name}.e5.npy")).astype(np.float32), data.label, data.task
+    )
+
+
 SETS = {
+    "aggression": (partial(family, "aggression"), {}),
+    "crackers": (partial(family, "crackers"), {}),
+    "reviews": (partial(reviews, "reviews"), {}),
+    "reviews_own_line": (partial(reviews, "reviews_own_line"), {}),
     "computers": (partial(table, "computers", "person", "rating", exclude="profile"), {}),
     "cheese": (partial(table, "cheese", "retailer", "volume"), {}),
     "exam": (partial(table, "exam", "school", "score"), {}),
     "chem97": (partial(table, "chem97", "school", "score", inputs=["gender", "age", "gcsescore"]), {}),
     "parkinsons": (partial(table, "parkinsons", "subject", "total_UPDRS", exclude="motor_UPDRS", time="test_time"), {}),
+    "sinusoids": (partial(fewlabel.sinusoid_tasks, 600, 140), {}),
     "banking77": (banking77, {"ways": 4, "steps": 50}),
-    "sinusoids": (partial(fewlabel.sinusoid_tasks, 600, 140), {"learner": "maml", "backbone": "mlp", "inner_lr": 0.01}),
+    "sinusoids_maml": (
+        partial(fewlabel.sinusoid_tasks, 600, 140),
+        {"learner": "maml", "backbone": "mlp", "inner_lr": 0.01},
+    ),
 }
 
 
@@ -50,7 +72,7 @@ def equation_9(pilot, budget):
     """Labels per task by the square-root law, with the spread and noise that a linear model finds in the pilot."""
     inputs, noise, spread = 64, 1, 1  # for classes, which the equation has no way to describe
     if pilot.kind == "number":
-        simulator = TaskSimulator.fit(prepared := Pilot.of(pilot, None, None, {}))
+        simulator = TaskSimulator.fit(prepared := Pilot.of(pilot, "ridge", None, {}))
         features = np.column_stack([prepared.items.x, np.ones(len(pilot))])
         inputs, noise, spread = (
             features.shape[1],
@@ -66,10 +88,10 @@ def grid_repeat(everything, shapes, seed):
     return everything.losses(held_out, shapes, [SHOTS], 2 * count + 50, seed)
 
 
-def grid_by_task(everything, shapes):
+def grid_by_task(everything, shapes, seeds):
     """{task: its loss in each cell}, over the repeats that held it out."""
     losses = {}
-    for repeat in Sweep(cache=CACHE).map(partial(grid_repeat, everything, shapes), range(REPEATS), "Grid"):
+    for repeat in Sweep(cache=CACHE).map(partial(grid_repeat, everything, shapes), seeds, "Grid"):
         for unit, loss in repeat.items():
             losses.setdefault(int(unit), []).append(np.ravel(loss))
     return {unit: np.mean(rows, 0) for unit, rows in losses.items()}
@@ -82,30 +104,34 @@ def judge(plan, pilot, budget, depths, losses):
     return [*(np.array([truth, *rules]) / losses.min() - 1), low <= truth <= high, (high - low) / plan.loss]
 
 
-def backtest(name):
+def backtest(name, count, repeats, first_seed):
     make, options = SETS[name]
-    data, rng = make(), np.random.default_rng(0)
+    data, rng = make(), np.random.default_rng(first_seed)
     units = rows_by_code(codes(data.y) if data.task is None else data.task_codes())
     data = data.take(np.concatenate([rows for rows in units if len(rows) >= LABELS]))
     everything = Pilot.of(data, options.get("learner"), None, {n: v for n, v in options.items() if n != "learner"})
     units = rows_by_code(everything.unit_of)
-    chosen = [rng.permutation(len(units))[:TASKS] for _ in range(PILOTS)]
+    tasks = min(TASKS, len(units) // 2)
+    chosen = [rng.permutation(len(units))[:tasks] for _ in range(count)]
     pilots = [data.take(np.concatenate([rng.permutation(units[n])[:LABELS] for n in own])) for own in chosen]
     most_tasks, deepest = len(units) - round(len(units) / 4), int(np.median(everything.sizes))
     for task_cost in (0, 20):
         # Three times the pilot's cost, or what the tasks can fill at ten labels each.
-        budget = min(3 * TASKS * (task_cost + LABELS), most_tasks * (task_cost + 10))
+        budget = min(3 * tasks * (task_cost + LABELS), most_tasks * (task_cost + 10))
         least, most = max(2, -(-budget // most_tasks) - task_cost), min(deepest, budget // 4 - task_cost)
         depths = [least, *DEPTHS[(least < DEPTHS) & (most > DEPTHS)].tolist(), most]
-        by_task = grid_by_task(everything, [(budget // (task_cost + n), n) for n in depths])
+        shapes = [(budget // (task_cost + n), n) for n in depths]
+        by_task = grid_by_task(everything, [*shapes, (tasks, LABELS)], range(first_seed, first_seed + repeats))
         terms = {"task_cost": task_cost, "min_labels_per_task": least, "max_labels_per_task": most, **options}
-        rows, plans = [], []
-        for seed, (own, pilot) in enumerate(zip(chosen, pilots, strict=True)):
+        rows, plans, forgone = [], [], []
+        for seed, (own, pilot) in enumerate(zip(chosen, pilots, strict=True), first_seed):
             plans.append(fewlabel.plan(pilot, budget, new_task_labels=SHOTS, seed=seed, cache=CACHE, **terms))
-            losses = np.mean([loss for unit, loss in by_task.items() if unit not in own], 0)
+            losses, [alone] = np.split(np.mean([loss for unit, loss in by_task.items() if unit not in own], 0), [-1])
+            forgone += [f"{1 - losses.min() / alone:.1%}"] * plans[-1].pilot_is_enough
             rows.append(judge(plans[-1], pilot, budget, depths, losses))
         row = [*np.mean(rows, 0)[:4], np.median(rows, 0)[4]]
         print(f"{name}, task cost {task_cost}, budget {budget}: {summary(row)}")
+        print(f"  {len(forgone)} plans of {count} said to buy nothing more, and so forwent:", *forgone)
         print("  planned:", *sorted(f"{plan.labels_per_task:3}{plan.source[:2]}" for plan in plans))
         print(
             "  grid:", *(f"{n}: {loss:.3f}" for n, loss in zip(depths, losses / losses.min(), strict=True)), flush=True
@@ -120,4 +146,12 @@ def summary(row):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("Mean:", summary(np.mean([row for name in sys.argv[1:] or SETS for row in backtest(name)], 0)))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sets", nargs="*", default=list(SETS))
+    parser.add_argument("--pilots", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1000, help="the first; the planner was developed on lower ones")
+    given = parser.parse_args()
+    rows = [row for name in given.sets for row in backtest(name, given.pilots, given.repeats, given.seed)]
+    print("Mean:", summary(np.mean(rows, 0)))
+    print("The plan's regret less that of ten a task:", with_interval([row[0] - row[1] for row in rows], ".2%"))

@@ -41,5 +41,22 @@ def test_intervals_cover_when_episodes_share_tasks():
 def test_numbers_are_scored_in_their_own_units_and_overlap_is_flagged():
     data = fewlabel.linear_tasks(30, 80, inputs=2, noise=3.0, spread=5.0)
     with pytest.warns(fewlabel.DataWarning, match="trained on tasks or classes named 0, 1"):
-        result = fewlabel.evaluate(data, fewlabel.train(data), labels=[50], strategies=["auto"])
+        result = fewlabel.evaluate(data, fewlabel.train(data, "ridge"), labels=[50], strategies=["auto"])
     assert result.score("auto", 50).value == pytest.approx(9, rel=0.15)
+
+
+def test_the_plain_baseline_has_the_error_of_least_squares():
+    """With n labels, p inputs and an intercept, that is noise² · (n + 1)(n - 2) / (n · (n - p - 2))."""
+    data = fewlabel.linear_tasks(1, 1000, inputs=4, noise=1.0, mean=3.0)
+    result = fewlabel.evaluate(data, labels=[20], strategies=["random"], head="linear", episodes=60)
+    assert result.score("random, ridge", 20).value == pytest.approx(21 * 18 / (20 * 14), rel=0.12)
+
+
+@pytest.mark.parametrize("tasks", [1, 4])
+def test_tags_are_scored_by_micro_f1(tasks):
+    x = np.random.default_rng(0).normal(size=(160, 2))
+    tags = [[name for name, value in zip("ab", row, strict=True) if value > 0] for row in x]
+    data = fewlabel.Dataset(x, tags, np.arange(160) % tasks if tasks > 1 else None, kind="tags")
+    result = fewlabel.evaluate(data, labels=[20], episodes=2, batch=10)
+    assert result.metric == "micro F1"
+    assert all(0.8 < score.value <= 1 for score in result.scores + result.baselines) and result.baselines

@@ -168,6 +168,26 @@ def test_only_an_encoders_last_layers_are_trained_and_saved(tiny_encoders, strip
     np.testing.assert_allclose(before, after)
 
 
+def test_a_checkpoint_of_version_1_resumes_with_its_encoder(tiny_encoders, monkeypatch):
+    data = fewlabel.Dataset([f"class {n % 4} item {n}" for n in range(24)], np.arange(24) % 4)
+    options = {"encoder": tiny_encoders.text, "steps": 4, "validate_every": 2, "validation": 0}
+
+    def stop(step, _):
+        if step == 4:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("fewlabel.training.trainer.encoder_version", lambda _: 1)
+        unbroken = fewlabel.train(data, **options)
+        with pytest.raises(KeyboardInterrupt):
+            fewlabel.train(data, checkpoint="run", watch=stop, **options)
+    for _ in range(2):  # and again from what the resumed run saved
+        resumed = fewlabel.train(data, checkpoint="run", **options)
+        assert resumed.encoder == unbroken.encoder and resumed.encoder.version == 1
+        torch.testing.assert_close(resumed.tensors(), unbroken.tensors(), atol=0, rtol=0)
+    assert fewlabel.train(data, checkpoint="new", **options).encoder.version == 2
+
+
 def test_conv4_learns_from_pixels(stripes):
     history = fewlabel.train(stripes(8), backbone="conv4", ways=4, steps=12, validate_every=6, validation=0).history
     assert history.training_loss[2] < history.training_loss[1] < np.log(4)
@@ -215,7 +235,6 @@ print(fewlabel.train(fewlabel.sinusoid_tasks(10, 10), "maml", steps=2).history.s
     "call",
     [
         fewlabel.train,
-        fewlabel.evaluate,
         lambda data: fewlabel.plan(data, 100, new_task_labels=2),
         lambda data: fewlabel.grid(data, 100, new_task_labels=2),
         lambda data: fewlabel.allocate(data, 100, new_task_labels=2, learner=fewlabel.LinearMAML()),

@@ -26,7 +26,7 @@ from fewlabel.errors import FewlabelError
 Data = Annotated[Path, Argument(help="Labelled items: a table, or a folder of images.")]
 LearnerName = Annotated[
     str | None,
-    Option(help="protonet, maml, fomaml, protomaml or ridge. By default protonet for classes, ridge for numbers."),
+    Option(help="hierarchical, protonet, maml, fomaml, protomaml or ridge. By default protonet for classes, ridge for numbers."),
 ]
 
 
@@ -89,6 +89,18 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _trains_a_network(data: "fewlabel.Dataset", learner: str | None, options: dict[str, Any], resumes: bool) -> bool:
+    """A network's flag asks for one even at its default value, and so does a run that was interrupted."""
+    from fewlabel.training.hierarchical import OPTIONS, is_hierarchical
+    from fewlabel.training.settings import Settings, trainable_kind
+    from fewlabel.training.trainer import labelled_part
+
+    if learner is None and (resumes or options.keys() - OPTIONS):
+        return True
+    data = labelled_part(data)
+    return not is_hierarchical(Settings.of(options | {"learner": learner}), data, trainable_kind(data))
+
+
 @with_flag_groups
 def train(
     data: Data,
@@ -106,8 +118,10 @@ def train(
     if out.is_file():
         raise FewlabelError(f"{out} is a file, and a model is a folder. Name another with --out.")
     checkpoint = out / "fewlabel-checkpoint"
-    options: dict[str, Any] = flags.options() | {"encoder": encoder, "device": device, "checkpoint": checkpoint}
-    model = fewlabel.train(columns.read(data), learner, seed=seed, **options)
+    dataset, options = columns.read(data), flags.options() | {"encoder": encoder, "device": device}
+    if _trains_a_network(dataset, learner, options, checkpoint.exists()):
+        options["checkpoint"] = checkpoint
+    model = fewlabel.train(dataset, learner, seed=seed, **options)
     model.save(out)
     shutil.rmtree(checkpoint, ignore_errors=True)
     if json:
@@ -140,10 +154,10 @@ def evaluate(
     model: ModelFolder = None,
     labels: Annotated[str, Option(help="The budgets to score at.")] = "5,10,25",
     strategies: Annotated[str, Option(help="The strategies to compare.")] = "random,entropy,auto",
-    episodes: Annotated[int, Option(help="More give narrower intervals.")] = 100,
+    episodes: Annotated[int | None, Option(help="More give narrower intervals (30; 100 with a network).")] = None,
     ways: Annotated[int | None, Option(help="Classes in an episode. By default a task's own, or 5.")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Pools with equal numbers of each class.")] = False,
-    batch: Annotated[int, Option(help="Items asked for at a time.")] = 1,
+    batch: Annotated[int | None, Option(help="Items at a time (a fifth of the most; 1 with a network).")] = None,
     unknown_classes: Annotated[bool, Option("--unknown-classes", help="Withhold the class list.")] = False,
     head: HeadName = None,
     policy: PolicyFolder = None,

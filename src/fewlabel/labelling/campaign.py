@@ -66,9 +66,9 @@ def agree(pool: Pool, given: dict[str, Any]) -> None:
     require_at_least(1, new_task_labels=terms.new_task_labels)
     terms.costs.require_enough(terms.budget)
     if terms.learner:
-        from fewlabel.learners import LEARNERS
+        from fewlabel.learners import HIERARCHICAL, LEARNERS
 
-        require_choice("learner", terms.learner, LEARNERS)
+        require_choice("learner", terms.learner, [*LEARNERS, HIERARCHICAL])
     with pool.transaction():
         pool.setup = replace(pool.setup, campaign=fields)
 
@@ -127,14 +127,17 @@ def affordable(pool: Pool, quotas: dict[Any, int], release: bool = False) -> dic
 
 def train(pool: Pool, device: str = "cpu") -> "Model":
     """The model that the campaign's labels give."""
+    from fewlabel.training.hierarchical import is_hierarchical
+    from fewlabel.training.settings import Settings, trainable_kind
     from fewlabel.training.trainer import train
 
     terms, data = Terms(**pool.setup.campaign), labelled_data(pool)
     depth = int(np.median(list(labelled(pool).values())))
     shots, encoder = min(terms.new_task_labels, max(depth // 2, 1)), encoder_name(pool.setup, pool.data.inputs.schema)
-    return train(
-        data, terms.learner, seed=terms.seed, encoder=encoder, context_size=shots, balanced=False, device=device
-    )
+    options: dict[str, Any] = {"encoder": encoder, "context_size": shots, "device": device}
+    if not is_hierarchical(Settings(terms.learner), data, trainable_kind(data)):
+        options["balanced"] = False
+    return train(data, terms.learner, seed=terms.seed, **options)
 
 
 def labelled_data(pool: Pool) -> Dataset:

@@ -15,13 +15,14 @@ LEARNERS: dict[str, type[Learner]] = {
     "protomaml": ProtoMAML,
     "ridge": Ridge,
 }
+HIERARCHICAL = "hierarchical"  # a learner with no network, and so with no class here
 CUSTOM = "custom "  # before the name of a class that is not listed above
 DEFAULT_LEARNERS = {CLASSES: "protonet", NUMBER: "ridge"}  # and so the kinds that can be trained for
 
 
 def learner_class(learner: str | type[Learner]) -> type[Learner]:
     if isinstance(learner, str):
-        require_choice("learner", learner, LEARNERS)
+        require_choice("learner", learner, [*LEARNERS, HIERARCHICAL])
         return LEARNERS[learner]
     if not is_learner_class(learner):
         raise FewlabelError(

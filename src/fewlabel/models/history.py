@@ -17,20 +17,29 @@ class TrainingVerdict:
     untrained: float
     gain_low: float  # 95% interval for untrained - trained
     gain_high: float
+    pooled: float | None = None  # of one plain model of all tasks' labels, where they share
+    pooled_gain_low: float = 0.0  # 95% interval for pooled - trained
+    pooled_gain_high: float = 0.0
 
     def __str__(self) -> str:
-        gain = self.untrained - self.trained
-        if as_kind(self.kind).has_classes:
-            scores = f"accuracy {1 - self.trained:.1%} against {1 - self.untrained:.1%}"
-            change = f"{100 * gain:+.1f} points, 95% interval {100 * self.gain_low:+.1f} to {100 * self.gain_high:+.1f}"
+        answer, figures = self._against("no training", self.untrained, self.gain_low, self.gain_high)
+        text = f"The trained model {answer} on {self.held_out} with {self.labels} labels: {figures}."
+        if self.pooled is None:
+            return text
+        rival = "pooling all tasks in one linear model"
+        answer, figures = self._against(rival, self.pooled, self.pooled_gain_low, self.pooled_gain_high)
+        return f"{text} It {answer}: {figures}."
+
+    def _against(self, rival: str, error: float, low: float, high: float) -> tuple[str, str]:
+        gain, kind = error - self.trained, as_kind(self.kind)
+        if kind.has_classes:
+            scores = f"{kind.metric} {1 - self.trained:.1%} against {1 - error:.1%}"
+            change = f"{100 * gain:+.1f} points, 95% interval {100 * low:+.1f} to {100 * high:+.1f}"
         else:
-            scores = f"mean squared error {self.trained:.4g} against {self.untrained:.4g}"
-            change = f"{-gain:+.3g}, 95% interval {-self.gain_high:+.3g} to {-self.gain_low:+.3g}"
-        if self.gain_low > 0:
-            answer = "beats no training"
-        else:
-            answer = "is worse than no training" if self.gain_high < 0 else "is not clearly better than no training"
-        return f"The trained model {answer} on {self.held_out} with {self.labels} labels: {scores} ({change})."
+            scores = f"{kind.metric} {self.trained:.4g} against {error:.4g}"
+            change = f"{-gain:+.3g}, 95% interval {-high:+.3g} to {-low:+.3g}"
+        answer = "beats" if low > 0 else "is worse than" if high < 0 else "is not clearly better than"
+        return f"{answer} {rival}", f"{scores} ({change})"
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """An encoder and a meta-trained learner, ready for a new task."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,9 @@ from fewlabel.learners.backbones import BackboneNeeds, FineTuned, build_backbone
 from fewlabel.learners.base import Learner, LearnerOptions
 from fewlabel.models.history import History
 from fewlabel.storage import write_folder
+
+if TYPE_CHECKING:
+    from fewlabel.models.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,7 @@ class Model:
         trained_on: The names of the training tasks, or else classes.
         history: The training curve, the labels used, and the comparison with no training.
         label_variance: Of the numeric labels that it was trained on.
+        prior: Of a hierarchical model, the predictor for a task that has no labels yet.
     """
 
     encoder: Encoder
@@ -115,6 +120,7 @@ class Model:
     trained_on: list[str] = field(default_factory=list)
     history: History = field(default_factory=History)
     label_variance: float = 0.0
+    prior: "Predictor | None" = None
 
     def __repr__(self) -> str:
         return f"Model({self.blueprint.learner}, {self.blueprint.backbone} backbone, {self.kind})"
@@ -126,6 +132,17 @@ class Model:
     @property
     def backbone(self) -> nn.Module:
         return self.learner.backbone
+
+    def adapt(self, items: Any, labels: Iterable[Any] | None = None) -> "Predictor":
+        """A predictor for a new task. To have its items chosen too, pass the model to an ActiveTask or a Project.
+
+        Args:
+            items: The task's items, in any form. Those without a label show what its inputs are like.
+            labels: One for each item, and None for no label. By default those that the items came with, if any.
+        """
+        from fewlabel.models.hierarchical import adapted  # which imports this module
+
+        return adapted(self, items, labels)
 
     def save(self, folder: StrPath) -> None:
         """Write the model for `fewlabel.load`. Nothing is pickled, so the code of your own classes is left out.
@@ -181,6 +198,10 @@ class Model:
             backbone: Your own backbone, if it is more than a plain stack of layers.
             learner: Your own subclass of Learner, if the model was trained with one.
         """
+        if "prior" in description:
+            from fewlabel.models.hierarchical import restore_hierarchical  # which imports this module
+
+            return restore_hierarchical(description, tensors, encoder)
         blueprint, options = Blueprint(**description["blueprint"]), dict(description["options"])
         with torch.random.fork_rng([]):
             built = blueprint.build(encoder, as_kind(options.pop("kind")), backbone, learner, **options)

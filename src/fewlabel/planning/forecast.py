@@ -12,6 +12,8 @@ from fewlabel.errors import FewlabelError
 from fewlabel.planning.costs import Costs, whole_log_steps
 from fewlabel.planning.learning_curve import LossSurface
 from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.process import ProcessTrials
+from fewlabel.planning.process_simulation import ProcessSimulator
 from fewlabel.planning.simulation import TaskSimulator
 from fewlabel.planning.trials import Shape
 from fewlabel.sweeps.engine import Sweep
@@ -20,6 +22,7 @@ FOLDS, EPISODES, RESAMPLES = 4, 36, 100
 FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
 MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
 SIMULATED_CHECKS = 4  # draws of the pilot's own shapes
+PROCESS_DRAWS = 4  # it draws only inputs, so its losses scatter little
 SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
 # Resampling understates a small pilot's variance: its folds share their training tasks, and it lacks the rare bad ones.
 UNSEEN = 12  # tasks, at which the variance is doubled
@@ -153,20 +156,26 @@ def _by_simulation(
     rng: np.random.Generator,
 ) -> LossSurface | None:
     """The simulated surface, scaled to the pilot's level, if its shapes behave as the pilot's own do."""
-    if pilot.learner.kind.has_classes or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
+    simulator: ProcessSimulator | TaskSimulator
+    if isinstance(pilot.learner, ProcessTrials):
+        simulator, draws = ProcessSimulator.fit(pilot), PROCESS_DRAWS
+    elif pilot.learner.kind.has_classes or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
         return None
-    simulator = TaskSimulator.fit(pilot)
+    else:
+        simulator = TaskSimulator.fit(pilot)
+        # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
+        draws = rounds * int(np.clip(150 // len(simulator.mean), 8, 28))
 
     def simulate(shapes: list[Shape], draws: int, description: str) -> np.ndarray:
         seeds = rng.integers(2**31, size=draws).tolist()
         return np.array(sweep.map(partial(simulator.losses, shapes, shots), seeds, description))
 
     checks = simulate(shapes, SIMULATED_CHECKS, "Checking a simulation against the pilot")
+    if isinstance(simulator, ProcessSimulator):  # whose losses have no level of their own
+        checks *= measured[:, -1].mean() / checks[:, -1].mean()
     if not _agree(measured, checks):
         return None
     wanted = [*wanted, shapes[-1]]
-    # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
-    draws = rounds * int(np.clip(150 // len(simulator.mean), 8, 28))
     losses = simulate(wanted, draws, "Training on simulated tasks").mean(0)
     return LossSurface.fit(wanted, shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fewlabel.data.dataset import Dataset, codes, rows_by_code
 from fewlabel.data.diagnostics import warn_about
@@ -12,9 +13,11 @@ from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW, EpisodeSampler
 from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import DataWarning, FewlabelError
-from fewlabel.models.devices import resolve_device
+from fewlabel.models.devices import encoding_device
+from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.trials import AnyLearner, HeldOutEpisodes, LabelledVectors, Shape, TrainingSet, TrialLearner
-from fewlabel.training.settings import trainable_kind
+from fewlabel.training.hierarchical import family_of, is_hierarchical
+from fewlabel.training.settings import Settings, trainable_kind
 from fewlabel.training.trainer import labelled_part
 
 QUERIES = 50
@@ -39,14 +42,11 @@ class Pilot:
                 f"Every label is {data.y[0]}, so there is nothing to learn. "
                 "Check the label column (label=, or --label)."
             )
-        trial_learner = TrialLearner.of(learner, data, options)
+        trial_learner, x = _learner_and_features(data, learner, encoder, options)
         warn_about(data)
-        encode = Encoder.fit(data.inputs, encoder, standardize=trial_learner.options.get("standardize", False))
-        x = encode(data.inputs, resolve_device(options.get("device", "cpu"))).cpu().numpy()
         order = {name: column for name in ("time", "group") if (column := getattr(data, name)) is not None}
-        return cls(
-            trial_learner, LabelledVectors(x, data.y, order), codes(data.y) if data.task is None else data.task_codes()
-        )
+        items = LabelledVectors(x.cpu().numpy(), data.y, order)
+        return cls(trial_learner, items, codes(data.y) if data.task is None else data.task_codes())
 
     def part(self, training_set: TrainingSet) -> "Pilot":
         rows, order = np.concatenate(training_set), self.items.order
@@ -135,6 +135,21 @@ class Pilot:
         errors = self.learner.errors(self.items, [subsample(units, shape) for shape in shapes], tests, shots, seed)
         asked = np.where(tests.query == NO_ROW, NO_ROW, self.unit_of[tests.query])
         return {int(unit): errors[..., asked == unit].mean(-1).tolist() for unit in held_out if (asked == unit).any()}
+
+
+def _learner_and_features(
+    data: Dataset, learner: AnyLearner, encoder: str | None, options: dict[str, Any]
+) -> tuple[TrialLearner, Tensor]:
+    """By default the learner is the one that `train` would take."""
+    kind, device = trainable_kind(data), options.get("device", "cpu")
+    if learner is None or isinstance(learner, str):
+        settings = Settings.of(options | {"learner": learner, "encoder": encoder})
+        if is_hierarchical(settings, data, kind):
+            family = family_of(data, kind, settings)
+            return ProcessTrials.like(family), family.x[:, :-1]
+    trials, device = TrialLearner.of(learner, data, options), encoding_device(device)
+    encode = Encoder.fit(data.inputs, encoder, standardize=trials.options.get("standardize", False), device=device)
+    return trials, encode(data.inputs, device)
 
 
 def subsample(units: TrainingSet, shape: Shape) -> TrainingSet:

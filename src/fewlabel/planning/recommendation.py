@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.planning.forecast import Forecast
+from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.result import Allocation, Plan
 from fewlabel.planning.search_space import LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
 
 AS_GOOD = 0.01  # an allocation within this share of the best loss
+NOT_WORTH, SURELY_NOT = 0.02, 0.05  # of the pilot's loss that the plan saves: on average, and in 9 resamples of 10
 FLAT_RANGE = 6  # the split hardly matters if the depths that are as good span this factor
 COSTLY_DOUBT = 0.02  # of the loss, lost on average if one of the resamples' curves is the true one
 
@@ -128,12 +130,18 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
     columns = (tasks, labels, shots, 0 * tasks, losses.mean(0), *np.quantile(losses, [0.05, 0.95], axis=0))
     reach = plan.tasks * plan.labels_per_task / (tasks[-1] * labels[-1])
     rounds = f"{forecast.rounds} rounds" if forecast.rounds > 1 else "one round"
+    simulation = (
+        "The variances that it finds in the pilot predicted those losses, so they were carried on to sizes"
+        if isinstance(pilot.learner, ProcessTrials)
+        else "A hierarchical linear model of the pilot predicted those losses, so the learner was also trained on "
+        "tasks simulated from it, at sizes"
+    )
     how = (
-        "A hierarchical linear model of the pilot predicted those losses, so the learner was also trained on "
-        "tasks simulated from it, at sizes along the budget. A curve through these, scaled to the pilot's level,"
+        f"{simulation} along the budget. A curve through these, scaled to the pilot's level,"
         if forecast.simulated
         else "A curve through those losses"
     )
+    plan = _against_the_pilot(plan, space, line, forecast)
     method = (
         f"The learner was trained on {len(tasks)} sizes of subsample of the pilot, in {rounds} of "
         f"cross-validation over its {len(pilot.usable)} {pilot.unit}"
@@ -155,6 +163,15 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
     )
 
 
+def _against_the_pilot(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast) -> Plan:
+    sizes = forecast.pilot.sizes[forecast.pilot.usable]
+    alone = forecast.surface(np.array([len(sizes)]), sizes.mean(keepdims=True), np.array([plan.new_task_labels]))[:, 0]
+    planned = forecast.surface(*space.arguments(line[line.labels == plan.labels_per_task])).min(1)
+    saved = (alone - planned) / (alone + 1e-12)
+    is_enough = bool(saved.mean() <= NOT_WORTH and np.quantile(saved, 0.9) <= SURELY_NOT)
+    return replace(plan, pilot_loss=float(alone.mean()), pilot_is_enough=is_enough)
+
+
 def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast, reach: float) -> Iterator[str]:
     pilot, (low, high) = forecast.pilot, plan.loss_interval
     rivals = forecast.surface(*space.arguments(line)) + 1e-12
@@ -162,7 +179,7 @@ def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Foreca
     unknown = (
         "which split is best" if regret > COSTLY_DOUBT else "what the loss will be" if high > 2 * low + 1e-9 else ""
     )
-    if unknown:
+    if unknown and not plan.pilot_is_enough:
         depth = max(min(plan.labels_per_task, 2 * space.usual_depth), space.usual_depth)
         yield (
             f"The pilot is too small to tell {unknown}. Before buying the rest, extend it to "

@@ -42,6 +42,8 @@ class Plan:
         method: How the forecast was made, in words.
         measured: The losses of subsamples of the pilot.
         fitted: The forecast at each of those.
+        pilot_loss: The expected loss with the pilot's labels alone.
+        pilot_is_enough: The budget would add next to nothing to them.
     """
 
     tasks: int
@@ -67,6 +69,8 @@ class Plan:
     method: str = ""
     measured: list[Allocation] = field(default_factory=list)
     fitted: list[float] = field(default_factory=list)
+    pilot_loss: float | None = None
+    pilot_is_enough: bool = False
 
     def __str__(self) -> str:
         return "\n".join([*self.answer(), *self.cautions, *self.notes])
@@ -75,13 +79,25 @@ class Plan:
         """What to buy and what to expect, a sentence each."""
         low, high = self.loss_interval
         interval = f" (90% interval {self.shown(low)} to {self.shown(high)})" if low < high else ""
-        typical_error = f" That is a typical error of {self.loss**0.5:.3g} in the label's units."
-        in_units = "" if self.metric == "error rate" else typical_error
+        meaning = (
+            "That is the share of its other items that get the wrong class, as a mean over tasks."
+            if self.metric == "error rate"
+            else f"That is a typical error of {self.loss**0.5:.3g} in the label's units."
+        )
+        purchase = (
+            f"{self.tasks:,} {self.unit} with {self.labels_per_task:,} labels each, "
+            f"for {self.cost:,.10g} of the budget of {self.budget:,.10g}."
+        )
+        advice = f"Label {purchase}"
+        if self.pilot_is_enough and self.pilot_loss is not None:
+            advice = (
+                f"Buy nothing more: the pilot alone should give about the same {self.metric}, "
+                f"{self.shown(self.pilot_loss)}. The best use of the money would be {purchase}"
+            )
         return [
-            f"Label {self.tasks:,} {self.unit} with {self.labels_per_task:,} labels each, "
-            f"for {self.cost:,.10g} of the budget of {self.budget:,.10g}.",
+            advice,
             f"Expected {self.metric} on a new task with {self.new_task_labels} labels: "
-            f"{self.shown(self.loss)}{interval}.{in_units}",
+            f"{self.shown(self.loss)}{interval}. {meaning}",
         ]
 
     def shown(self, loss: float) -> str:

@@ -15,19 +15,44 @@ TEST_PAIRS, QUERIES = 12, 16
 
 
 @dataclass(frozen=True)
-class TaskSimulator:
-    """y = w · [x, 1] + noise, with each task's w ~ N(mean, root · rootᵀ).
-
-    A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus the deviations
+class TaskInputs:
+    """A task's inputs are the pilot's own: a centre crossed from two of its tasks', plus the deviations
     of one task after another. Those are drawn without replacement, which keeps a designed set of items intact.
     """
+
+    centres: np.ndarray  # [tasks, D]
+    deviations: list[np.ndarray]  # [n, D] for each task
+
+    @classmethod
+    def of(cls, pilot: Pilot) -> "TaskInputs":
+        x, tasks = pilot.items.x.astype(float), rows_by_code(pilot.unit_of)
+        centres = _task_centres(x, tasks, pilot.unit_of)
+        return cls(centres, [x[rows] - centre for rows, centre in zip(tasks, centres, strict=True)])
+
+    def draw(self, sizes: list[int], rng: np.random.Generator) -> np.ndarray:
+        """The inputs of tasks of these sizes, one task after another."""
+        one, other = rng.choice(self.centres, (2, len(sizes)))
+        centres = np.where(rng.random(one.shape) < 0.5, one, other)
+        return np.repeat(centres, sizes, 0) + np.concatenate([self._deviations(size, rng) for size in sizes])
+
+    def _deviations(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        parts = []
+        while size:
+            rows = self.deviations[rng.integers(len(self.deviations))]
+            parts.append(rows[rng.choice(len(rows), min(size, len(rows)), replace=False)])
+            size -= len(parts[-1])
+        return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class TaskSimulator:
+    """y = w · [x, 1] + noise, with each task's w ~ N(mean, root · rootᵀ)."""
 
     learner: TrialLearner
     mean: np.ndarray
     root: np.ndarray
     noise: float  # variance
-    centres: np.ndarray  # [tasks, D]
-    deviations: list[np.ndarray]  # [n, D] for each task
+    inputs: TaskInputs
 
     @classmethod
     def fit(cls, pilot: Pilot) -> "TaskSimulator":
@@ -36,9 +61,7 @@ class TaskSimulator:
         mean, root, noise = _weight_distribution((x - shift) / scale, pilot.items.y, tasks)
         to_raw = np.diag(np.append(1 / scale, 1))  # from weights on scaled inputs to weights on x
         to_raw[-1, :-1] = -shift / scale
-        centres = _task_centres(x, tasks, pilot.unit_of)
-        deviations = [x[rows] - centre for rows, centre in zip(tasks, centres, strict=True)]
-        return cls(pilot.learner, to_raw @ mean, to_raw @ root, noise, centres, deviations)
+        return cls(pilot.learner, to_raw @ mean, to_raw @ root, noise, TaskInputs.of(pilot))
 
     def losses(self, shapes: list[Shape], shots: list[int], seed: int) -> list[list[float]]:
         """[shapes, shots], each from one training. All share their random numbers.
@@ -59,20 +82,9 @@ class TaskSimulator:
         errors = self.learner.errors(items, [subsample(units, shape) for shape in shapes], tests, shots, seed)
         return (errors.mean((2, 3)) + self.noise).tolist()
 
-    def _deviations(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        parts = []
-        while size:
-            rows = self.deviations[rng.integers(len(self.deviations))]
-            parts.append(rows[rng.choice(len(rows), min(size, len(rows)), replace=False)])
-            size -= len(parts[-1])
-        return np.concatenate(parts)
-
     def _draw(self, sizes: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Inputs, and their labels in three parts: the mean task's, their own task's deviation, and noise."""
-        task = np.repeat(np.arange(len(sizes)), sizes)
-        one, other = rng.choice(self.centres, (2, len(sizes)))
-        centres = np.where(rng.random(one.shape) < 0.5, one, other)
-        x = centres[task] + np.concatenate([self._deviations(size, rng) for size in sizes])
+        task, x = np.repeat(np.arange(len(sizes)), sizes), self.inputs.draw(sizes, rng)
         features = np.column_stack([x, np.ones(len(x))])
         weights = rng.normal(size=(len(sizes), len(self.root))) @ self.root.T
         return x, features @ self.mean, (features * weights[task]).sum(1), rng.normal(0, self.noise**0.5, len(x))

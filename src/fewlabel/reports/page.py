@@ -11,7 +11,7 @@ from fewlabel.models.model import Model
 from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Plan
 from fewlabel.reports import plots
-from fewlabel.reports.tables import grid_table, score_table
+from fewlabel.reports.tables import grid_table, is_share, score_table
 from fewlabel.training.scores import Evaluation
 
 
@@ -83,7 +83,7 @@ def _section(result: Plan | Grid | Evaluation | Model) -> Section:
 
 
 def _headline(evaluation: Evaluation) -> str:
-    sign = 1 if evaluation.metric == "accuracy" else -1
+    sign = 1 if is_share(evaluation) else -1
     clear = [s for s in evaluation.scores if min(sign * s.gain_low, sign * s.gain_high) > 0]
     if not clear:
         return "No strategy is clearly better than random labels here."

@@ -13,6 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMe
 from fewlabel.models.history import History
 from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Allocation, Plan
+from fewlabel.reports.tables import is_share
 from fewlabel.training.scores import Evaluation
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
@@ -74,9 +75,11 @@ def learning_curves(evaluation: Evaluation) -> Figure:
         value, low, high = np.array([(s.value, s.low, s.high) for s in evaluation.scores if s.strategy == strategy]).T
         style = {"color": GREY, "fmt": "o"} if strategy == "random" else {"label": strategy, "fmt": "o-"}
         axes.errorbar(budgets, value, np.abs([value - low, high - value]), capsize=3, **style)  # type: ignore[arg-type]
-    if evaluation.metric == "accuracy":
+    for name in dict.fromkeys(score.strategy for score in evaluation.baselines):
+        axes.plot(budgets, [evaluation.score(name, labels).value for labels in budgets], "s--", label=name)
+    if is_share(evaluation):
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    add_key(figure)
+    add_key(figure, columns=3)
     return figure
 
 

@@ -8,15 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fewlabel.encoders.source import VERSION
 from fewlabel.errors import FewlabelError
-from fewlabel.files import write_atomically
+from fewlabel.files import StrPath, write_atomically
 from fewlabel.models.history import History
 from fewlabel.progress import log
 from fewlabel.storage import tensor_bytes
 from fewlabel.training.optimizers import Optimizer
 from fewlabel.training.run import Run
 
-FORMAT = 1
+FORMAT = 2  # 1 is the same, over an encoder of version 1
 FILE = "checkpoint.safetensors"
 
 
@@ -32,7 +33,7 @@ def save(run: Run, optimizer: Optimizer) -> None:
         },
     }
     notes = {
-        "format": FORMAT,
+        "format": 1 if run.model.encoder.version == 1 else FORMAT,
         "identity": run.identity,
         "history": asdict(run.model.history),
         "rng": run.rng.bit_generator.state,
@@ -40,6 +41,13 @@ def save(run: Run, optimizer: Optimizer) -> None:
     }
     tensors = {f"{group}/{name}": tensor for group, named in groups.items() for name, tensor in named.items()}
     write_atomically(_path(run), tensor_bytes(tensors, {"fewlabel": json.dumps(notes)}))
+
+
+def encoder_version(folder: StrPath | None) -> int:
+    """A run goes on with the features that it began with."""
+    if folder is None or not (path := Path(folder, FILE)).exists():
+        return VERSION
+    return 1 if _read(path)[0]["format"] == 1 else VERSION
 
 
 def restore(run: Run, optimizer: Optimizer) -> int | None:

@@ -4,51 +4,45 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.diagnostics import warn_about
 from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler
 from fewlabel.data.kinds import Kind
 from fewlabel.data.sources import as_dataset
-from fewlabel.errors import DataWarning, listing, require_at_least
+from fewlabel.errors import DataWarning, FewlabelError, listing, require_at_least
 from fewlabel.files import StrPath
-from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Head
 from fewlabel.models.loading import as_model
 from fewlabel.models.model import Model
-from fewlabel.models.pipeline import Pipeline, predict
+from fewlabel.models.pipeline import Pipeline
 from fewlabel.policy.networks import Policy
-from fewlabel.progress import track
-from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.bootstrap import spans_tasks
-from fewlabel.training.episode_batch import EpisodeBatch
 from fewlabel.training.episode_source import CANDIDATES_PER_CLASS
-from fewlabel.training.oracle import Oracle
-from fewlabel.training.scores import Curves, Evaluation, summarise
-from fewlabel.training.settings import trainable_kind
+from fewlabel.training.replay import MOST_KNOWN, Schedule, one_class_each, replay_alone, replay_sharing
+from fewlabel.training.scores import Evaluation, summarise
+from fewlabel.training.sharing import tasks_share
 from fewlabel.training.trainer import labelled_part
 
 TASK_POOL, TASK_QUERIES = 750, 250  # at most; a smaller task is shared out in this proportion
 QUERIES_PER_CLASS = 25
-RANDOM_REPEATS = 3
-MOST_PAIRS = 20_000_000  # of items, in the pools that are labelled side by side
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """How a strategy is replayed."""
+class Effort:
+    episodes: int
+    random_budgets: int
+    random_repeats: int
 
-    strategy: Strategy
-    budgets: list[int]  # the numbers of labels to score at
-    batch: int
-    repeats: int = 1
+
+# The default head is fitted to one pool at a time, and the others to many at once.
+THOROUGH, FRUGAL = Effort(100, 16, 3), Effort(30, 6, 1)
+ROUNDS, DRAWS_OF_A_TASK = 5, 5  # of a frugal replay
 
 
 def evaluate(
@@ -57,10 +51,10 @@ def evaluate(
     *,
     labels: Sequence[int] = (5, 10, 25),
     strategies: Sequence[str | Strategy] = ("random", "entropy", "auto"),
-    episodes: int = 100,
+    episodes: int | None = None,
     ways: int | None = None,
     balanced: bool = False,
-    batch: int = 1,
+    batch: int | None = None,
     known_classes: bool = True,
     head: str | Head = "auto",
     policy: Policy | StrPath | None = None,
@@ -71,16 +65,19 @@ def evaluate(
     """Hide the labels, let each strategy buy them back `batch` at a time, and score on held-back items.
 
     An episode is one task. Without a task column it is `ways` classes, or the whole data for numbers.
+    Tasks that share their classes or quantity are replayed with the other tasks' labels known, or a hierarchical
+    model's. Random labels with a plain scikit-learn model are scored too, as `baselines`.
 
     Args:
         data: Labelled items: a Dataset, a DataFrame, or the path of a table or a folder of images.
         model: A trained model or its folder. By default the encoder's own vectors are used.
         labels: The numbers of labels to score at.
         strategies: Names, or instances of Strategy, which the scores call by the name of their class.
-        episodes: More give narrower intervals.
+        episodes: More give narrower intervals. By default up to 30, or 100 with a network or another head.
         ways: Classes in an episode. By default a task's own, or 5.
         balanced: Gives a pool's classes equal numbers of items.
-        batch: Items that are asked for at a time.
+        batch: Items that are asked for at a time. By default a fifth of the most labels, or 1 with a network or
+            another head.
         known_classes: Tells the strategies how many classes there are.
         head: The name of the head that predicts from the labels, or a Head.
         policy: What `train_policy` gave, or its folder, in place of the shipped policy.
@@ -92,26 +89,64 @@ def evaluate(
     require_at_least(2, ways=ways)
     model = as_model(model, encoder)
     data = labelled_part(as_dataset(data, model.encoder.schema if model else None))
-    kind, budgets = trainable_kind(data), sorted(set(labels))
+    kind, budgets = data.kind, sorted(set(labels))
+    assert kind is not None
     named = _by_name(strategies, kind)
     warn_about(data)
     _warn_of_overlap(data, model)
-    pipeline = Pipeline.build(data.inputs, model, head, encoder, device, policy)
-    pipeline.head(kind)  # refuses a head or a model for another kind, before any work
-    drawn, source = _draw(data, episodes, ways, balanced, budgets[-1], np.random.default_rng(seed))
+    prior = model.prior if model else None
+    pipeline = _pipeline(data, kind, model, head, encoder, device, policy)
+    effort = THOROUGH if pipeline.views is None else FRUGAL
+    whole_tasks = ways is None and not balanced
+    shares = prior is not None or (pipeline.views is not None and whole_tasks and tasks_share(data, kind))
+    if episodes is None:
+        episodes = min(effort.episodes, DRAWS_OF_A_TASK * len(data.rows_by_task())) if shares else effort.episodes
+    batch = batch or (-(-budgets[-1] // ROUNDS) if effort is FRUGAL else 1)
+    # Classes are drawn only where an item has exactly one, and where their names mean nothing to other tasks.
+    by_class = one_class_each(data, kind) and (not whole_tasks or (data.task is None and not shares))
+    drawn, source = _draw(data, episodes, by_class, ways, balanced, budgets[-1], np.random.default_rng(seed))
 
     pool_size = int(np.median((drawn.context != NO_ROW).sum(1)))
     if budgets[-1] > pool_size:
         message = f"A typical pool has {pool_size} items, so budgets above that label all of it."
         warnings.warn(message, DataWarning, stacklevel=2)
-    random_budgets = _random_budgets(budgets, pool_size)
+    further = _random_budgets(budgets, pool_size, effort.random_budgets, 4 if shares else 20)
     schedules = {name: Schedule(strategy, budgets, batch) for name, strategy in named.items()}
-    schedules["random"] = Schedule(make_strategy("random", kind), random_budgets, random_budgets[-1], RANDOM_REPEATS)
-    curves = _replay(pipeline, data, drawn, schedules, known_classes, seed)
+    schedules["random"] = Schedule(make_strategy("random", kind), further, further[-1], effort.random_repeats)
+    if shares:
+        curves = replay_sharing(pipeline, prior, data, kind, drawn, schedules, budgets, known_classes, seed)
+    else:
+        curves = replay_alone(pipeline, data, kind, drawn, schedules, budgets, known_classes, seed)
 
     unit = "whole tasks" if spans_tasks(drawn.tasks) else "episodes, so they speak of this data only"
-    method = f"{episodes} episodes of {source}, with pools of about {pool_size} items. Intervals resample {unit}."
+    method = f"{episodes} episodes of {source}, with pools of about {pool_size} items, labelled {batch} at a time."
+    if shares:
+        known = "the model's labels" if prior else f"up to {MOST_KNOWN} labels of the others"
+        method += f" A few tasks are labelled side by side, and share with {known}."
+        method += " Pooling fits one model to all those labels."
+    method += f" Intervals resample {unit}."
     return summarise(curves, list(named), budgets, drawn.tasks, kind, method)
+
+
+def _pipeline(
+    data: Dataset,
+    kind: Kind,
+    model: Model | None,
+    head: str | Head,
+    encoder: str | None,
+    device: str,
+    policy: Policy | StrPath | None,
+) -> Pipeline:
+    """It refuses a head or a model for another kind, before any work."""
+    if model is None or model.prior is None:
+        pipeline = Pipeline.build(data.inputs, model, head, encoder, device, policy)
+        pipeline.head(kind)
+        return pipeline
+    if model.kind != kind:
+        raise FewlabelError(f"The model was trained for {model.kind}, but these labels are {kind}.")
+    if head != "auto":
+        raise FewlabelError("A hierarchical model has its own head. Leave out the head (head=, or --head).")
+    return model.prior.pipeline.on(device, policy)
 
 
 def _by_name(strategies: Sequence[str | Strategy], kind: Kind) -> dict[str, Strategy]:
@@ -124,10 +159,10 @@ def _by_name(strategies: Sequence[str | Strategy], kind: Kind) -> dict[str, Stra
     return named
 
 
-def _random_budgets(budgets: list[int], pool_size: int) -> list[int]:
-    """Random labels go on further, to find how many of them match a strategy."""
-    most = max(min(pool_size, 20 * budgets[-1]), budgets[-1])
-    return sorted({*np.geomspace(1, most, 16).round().astype(int).tolist(), *budgets})
+def _random_budgets(budgets: list[int], pool_size: int, count: int, reach: int) -> list[int]:
+    """Random labels go on `reach` times further, to find how many of them match a strategy."""
+    most = max(min(pool_size, reach * budgets[-1]), budgets[-1])
+    return sorted({*np.geomspace(1, most, count).round().astype(int).tolist(), *budgets})
 
 
 def _warn_of_overlap(data: Dataset, model: Model | None) -> None:
@@ -138,9 +173,8 @@ def _warn_of_overlap(data: Dataset, model: Model | None) -> None:
 
 
 def _draw(
-    data: Dataset, count: int, ways: int | None, balanced: bool, budget: int, rng: np.random.Generator
+    data: Dataset, count: int, by_class: bool, ways: int | None, balanced: bool, budget: int, rng: np.random.Generator
 ) -> tuple[Episodes, str]:
-    by_class = trainable_kind(data).has_classes and (data.task is None or ways is not None or balanced)
     sampler = EpisodeSampler(data, rng, by_class=by_class, ways=ways)
     if not by_class:
         source = "the data" if data.task is None else f"{len(sampler.tasks)} tasks"
@@ -148,36 +182,3 @@ def _draw(
     sizes = max(CANDIDATES_PER_CLASS * sampler.ways, 2 * budget), QUERIES_PER_CLASS * sampler.ways
     source = f"{sampler.ways} classes in {'equal' if balanced else 'unequal'} numbers"
     return sampler.draw(count, *sizes, rng, balanced=balanced), source
-
-
-def _replay(
-    pipeline: Pipeline, data: Dataset, drawn: Episodes, schedules: dict[str, Schedule], known_classes: bool, seed: int
-) -> dict[str, Curves]:
-    oracle = Oracle(data, trainable_kind(data))
-    needed = np.unique(np.hstack([drawn.context, drawn.query]))
-    features = pipeline.features(data.inputs.take(needed))
-    is_vectors = features.ndim == 2 and features.is_floating_point()
-    at_once = int(np.clip(MOST_PAIRS // drawn.context.shape[1] ** 2, 1, 25)) if is_vectors else 1
-    errors: dict[str, list[np.ndarray]] = {name: [] for name in schedules}
-    for start in track(range(0, len(drawn.tasks), at_once), "Evaluating"):
-        part = slice(start, start + at_once)
-        episodes = EpisodeBatch.of(Episodes(drawn.tasks[part], drawn.context[part], drawn.query[part]), oracle)
-        pool, query = episodes.split(features[torch.from_numpy(np.searchsorted(needed, episodes.rows))])
-        for name, schedule in schedules.items():
-            rng = np.random.default_rng([seed, start])
-            loop = Loop(pipeline, pool.x, pool.mask, oracle.kind, schedule.strategy, rng)
-            repeats = [_errors(loop, pool, query, schedule, known_classes) for _ in range(schedule.repeats)]
-            errors[name].append(np.mean(repeats, 0))
-    return {name: Curves(schedules[name].budgets, np.concatenate(parts)) for name, parts in errors.items()}
-
-
-def _errors(loop: Loop, pool: Examples, query: Examples, schedule: Schedule, known_classes: bool) -> np.ndarray:
-    """[episodes, budgets], from labelling the pools afresh."""
-    loop.clear(pool.ways, known_classes)
-    errors = []
-    for spent, budget in pairwise([0, *schedule.budgets]):
-        loop.run(lambda rows: pick(pool.y, rows), budget - spent, schedule.batch)
-        with torch.no_grad():
-            beliefs = predict(loop.head.bind(loop.fit()), query.x)
-        errors.append((beliefs.error(query.y) * query.weights()).sum(1))
-    return torch.stack(errors, 1).double().cpu().numpy()

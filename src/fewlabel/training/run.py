@@ -16,7 +16,7 @@ from fewlabel.encoders.encoder import Encoder, Output, network_input
 from fewlabel.errors import FewlabelError
 from fewlabel.learners import learner_class
 from fewlabel.learners.maml import MAML
-from fewlabel.models.devices import resolve_device
+from fewlabel.models.devices import encoding_device, resolve_device
 from fewlabel.models.model import Blueprint, Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.selection.strategies.base import Strategy
@@ -30,7 +30,7 @@ INNER_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 OUTSIDE_IDENTITY = ("checkpoint", "oracle", "watch")  # options that may change when a run resumes
 
 
-def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
+def fit_encoder(data: Dataset, settings: Settings, version: int) -> Encoder:
     if settings.start is not None:  # its weights make sense only on its own features
         return settings.start.encoder
     output: Output = "pixels" if settings.takes_pixels(data) else "tokens" if settings.unfreeze else "vectors"
@@ -41,6 +41,8 @@ def fit_encoder(data: Dataset, settings: Settings) -> Encoder:
         pretrained=output != "pixels" or settings.unfreeze > 0,
         image_size=settings.image_size,
         standardize=settings.standardize,
+        device=encoding_device(settings.device),
+        version=version,
     )
 
 

@@ -1,6 +1,6 @@
 """What `evaluate` returns: each strategy's learning curve, against that of random labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,14 +26,17 @@ class Score:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """`scores` has the strategies. `baselines` has plain scikit-learn models on random labels, in the same form."""
+
     metric: str
     episodes: int
     method: str
     scores: list[Score]
     random_curve: list[tuple[int, float]]
+    baselines: list[Score] = field(default_factory=list)
 
     def score(self, strategy: str, labels: int) -> Score:
-        return {(score.strategy, score.labels): score for score in self.scores}[strategy, labels]
+        return {(score.strategy, score.labels): score for score in self.scores + self.baselines}[strategy, labels]
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Curves:
 def summarise(
     curves: dict[str, Curves], names: list[str], budgets: list[int], tasks: np.ndarray, kind: Kind, method: str
 ) -> Evaluation:
-    """Scores of the named strategies. `curves` has "random" too, and `tasks` the task of each episode."""
+    """Scores of the named strategies. `curves` has "random" too, and the baselines; `tasks` has each episode's."""
     random = curves["random"]
     # The least error that this many random labels, or fewer, reach.
     floor = np.minimum.accumulate(random.errors.mean(0))
@@ -69,7 +72,8 @@ def summarise(
 
     scores = [score(name, budget) for name in names for budget in budgets]
     random_curve = list(zip(random.budgets, kind.score(random.errors).mean(0).tolist(), strict=True))
-    return Evaluation(kind.metric, len(tasks), method, scores, random_curve)
+    baselines = [score(name, budget) for name in curves if name not in (*names, "random") for budget in budgets]
+    return Evaluation(kind.metric, len(tasks), method, scores, random_curve, baselines)
 
 
 def labels_to_reach(error: float, floor: np.ndarray, budgets: list[int]) -> float:

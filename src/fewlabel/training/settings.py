@@ -22,12 +22,12 @@ from fewlabel.training.optimizers import OPTIMIZERS
 
 
 def trainable_kind(data: Dataset) -> Kind:
-    """The data's kind of label. Training, evaluation, planning and campaigns all refuse others here."""
+    """The data's kind of label. Training, planning and campaigns all refuse others here."""
     if data.kind is None:
         raise FewlabelError("With an oracle and no labels, say what it will answer: kind='classes' or 'number'.")
     if data.kind not in DEFAULT_LEARNERS:
         raise FewlabelError(
-            f"Learning from earlier tasks, evaluating and planning take {' or '.join(DEFAULT_LEARNERS)} "
+            f"Learning from earlier tasks and planning take {' or '.join(DEFAULT_LEARNERS)} "
             f"as the kind of label, and not {data.kind}."
         )
     return data.kind

@@ -14,10 +14,12 @@ from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
 from fewlabel.files import StrPath
 from fewlabel.learners.base import Learner
-from fewlabel.models.devices import resolve_device
+from fewlabel.models.devices import encoding_device
 from fewlabel.models.model import Model
 from fewlabel.progress import track
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.training.checkpoint import encoder_version
+from fewlabel.training.hierarchical import is_hierarchical, train_hierarchical
 from fewlabel.training.outer_loop import OuterLoop
 from fewlabel.training.run import Run, fit_encoder
 from fewlabel.training.settings import OPTION_NAMES, Settings, trainable_kind
@@ -67,8 +69,8 @@ def train(
 
     Args:
         data: Labelled items: a Dataset, a DataFrame, or the path of a table or a folder of images.
-        learner: protonet, maml, fomaml, protomaml, ridge, or a subclass of Learner. By default protonet
-            for classes and ridge for numbers.
+        learner: hierarchical, protonet, maml, fomaml, protomaml, ridge, or a subclass of Learner. By default
+            protonet for classes and ridge for numbers.
         seed: Decides the starting weights, the episodes and what is held out.
         encoder: The name or folder of the pretrained model that embeds texts or images.
         backbone: linear or mlp on the encoder's vectors, conv4 on pixels, or any torch module, which is copied.
@@ -134,22 +136,28 @@ def train_many(
     if len(seeds) > 1 and (settings.checkpoint or settings.oracle):
         raise FewlabelError("A checkpoint or an oracle belongs to one run. Use train for each seed.")
     distinct = {id(source): source for source in sources}
-    prepared = {key: _prepare(source, settings) for key, source in distinct.items()}
+    datasets = {key: _training_data(source, settings) for key, source in distinct.items()}
+    if all(is_hierarchical(settings, *pair) for pair in datasets.values()):
+        for dataset, _ in datasets.values():
+            warn_about(dataset)
+        return [train_hierarchical(*datasets[id(s)], settings, seed) for s, seed in zip(sources, seeds, strict=True)]
+    prepared = {key: _prepare(*pair, settings) for key, pair in datasets.items()}
     with torch.random.fork_rng(range(torch.cuda.device_count() if settings.device != "cpu" else 0)):
         runs = [Run(*prepared[id(source)], seed) for source, seed in zip(sources, seeds, strict=True)]
         fit(runs)
     return [run.finish() for run in runs]
 
 
-def _prepare(source: Any, settings: Settings) -> tuple[Dataset, Kind, Settings, Encoder, Tensor]:
-    data = as_dataset(source)
-    if settings.oracle is None:
-        data = labelled_part(data)
-    kind = trainable_kind(data)
+def _training_data(source: Any, settings: Settings) -> tuple[Dataset, Kind]:
+    data = as_dataset(source) if settings.oracle else labelled_part(as_dataset(source))
+    return data, trainable_kind(data)
+
+
+def _prepare(data: Dataset, kind: Kind, settings: Settings) -> tuple[Dataset, Kind, Settings, Encoder, Tensor]:
     settings = settings.for_data(data, kind)
     warn_about(data)
-    encoder = fit_encoder(data, settings)
-    return data, kind, settings, encoder, encoder(data.inputs, resolve_device(settings.device))
+    encoder = fit_encoder(data, settings, encoder_version(settings.checkpoint))
+    return data, kind, settings, encoder, encoder(data.inputs, encoding_device(settings.device))
 
 
 def labelled_part(data: Dataset) -> Dataset:

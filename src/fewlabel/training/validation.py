@@ -42,6 +42,11 @@ def held_out_rows(data: Dataset, settings: Settings, rng: np.random.Generator) -
     return np.isin(units, order[:held])
 
 
+def held_out_name(data: Dataset, count: int) -> str:
+    doubt = " (too few to speak for others)" * (data.task is not None and count < FEWEST_TASKS)
+    return f"{count} held-out {_unit(data) if count > 1 else 'task'}{doubt}"
+
+
 def _unit(data: Dataset) -> str:
     return "classes" if data.task is None else "tasks"
 
@@ -52,10 +57,7 @@ class Validation:
     def __init__(
         self, data: Dataset, rows: np.ndarray, kind: Kind, settings: Settings, rng: np.random.Generator
     ) -> None:
-        count = len(set((data.y if data.task is None else data.task)[rows]))
-        self.held_out = f"{count} held-out {_unit(data) if count > 1 else 'task'}"
-        if data.task is not None and count < FEWEST_TASKS:
-            self.held_out += " (too few to speak for others)"
+        self.held_out = held_out_name(data, len(set((data.y if data.task is None else data.task)[rows])))
         self.kind, self.settings = kind, settings
         if settings.ways and kind.has_classes:
             most = max(len(set(data.y[rows][task])) for task in data.take(rows).rows_by_task().values())

@@ -1,0 +1,98 @@
+"""The hierarchical model's Gaussian process, as a learner for trials."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewlabel.data.episodes import NO_ROW
+from fewlabel.learners.beliefs import WarpedBeliefs
+from fewlabel.models.heads.process import NumberPosterior
+from fewlabel.models.heads.views import ViewHead
+from fewlabel.models.pipeline import NEW_TASK
+from fewlabel.models.process.fitting import fit_process
+from fewlabel.models.process.regression import Regression
+from fewlabel.models.process.scaling import Scaling
+from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingSet, TrialLearner
+from fewlabel.training.sharing import Family
+from fewlabel.views.layout import RowLayout
+
+SAMPLE = 1000  # items, which settle the scaling and whether to take logarithms
+ROWS_AT_ONCE = 400  # distinct items of new tasks whose covariance is worked out together
+
+
+@dataclass(frozen=True)
+class ProcessTrials(TrialLearner):
+    """A new task's labels condition the process in closed form, so one fit serves all episodes.
+
+    The model's trees and its pool head are left out, since they would need a fit for each episode.
+    Items are rows of views, without the task's number.
+    """
+
+    layout: RowLayout
+    scaling: Scaling
+    classes: list[Any]
+    logarithmic: bool
+
+    @classmethod
+    def like(cls, family: Family) -> "ProcessTrials":
+        head, rows = family.pipeline.head(family.kind), np.random.default_rng(0).permutation(len(family.y))[:SAMPLE]
+        assert isinstance(head, ViewHead)
+        fitted = None if family.kind.has_classes else family.fit(rows, family.examples(rows))
+        logarithmic = isinstance(fitted, NumberPosterior) and bool(fitted.fits.pools[0].logarithmic)
+        scaling = Scaling.of(head.layout, family.x[rows].cpu().numpy())
+        return cls(family.kind, False, {}, head.layout, scaling, family.classes, logarithmic and family.y.min() > 0)
+
+    def train(
+        self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any
+    ) -> list[Regression]:
+        def fit(tasks: TrainingSet) -> Regression:
+            rows, task = np.concatenate(tasks), np.repeat(np.arange(len(tasks)), list(map(len, tasks)))
+            return fit_process(self.layout, self.scaling, with_task(items.x[rows], task), self._targets(items, rows))[0]
+
+        return list(map(fit, training_sets))
+
+    def score(
+        self, trained: list[Regression], items: LabelledVectors, tests: HeldOutEpisodes, shots: list[int]
+    ) -> np.ndarray:
+        rows = np.hstack([tests.context, tests.query])
+        parts = 1 if len(np.unique(rows)) <= ROWS_AT_ONCE else min(rows.size // ROWS_AT_ONCE, len(rows))
+        size, groups = tests.context.shape[1], np.array_split(rows, parts)
+        return np.array([np.hstack([self._errors(one, items, g, size, shots) for g in groups]) for one in trained])
+
+    def _targets(self, items: LabelledVectors, rows: np.ndarray) -> np.ndarray:
+        y = self.kind.targets(items.y[rows], self.classes)
+        if self.kind.has_classes:
+            return np.eye(len(self.classes))[y]
+        return (np.log(y) if self.logarithmic else y).astype(float)[:, None]
+
+    def _errors(
+        self, regression: Regression, items: LabelledVectors, rows: np.ndarray, size: int, shots: list[int]
+    ) -> np.ndarray:
+        """[shots, E, Q] for episodes whose first `size` rows are context."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        places, real, x = places.reshape(rows.shape), rows != NO_ROW, with_task(items.x[distinct], NEW_TASK)
+        mean, truth = regression.means(x)[0][places], self._targets(items, distinct)[places]
+        covariance = regression.covariance(x)
+        variance = covariance.diagonal()[places[:, size:]] + regression.noise
+        covariance = covariance[places[:, :, None], places[:, None, :size]] * (real[:, :, None] & real[:, None, :size])
+        errors = []
+        for k in np.minimum(shots, size):
+            cross = covariance[:, size:, :k]  # [E, Q, k]
+            weights = cross @ np.linalg.inv(covariance[:, :k, :k] + regression.noise * np.eye(k))
+            predicted = mean[:, size:] + weights @ (truth - mean)[:, :k]
+            errors.append(self._error(predicted, variance - (weights * cross).sum(2), truth[:, size:]))
+        return np.array(errors) * real[:, size:]
+
+    def _error(self, mean: np.ndarray, variance: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        if self.kind.has_classes:
+            return np.asarray(mean.argmax(2) != truth.argmax(2))
+        if self.logarithmic:
+            parts = mean[..., 0], np.sqrt(variance.clip(min=0)), np.array(True), np.array(0.0)
+            return np.square(WarpedBeliefs.of(*map(torch.from_numpy, parts)).mean.numpy() - np.exp(truth[..., 0]))
+        return np.square(mean - truth)[..., 0]
+
+
+def with_task(x: np.ndarray, task: np.ndarray | int) -> np.ndarray:
+    return np.column_stack([x, np.broadcast_to(task, len(x))]).astype(float)

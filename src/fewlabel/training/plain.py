@@ -1,0 +1,54 @@
+"""What a few lines of scikit-learn would get from the same labels, and the error by which all are judged."""
+
+import warnings
+
+import numpy as np
+
+from fewlabel.data.episodes import NO_ROW, Episodes
+from fewlabel.data.kinds import Kind
+
+PENALTIES = np.geomspace(1e-2, 1e4, 13)
+
+
+def plain_name(kind: Kind) -> str:
+    return "logistic regression" if kind.has_classes else "ridge"
+
+
+def plain_predictions(kind: Kind, x: np.ndarray, y: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """`y` is as `kind.targets` gives it. Each of its columns, if it has several, gets a model of its own."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+
+    if y.ndim == 2:
+        return np.column_stack([plain_predictions(kind, x, column, queries) for column in y.T])
+    if (y == y[0]).all():
+        return np.full(len(queries), y[0])
+    model = LogisticRegression() if kind.has_classes else RidgeCV(PENALTIES)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.filterwarnings("ignore", "The number of unique classes")  # which few labels make large
+        return np.asarray(model.fit(x.astype(float), y).predict(queries))
+
+
+def mean_error(kind: Kind, predicted: np.ndarray, truth: np.ndarray) -> float:
+    """The error rate or the mean squared error. With a column for each class, one less the micro F1."""
+    if truth.ndim == 2:
+        named, present = predicted > 0.5, truth > 0.5
+        return float((named != present).sum() / max(named.sum() + present.sum(), 1))
+    return float(np.mean(predicted != truth if kind.has_classes else np.square(predicted - truth)))
+
+
+def plain_errors(
+    kind: Kind, x: np.ndarray, y: np.ndarray, episodes: Episodes, budgets: list[int], rng: np.random.Generator
+) -> np.ndarray:
+    """[episodes, budgets], each episode by itself on random labels of its pool."""
+    errors = []
+    for pool, query in zip(real_rows(episodes.context), real_rows(episodes.query), strict=True):
+        order = rng.permutation(pool)
+        predictions = (plain_predictions(kind, x[order[:n]], y[order[:n]], x[query]) for n in budgets)
+        errors.append([mean_error(kind, predicted, y[query]) for predicted in predictions])
+    return np.array(errors)
+
+
+def real_rows(rows: np.ndarray) -> list[np.ndarray]:
+    """Each episode's rows, without the padding."""
+    return [own[own != NO_ROW] for own in rows]

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import fewlabel
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.process_simulation import ProcessSimulator
+from fewlabel.planning.trials import HeldOutEpisodes
+
+TERMS = {"new_task_labels": 3, "learner": "hierarchical", "repeats": 1}
+
+
+def levels(tasks, labels, spread, noise):
+    """The input says nothing."""
+    rng = np.random.default_rng(0)
+    y = spread * rng.normal(size=(tasks, 1)) + noise * rng.normal(size=(tasks, labels))
+    return fewlabel.Dataset(rng.normal(size=(y.size, 1)), y.ravel(), np.repeat(np.arange(tasks), labels))
+
+
+@pytest.mark.parametrize("warp", [np.positive, np.exp])
+def test_a_trial_has_the_errors_of_the_model_that_train_gives(warp):
+    data = fewlabel.linear_tasks(21, 16, inputs=2, noise=0.2, spread=0.5, mean=0.4)
+    data = fewlabel.Dataset(data.x, warp(data.y), data.task)
+    pilot, (*earlier, new) = Pilot.of(data, "hierarchical", None, {}), data.rows_by_task().values()
+    errors = pilot.learner.errors(pilot.items, [earlier], HeldOutEpisodes(new[None, :4], new[None, 4:]), [4], 0)
+    model = fewlabel.train(data.take(np.concatenate(earlier)), "hierarchical", validation=0)
+    predicted = model.adapt(data.take(new[:4])).predict(data.x[new[4:]])
+    assert pilot.learner.logarithmic == (warp is np.exp)
+    assert errors.mean() == pytest.approx(np.square(predicted - data.y[new[4:]]).mean(), rel=0.25)
+
+
+def test_simulated_losses_follow_the_fitted_variances():
+    """With levels and noise of equal variance, k labels leave 1 + 1 / (k + 1) times the noise."""
+    simulator = ProcessSimulator.fit(Pilot.of(levels(40, 10, 1, 1), "hierarchical", None, {}))
+    few, many = simulator.losses([(3, 10), (100, 10)], [1, 9], 0)
+    assert many[0] / many[1] == pytest.approx(1.5 / 1.1, rel=0.08) and few[0] > many[0]
+
+
+def test_a_plan_says_to_buy_nothing_when_the_pilot_has_taught_all_there_is():
+    plan = fewlabel.plan(levels(16, 12, 1, 1), 3000, task_cost=10, **TERMS)
+    assert plan.pilot_is_enough and str(plan).startswith("Buy nothing more")
+    assert plan.loss_interval[0] < 1.25 < plan.loss_interval[1]
+
+
+def test_classes_are_simulated_and_a_plan_buys_where_there_is_more_to_learn():
+    scores = fewlabel.linear_tasks(10, 10, inputs=20, spread=0.3, mean=0.3)
+    plan = fewlabel.plan(fewlabel.Dataset(scores.x, np.where(scores.y > 0, "yes", "no"), scores.task), 1500, **TERMS)
+    assert plan.source == "simulation" and not plan.pilot_is_enough and plan.loss < 0.8 * plan.pilot_loss
+    assert "Expected error rate" in str(plan) and "the wrong class" in str(plan)
