@@ -40,7 +40,9 @@ def test_the_prior_is_recovered_from_ragged_tasks():
 def test_collinear_and_constant_columns_do_no_harm():
     data = fewlabel.linear_tasks(60, 20, inputs=2, mean=1.0)
     padded = np.column_stack([data.x, data.x[:, 0], np.ones(len(data)), np.zeros(len(data))])
-    plain, awkward = (fewlabel.train(fewlabel.Dataset(x, data.y, data.task)).history.verdict for x in (data.x, padded))
+    plain, awkward = (
+        fewlabel.train(fewlabel.Dataset(x, data.y, data.task), "ridge").history.verdict for x in (data.x, padded)
+    )
     assert awkward.trained == pytest.approx(plain.trained, rel=0.05)
 
 
@@ -49,7 +51,7 @@ def test_predicted_spreads_cover_new_tasks():
         data = fewlabel.linear_tasks(count, 25, inputs=3, noise=0.5, spread=1.0, seed=seed)
         return fewlabel.Dataset(data.x, 1000 + 50 * data.y, data.task)
 
-    model, new, inside = fewlabel.train(tasks(100, 0)), tasks(40, 1), []
+    model, new, inside = fewlabel.train(tasks(100, 0), "ridge"), tasks(40, 1), []
     for rows in new.rows_by_task().values():
         predictor, rest = fewlabel.ActiveTask(new.take(rows[:4]), model).predictor(), new.take(rows[4:])
         inside += list(abs(predictor.predict(rest) - rest.y) < 1.645 * predictor.predict_std(rest))

@@ -6,7 +6,7 @@ from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.process_simulation import ProcessSimulator
 from fewlabel.planning.trials import HeldOutEpisodes
 
-TERMS = {"new_task_labels": 3, "learner": "hierarchical", "repeats": 1}
+TERMS = {"new_task_labels": 3, "repeats": 1}
 
 
 def levels(tasks, labels, spread, noise):
@@ -18,21 +18,23 @@ def levels(tasks, labels, spread, noise):
 
 @pytest.mark.parametrize("warp", [np.positive, np.exp])
 def test_a_trial_has_the_errors_of_the_model_that_train_gives(warp):
-    data = fewlabel.linear_tasks(21, 16, inputs=2, noise=0.2, spread=0.5, mean=0.4)
+    data = fewlabel.linear_tasks(32, 16, inputs=2, noise=0.2, spread=0.5, mean=0.4)
     data = fewlabel.Dataset(data.x, warp(data.y), data.task)
-    pilot, (*earlier, new) = Pilot.of(data, "hierarchical", None, {}), data.rows_by_task().values()
-    errors = pilot.learner.errors(pilot.items, [earlier], HeldOutEpisodes(new[None, :4], new[None, 4:]), [4], 0)
-    model = fewlabel.train(data.take(np.concatenate(earlier)), "hierarchical", validation=0)
-    predicted = model.adapt(data.take(new[:4])).predict(data.x[new[4:]])
+    pilot, (earlier, new) = Pilot.of(data, None, None, {}), np.split(np.arange(32 * 16).reshape(32, 16), [20])
+    errors = pilot.learner.errors(pilot.items, [list(earlier)], HeldOutEpisodes(new[:, :4], new[:, 4:]), [4], 0)
+    model = fewlabel.train(data.take(earlier.ravel()), validation=0)
+    predicted = [model.adapt(data.take(rows[:4])).predict(data.x[rows[4:]]) for rows in new]
     assert pilot.learner.logarithmic == (warp is np.exp)
-    assert errors.mean() == pytest.approx(np.square(predicted - data.y[new[4:]]).mean(), rel=0.25)
+    assert errors.mean() == pytest.approx(np.square(predicted - data.y[new[:, 4:]]).mean(), rel=0.25)
 
 
 def test_simulated_losses_follow_the_fitted_variances():
-    """With levels and noise of equal variance, k labels leave 1 + 1 / (k + 1) times the noise."""
-    simulator = ProcessSimulator.fit(Pilot.of(levels(40, 10, 1, 1), "hierarchical", None, {}))
-    few, many = simulator.losses([(3, 10), (100, 10)], [1, 9], 0)
-    assert many[0] / many[1] == pytest.approx(1.5 / 1.1, rel=0.08) and few[0] > many[0]
+    """If the levels have r times the noise's variance, k labels leave 1 + r / (1 + k r) times the noise."""
+    data = levels(40, 10, 1, 1)
+    by_task = data.y.reshape(40, 10)
+    r = by_task.mean(1).var(ddof=1) / by_task.var(1, ddof=1).mean() - 1 / 10
+    few, many = ProcessSimulator.fit(Pilot.of(data, None, None, {})).losses([(3, 10), (100, 10)], [1, 9], 0)
+    assert many[0] / many[1] == pytest.approx((1 + r / (1 + r)) / (1 + r / (1 + 9 * r)), rel=0.04) and few[0] > many[0]
 
 
 def test_a_plan_says_to_buy_nothing_when_the_pilot_has_taught_all_there_is():

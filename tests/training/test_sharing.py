@@ -1,10 +1,15 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import fewlabel
 from fewlabel.data.episodes import Episodes
 from fewlabel.data.kinds import CLASSES
+from fewlabel.training.hierarchical import is_hierarchical
 from fewlabel.training.plain import mean_error
+from fewlabel.training.settings import Settings
 from fewlabel.training.sharing import side_by_side
 
 
@@ -22,13 +27,50 @@ def shops(count, each, seed=0):
     return fewlabel.Dataset(x, 2 * x[:, 0] + rng.normal(0, 3, count)[task] + rng.normal(0, 0.1, len(x)), task)
 
 
+def test_it_is_the_default_only_where_tasks_share_and_no_network_is_asked_for():
+    alike = customers(4, 10)
+    apart = fewlabel.Dataset(alike.x, [f"{t} {y}" for t, y in zip(alike.task, alike.y, strict=True)], alike.task)
+    cases = (alike, {}), (shops(4, 4), {}), (apart, {}), (alike, {"steps": 0}), (shops(4, 4), {"backbone": "mlp"})
+    chosen = [is_hierarchical(Settings(**options), data, data.kind) for data, options in cases]
+    assert chosen == [True, True, False, False, False]
+    assert fewlabel.train(alike, validation=0).blueprint.learner == "hierarchical"
+
+
+@pytest.mark.parametrize("start", ["--model model", "--from model", "--from exported", "--model model --separate"])
+def test_new_customers_start_from_the_earlier_ones(cli, start):
+    for name, data in (("earlier", customers(6, 15)), ("new", new := customers(2, 60, seed=1))):
+        frame = pd.DataFrame(data.x, columns=list("abc")).assign(customer=data.task)
+        (frame if data is new else frame.assign(label=data.y)).to_csv(f"{name}.csv", index=False)
+    if "exported" in start:
+        cli("export earlier.csv --task customer --predictor exported")
+    else:
+        cli("train earlier.csv --task customer --validation 0")
+    cli("predict new.csv --task customer", start)
+    assert (pd.read_csv("predictions.csv").label == new.y).mean() > 0.9
+
+
+def test_tasks_that_were_kept_apart_lend_nothing_together():
+    data = customers(2, 10)
+    frame = pd.DataFrame(data.x, columns=list("abc")).assign(task=data.task, label=data.y)
+    predictor = fewlabel.Project(frame, store="labels.db", task="task", separate=True).predictor()
+    with pytest.raises(fewlabel.FewlabelError, match="did not learn together"):
+        fewlabel.ActiveTask(frame[list("abc")], priors=[predictor])
+
+
+@pytest.mark.parametrize("command", ["train", "plan", "campaign"])
+def test_tags_are_refused(cli, command):
+    pd.DataFrame({"a": range(40), "task": list("wxyz") * 10, "label": ["p; q", "p"] * 20}).to_csv("t.csv", index=False)
+    terms = "" if command == "train" else "--budget 100 --new-task-labels 2"
+    assert re.search("classes or number.*tags", cli(command, "t.csv --task task --kind tags", terms, code=2).err, re.S)
+
+
 def test_a_saved_model_predicts_classes_for_a_task_without_labels():
     model, new = fewlabel.train(customers(8, 15), "hierarchical"), customers(1, 200, seed=1)
     model.save("model")
     loaded = fewlabel.load("model")
     assert isinstance(loaded, fewlabel.Model) and loaded.history == model.history
     np.testing.assert_allclose(loaded.prior.predict_proba(new.x), model.prior.predict_proba(new.x), atol=1e-6)
-    assert (fewlabel.ActiveTask(new.x, priors=[loaded.prior]).predictor().predict(new.x) == new.y).mean() > 0.9
+    assert (fewlabel.ActiveTask(new.x, loaded).predictor().predict(new.x) == new.y).mean() > 0.9
 
 
 def test_a_model_adapts_to_a_task_that_differs_and_keeps_what_is_shared():
@@ -44,7 +86,7 @@ def test_a_model_adapts_to_a_task_that_differs_and_keeps_what_is_shared():
 def test_first_labels_of_one_class_do_not_undo_the_start():
     model, new = fewlabel.train(customers(8, 15), "hierarchical", validation=0), customers(1, 200, seed=1)
     first = np.flatnonzero(new.y == "high")[:3]
-    task = fewlabel.ActiveTask(new.x, priors=[model.prior])
+    task = fewlabel.ActiveTask(new.x, priors=[model])
     task.tell(dict.fromkeys(first.tolist(), "high"))
     for predictor in (task.predictor(), model.adapt(new.take(first))):
         assert (predictor.predict(new.x) == new.y).mean() > 0.9

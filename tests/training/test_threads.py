@@ -15,7 +15,7 @@ numbers = fewlabel.linear_tasks(4, 30, mean=0.5)
 for threads in (1, 2):
     torch.set_num_threads(threads)
     [score] = fewlabel.evaluate(classes, labels=[170], strategies=["random"], episodes=2).scores
-    model = fewlabel.train(numbers, validation=0)
+    model = fewlabel.train(numbers, "ridge", validation=0)
     prediction = fewlabel.ActiveTask(numbers.take(np.arange(30)), model).predictor().predict(numbers.x[-3:])
     print(score.value, *prediction, flush=True)
 """

@@ -220,10 +220,10 @@ def test_mistakes_are_named(options, message):
         fewlabel.train(fewlabel.linear_tasks(10, 10), **options)
 
 
-def test_training_imports_only_torch_and_numpy():
+def test_training_imports_only_torch_numpy_and_scipy():
     script = """
 import sys
-for name in "pandas scipy sklearn transformers PIL rich typer matplotlib safetensors platformdirs".split():
+for name in "pandas sklearn transformers PIL rich typer matplotlib safetensors platformdirs".split():
     sys.modules[name] = None
 import fewlabel
 print(fewlabel.train(fewlabel.sinusoid_tasks(10, 10), "maml", steps=2).history.steps)

@@ -30,7 +30,7 @@ def demo(
 
     print("\n2. Train on what the plan buys.")
     bought = _customers(plan.tasks, plan.labels_per_task, seed + 1)
-    model = fewlabel.train(bought, "hierarchical", context_size=4, seed=seed)
+    model = fewlabel.train(bought, context_size=4, seed=seed)
     print(model.history)
 
     print("\n3. A new customer starts from the others. Of its tickets, this many are predicted right:")

@@ -26,7 +26,10 @@ from fewlabel.errors import FewlabelError
 Data = Annotated[Path, Argument(help="Labelled items: a table, or a folder of images.")]
 LearnerName = Annotated[
     str | None,
-    Option(help="hierarchical, protonet, maml, fomaml, protomaml or ridge. By default protonet for classes, ridge for numbers."),
+    Option(
+        help="hierarchical, protonet, maml, fomaml, protomaml or ridge. By default hierarchical where tasks share "
+        "their classes or quantity, and else protonet."
+    ),
 ]
 
 

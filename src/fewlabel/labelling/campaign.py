@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.kinds import TAGS
 from fewlabel.errors import DataWarning, FewlabelError, require_at_least, require_choice
 from fewlabel.labelling.exporting import labelled_dataset
 from fewlabel.labelling.pool import Pool
@@ -53,6 +54,8 @@ def agree(pool: Pool, given: dict[str, Any]) -> None:
     if pool.data.task is None:
         raise FewlabelError("A campaign shares a budget between tasks. Name their column (task=, or --task).")
     pool.refresh()
+    if pool.kind == TAGS:
+        raise FewlabelError("A campaign is for classes or numbers. For tags, use select (total=, or --total).")
     fields = pool.setup.campaign | {name: value for name, value in given.items() if value is not None}
     if missing := [name for name in ("budget", "new_task_labels") if name not in fields]:
         raise FewlabelError(

@@ -44,10 +44,7 @@ class HierarchicalModel(Model):
 
     @property
     def learner(self) -> Learner:  # type: ignore[override]
-        raise FewlabelError(
-            "A hierarchical model has no network. Start from its labels with priors=[model.prior], "
-            "or train another learner (learner=, or --learner)."
-        )
+        raise FewlabelError("A hierarchical model has no network. For one, name a learner (learner=, or --learner).")
 
     def describe(self) -> dict[str, Any]:
         """All but the arrays, as JSON can hold it."""

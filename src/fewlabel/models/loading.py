@@ -90,9 +90,16 @@ def as_model(model: Model | StrPath | None, encoder: str | None = None) -> Model
     return loaded
 
 
-def as_predictor(predictor: Predictor | StrPath, encoder: str | None = None) -> Predictor:
-    if isinstance(predictor, Predictor):
-        return predictor
-    if isinstance(predictor, Model) or not isinstance(loaded := load(predictor, encoder=encoder), Predictor):
-        raise FewlabelError("That is no predictor. priors=, or --from, takes what `export --predictor` makes.")
-    return loaded
+def as_predictor(predictor: Predictor | Model | StrPath, encoder: str | None = None) -> Predictor:
+    loaded = predictor if isinstance(predictor, Predictor | Model) else load(predictor, encoder=encoder)
+    if not isinstance(found := loaded.prior if isinstance(loaded, Model) else loaded, Predictor):
+        raise FewlabelError(
+            "That is no predictor. priors=, or --from, takes what `export --predictor` makes, or a hierarchical model."
+        )
+    if not isinstance(found, TaskPredictors):
+        return found
+    if found.for_new_tasks is None and len(found.by_task) > 1:
+        raise FewlabelError(
+            "That predictor's tasks did not learn together. Start from one of them: its own folder, or its by_task."
+        )
+    return found.for_new_tasks or next(iter(found.by_task.values()))

@@ -106,7 +106,7 @@ class Project:
         encoder: StrPath | None = None,
         head: "str | Head | None" = None,
         policy: "Policy | StrPath | None" = None,
-        priors: "Sequence[Predictor | StrPath]" = (),
+        priors: "Sequence[Predictor | Model | StrPath]" = (),
         image_size: int | None = None,
         separate: bool | None = None,
         who: str | None = None,

@@ -60,7 +60,7 @@ class ActiveTask:
         encoder: str | None = None,
         seed: int = 0,
         *,
-        priors: Sequence[Predictor | StrPath] = (),
+        priors: Sequence[Predictor | Model | StrPath] = (),
         policy: Policy | StrPath | None = None,
         device: str = "cpu",
         image_size: int | None = None,

@@ -55,7 +55,7 @@ class PoolModel:
         kind: str | None,
         classes: Mapping[Any, Mapping[Any, list[Any]]],
         model: Model | StrPath | None = None,
-        priors: Sequence[Predictor | StrPath] = (),
+        priors: Sequence[Predictor | Model | StrPath] = (),
         policy: Policy | StrPath | None = None,
         encoder: str | None = None,
         head: str | Head = "auto",
@@ -69,6 +69,9 @@ class PoolModel:
         """`classes` has each task's class list, with descriptions and examples. `guesses` are by source and id."""
         self._data, self._classes, self._task_column = data, classes, task_column
         self._model, self._priors = as_model(model, encoder), [as_predictor(prior, encoder) for prior in priors]
+        if self._model is not None and self._model.prior is not None:  # its tasks join the pool's
+            self._model, self._priors = None, [self._model.prior, *self._priors]
+            head = "auto" if head == "model" else head
         self._policy = policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)
         self._encoder, self._head, self._image_size, self._device = encoder, head, image_size, device
         self.kind: Kind = as_kind(kind or next((part.kind for part in (self._model, *self._priors) if part), CLASSES))
@@ -269,7 +272,9 @@ class PoolModel:
             return Pipeline.build(inputs, *settings)
         earlier = self._priors[0].pipeline  # its way of seeing items is the only one that it can lend
         if earlier.views is not None and not reads_views(self._head):
-            raise FewlabelError("An earlier predictor lends its labels to the head that it has. Leave out the head.")
+            raise FewlabelError(
+                "An earlier predictor, or a hierarchical model, lends its labels to its own head. Leave out the head."
+            )
         return replace(earlier, chosen_head=self._head).on(self._device, self._policy)
 
     @cached_property

@@ -144,7 +144,7 @@ def _pipeline(
         return pipeline
     if model.kind != kind:
         raise FewlabelError(f"The model was trained for {model.kind}, but these labels are {kind}.")
-    if head != "auto":
+    if head not in ("auto", "model"):
         raise FewlabelError("A hierarchical model has its own head. Leave out the head (head=, or --head).")
     return model.prior.pipeline.on(device, policy)
 

@@ -27,7 +27,9 @@ MOST_JUDGED, FEWEST_EPISODES = 40, 6  # tasks, and the episodes that fewer tasks
 
 
 def is_hierarchical(settings: Settings, data: Dataset, kind: Kind) -> bool:
-    """Whether this is the learner to train. If it was named, what it cannot take is refused."""
+    """Whether to train this learner. An option of the networks asks for one, or is refused if this was named."""
+    if settings.learner is None:
+        return not _foreign_options(settings) and tasks_share(data, kind)
     if settings.learner != HIERARCHICAL:
         return False
     if foreign := _foreign_options(settings):

@@ -70,7 +70,8 @@ def train(
     Args:
         data: Labelled items: a Dataset, a DataFrame, or the path of a table or a folder of images.
         learner: hierarchical, protonet, maml, fomaml, protomaml, ridge, or a subclass of Learner. By default
-            protonet for classes and ridge for numbers.
+            hierarchical where the tasks share their classes or quantity and no option of a network is given,
+            and else protonet for classes and ridge for numbers.
         seed: Decides the starting weights, the episodes and what is held out.
         encoder: The name or folder of the pretrained model that embeds texts or images.
         backbone: linear or mlp on the encoder's vectors, conv4 on pixels, or any torch module, which is copied.
