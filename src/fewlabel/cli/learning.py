@@ -121,7 +121,8 @@ def train(
     if out.is_file():
         raise FewlabelError(f"{out} is a file, and a model is a folder. Name another with --out.")
     checkpoint = out / "fewlabel-checkpoint"
-    dataset, options = columns.read(data), flags.options() | {"encoder": encoder, "device": device}
+    dataset = columns.read(data)
+    options: dict[str, Any] = flags.options() | {"encoder": encoder, "device": device}
     if _trains_a_network(dataset, learner, options, checkpoint.exists()):
         options["checkpoint"] = checkpoint
     model = fewlabel.train(dataset, learner, seed=seed, **options)

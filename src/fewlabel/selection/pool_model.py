@@ -70,7 +70,7 @@ class PoolModel:
         self._data, self._classes, self._task_column = data, classes, task_column
         self._model, self._priors = as_model(model, encoder), [as_predictor(prior, encoder) for prior in priors]
         if self._model is not None and self._model.prior is not None:  # its tasks join the pool's
-            self._model, self._priors = None, [self._model.prior, *self._priors]
+            self._priors, self._model = [self._model.prior, *self._priors], None
             head = "auto" if head == "model" else head
         self._policy = policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)
         self._encoder, self._head, self._image_size, self._device = encoder, head, image_size, device

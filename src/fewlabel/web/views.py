@@ -70,8 +70,8 @@ def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
     if pool.kind is None:
         return picks.suggestions[item]
     label = pool.present(picks.suggestions[item].label, task, picks.renames)
-    # Besides the task's own, only earlier predictors and other tasks have classes to suggest.
-    is_lent = pool.setup.priors or pool.instances.get("priors")
+    # Besides the task's own, only models, earlier predictors and other tasks have classes to suggest.
+    is_lent = pool.setup.model or pool.setup.priors or pool.instances.get("model") or pool.instances.get("priors")
     is_in_use = all(
         any(pool.spellings_of(t).knows(name) for t in (task, *pool.counts)) for name in pool.kind.names(label)
     )
