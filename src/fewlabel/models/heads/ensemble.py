@@ -5,6 +5,7 @@ labels follow. The policy sets each expert's weight, which also calibrates the p
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -70,9 +71,11 @@ class Ensemble(ViewPosterior):
 
     def scores(self, x: Tensor) -> Tensor:
         """[B, N, ways, EXPERTS + OFFSETS], which the logits are a weighted sum of."""
-        means = [regression.means(rows.cpu().numpy()) for regression, rows in zip(self.regressions, x, strict=True)]
-        process, forest = torch.from_numpy(np.array(means, np.float32)).to(x.device).unbind(1)
-        clusters = self.fit.experts.clusters(x[..., : self.layout.vector_width]).logits
+        pools = list(zip(self.regressions, x.cpu().numpy(), strict=True))
+        process, forest = _tensor([regression.means(rows) for regression, rows in pools], x).unbind(1)
+        clusters = self.fit.experts.clusters(x[..., : self.layout.vector_width]).logits.log_softmax(-1).clamp(min=-15)
+        # The pool head cannot tell tasks apart, so it has less say in one that follows a rule of its own.
+        clusters = clusters * _tensor([regression.conformity(rows) for regression, rows in pools], x)[..., None]
         return expert_scores(clusters, process, forest, self.fit.experts.offsets)
 
     def allowed(self, x: Tensor) -> Tensor:
@@ -85,7 +88,7 @@ class Ensemble(ViewPosterior):
 
 def expert_scores(clusters: Tensor, process: Tensor, forest: Tensor, offsets: Tensor) -> Tensor:
     scores = {
-        "clusters": clusters.log_softmax(-1).clamp(min=-15),
+        "clusters": clusters,
         "process": process,
         "log_process": (process.clamp(min=0) + LEAST_SCORE).log(),
         "forest": (forest.clamp(min=0) + LEAST_SCORE).log(),
@@ -184,6 +187,10 @@ class EnsembleHead(ViewHead):
             if len(set(tasks)) >= FEWEST_TASKS and len(set(classes[~is_own])) > 1:
                 owners[classes[is_own]] = tasks[is_own]
         return owners
+
+
+def _tensor(arrays: list[Any], like: Tensor) -> Tensor:
+    return torch.from_numpy(np.array(arrays, np.float32)).to(like.device)
 
 
 def _mean(values: Tensor, real: Tensor) -> Tensor:

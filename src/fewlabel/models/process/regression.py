@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fewlabel.models.forest import Forest
-from fewlabel.models.process.kernel import Hyperparameters, Kernel
+from fewlabel.models.process.kernel import UNUSUAL, Hyperparameters, Kernel
 from fewlabel.models.process.posterior import CHUNK, Posterior
 from fewlabel.models.process.scaling import Scaled, Scaling, principal
 from fewlabel.views.layout import RowLayout
@@ -94,6 +94,14 @@ class Regression:
             "task": float(given.own.sum() / signal),
             "noise": float(given.noise / (signal + given.noise)),
         }
+
+    def conformity(self, rows: np.ndarray) -> np.ndarray:
+        """[n]: 1, or less where an item's task has more of its own than in common with the others."""
+        if self.layout.task is None:
+            return np.ones(len(rows))
+        given = self.state.hyperparameters
+        own_to_shared = given.own[:-1].sum() / given.shared[:-1].sum()  # base rates aside
+        return 1 / np.maximum(own_to_shared + UNUSUAL * np.isin(rows[:, self.layout.task.start], given.unusual), 1)
 
     def _chunks(self, rows: np.ndarray) -> list[Scaled]:
         return [self.scaled(rows[start : start + CHUNK]) for start in range(0, len(rows), CHUNK)]
