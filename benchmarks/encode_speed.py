@@ -114,17 +114,12 @@ def quality(count):
 
 
 def workers(count):
-    from joblib import Parallel, delayed
-
     items = [text for _, table in text_sets(8 * count) for text in table.text]
-    encoder, seconds = Encoder.fit(Inputs.of(items)), {}
+    fewlabel.embed(["the encoder is converted once on a machine"])
+    seconds = {}
     for jobs in (1, 2):
-
-        def on_processes(function, parts, jobs=jobs):
-            return Parallel(jobs, return_as="generator_unordered")(delayed(function)(part) for part in parts)
-
         began = time.perf_counter()  # the workers' start counts
-        encoder.embeddings(Inputs.of(items[jobs - 1 :: 2]), workers=on_processes)
+        fewlabel.embed(items[jobs - 1 :: 2], jobs=jobs)
         seconds[jobs] = time.perf_counter() - began
     print(f"Two workers on {len(items) // 2:,} texts: {seconds[1] / seconds[2]:.2f}x one (target 1.7x)")
 

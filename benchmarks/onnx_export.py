@@ -4,13 +4,12 @@ Start-up is the CPU time of a fresh process that loads the predictor and answers
 """
 
 import contextlib
-import resource
-import subprocess
 import sys
 import tempfile
 
 import numpy as np
 import pandas as pd
+from processes import run_python
 from shared import data_file
 
 import fewlabel
@@ -32,13 +31,6 @@ FULL = "import fewlabel; fewlabel.load('full').predict([{item}])"
 EXPORTED = "import sys; sys.path.insert(0, 'onnx'); from predictor import Predictor; Predictor().predict([{item}])"
 
 
-def cpu_seconds(code):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-c", code], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def measure(name, settings):
     table = pd.read_csv(data_file(f"everyday/{name}.csv")).sample(frac=1, random_state=0)
     held_out, pool = table[:HELD_OUT].drop(columns="label"), table[HELD_OUT:]
@@ -47,7 +39,7 @@ def measure(name, settings):
     exported = fewlabel.export_onnx(predictor, "onnx", held_out)
     predictor.save("full")
     item = held_out.dropna().to_dict("records")[0]
-    full, onnx = (cpu_seconds(code.format(item=item)) for code in (FULL, EXPORTED))
+    full, onnx = (run_python(code.format(item=item)).seconds for code in (FULL, EXPORTED))
     print(
         f"{name}: agrees on {exported.agreement:.1%}; {exported.megabytes:.1f} MB; "
         f"starts in {onnx:.2f} s against {full:.2f} s ({onnx / full:.2f}x)",

@@ -81,7 +81,7 @@ def test_python_examples(page, files, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md"]
+    "page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md", "shipping.md"]
 )
 def test_command_examples(page, files, cli):
     run(page, cli)

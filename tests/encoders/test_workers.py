@@ -2,9 +2,11 @@
 
 import os
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -14,6 +16,7 @@ from fewlabel.encoders import conversion, embedding, samples
 from fewlabel.encoders.context import encoding
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.models.devices import encoding_device, resolve_device
+from fewlabel.sweeps.engine import Sweep
 
 TEXTS = [f"{text} again" for text in samples.TEXTS[:7]]
 
@@ -53,24 +56,44 @@ def test_an_interrupted_run_resumes_and_parts_may_come_in_any_order(encoder):
     assert asked == [4, 2]
 
 
-def test_encoding_survives_the_death_of_a_process(encoder):
-    from joblib import Parallel, delayed
+@pytest.fixture
+def processes():
     from joblib.externals.loky import get_reusable_executor
 
-    died = Path("died").absolute()
+    get_reusable_executor().shutdown()  # earlier workers have another test's cache
+    return "--jobs 2"
 
-    def run(function, part):
+
+@pytest.fixture
+def cluster():
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+        yield f"--scheduler {running.scheduler_address}"
+
+
+@pytest.mark.parametrize("workers", ["processes", "cluster"])
+def test_a_command_encodes_on_workers_and_survives_the_death_of_one(encoder, cli, monkeypatch, request, workers):
+    died, run = Path("died").absolute(), Sweep.run
+
+    def first_dies(function, part):
         if not died.exists():
-            died.touch()
+            died.write_text(str(os.getpid()))
             os._exit(1)
         return function(part)
 
-    def workers(function, parts):
-        return Parallel(2, return_as="generator_unordered")(delayed(run)(function, part) for part in parts)
+    monkeypatch.setattr(Sweep, "run", lambda sweep, function, parts: run(sweep, partial(first_dies, function), parts))
+    pd.DataFrame({"text": TEXTS}).to_csv("pool.csv", index=False)
+    cli("select pool.csv --inputs text --encoder encoder", request.getfixturevalue(workers))
+    assert died.read_text() != str(os.getpid())
+    assert_right(encoder, lambda *_: pytest.fail("The vectors are not in the cache."))
 
-    get_reusable_executor().shutdown()  # earlier workers have another test's cache
-    assert_right(encoder, workers)
-    assert died.exists()
+
+def test_bad_workers_are_named_before_anything_is_stored(cli):
+    Path("pool.csv").write_text("a\n1\n2\n")
+    assert "No Dask scheduler answers" in cli("select pool.csv --scheduler nonsense://", code=2).err
+    assert "--jobs" in cli("select pool.csv --jobs 0", code=2).err
+    assert list(Path().glob("*.*")) == [Path("pool.csv")]
 
 
 def test_workers_that_always_die_are_given_up(encoder):

@@ -1,5 +1,7 @@
 """The command line: parse, call, show. Commands import what they call, so that --help stays quick."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -41,6 +43,8 @@ for command in (studies.reproduce, studies.fetch):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        _collect_less_garbage()
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it cannot spell most scripts
         sys.stdout.reconfigure(errors="backslashreplace")
     log.handlers = [logging.StreamHandler(sys.stderr)]
@@ -52,6 +56,12 @@ def main(arguments: list[str] | None = None) -> None:
         except (FewlabelError, OSError) as error:
             log.error("Error: %s", error)
             sys.exit(2)
+
+
+def _collect_less_garbage() -> None:
+    """Searching torch's objects for cycles, again and again as it loads and once more at exit, takes a second."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def _with_repeated_from(arguments: list[str]) -> list[str]:
