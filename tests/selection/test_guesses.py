@@ -53,6 +53,11 @@ def test_a_source_is_judged_on_the_audit():
     assert report.audited and report.value == pytest.approx(np.mean(NOISY[:60] == TRUTH[:60])) and report.model_ahead
 
 
+def test_a_few_labels_do_not_put_the_model_ahead_of_a_source():
+    [report] = model(NOISY).review(first(8), None).sources
+    assert not report.audited and not report.model_ahead and report.low < np.mean(NOISY == TRUTH) < report.high
+
+
 def test_guessed_numbers_with_a_bias():
     guesses = 5 + 2 * SCORE + RNG.normal(size=500)
     ours, alone = (model(g, "number").predict(first(15, SCORE))[None].label for g in (guesses, []))

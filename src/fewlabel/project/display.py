@@ -131,7 +131,7 @@ def _sources(sources: "Sequence[SourceReport]", curve: "LearningCurve", of_task:
             f"{source.guesses:,}",
             "{} ({} to {})".format(*map(curve.shown, (source.value, source.low, source.high))),
             "the audit" if source.audited else "the model",
-            "ahead" if source.model_ahead else "not ahead",
+            "ahead" if source.model_ahead else "not clearly ahead",
         ]
         for source in sources
     ]

@@ -95,18 +95,17 @@ class GuessSource:
             # A guess that is no class's name is read as the class that it most often comes with.
             meaning = (np.eye(len(self.values))[guessed.astype(int)].T @ p + len(p) * self.match(classes)).argmax(1)
             value = float(p[np.arange(len(p)), meaning[guessed.astype(int)]].mean())
-            low, high, lead = (
-                max(value - (curve.value - curve.low), 0),
-                min(value + (curve.value - curve.low), 1),
-                p.max(1).mean() - value,
-            )
+            doubt = curve.value - curve.low
+            # By its own beliefs a model is never behind, so its lead must pass the doubt about them.
+            low, high, lead = max(value - doubt, 0), min(value + doubt, 1), p.max(1).mean() - doubt - value
             if is_audited and (share := Share.of(meaning[measured.astype(int)] == truth, weights)):
                 value, low, high = share.value, share.low, share.high
                 lead = np.average(predicted == truth, weights=weights) - value
         else:
             assert isinstance(beliefs, NumberBeliefs)
             mean, variance = (part[0].cpu().numpy()[has_guess[sample]] for part in (beliefs.mean, beliefs.variance()))
-            value, own = float(np.sqrt((np.square(guessed - mean) + variance).mean())), np.sqrt(variance.mean())
+            value = float(np.sqrt((np.square(guessed - mean) + variance).mean()))
+            own = np.sqrt(variance.mean()) * curve.high / curve.value
             low, high = value * curve.low / curve.value, value * curve.high / curve.value
             if is_audited:
                 error, own = (

@@ -54,7 +54,7 @@ export function guessesPanel({ insight }) {
     return [
       h("h3", {}, name, " ", h("span.muted", {}, `${amount(guesses)} ${guesses === 1 ? "guess" : "guesses"}`)),
       figure(show(value), curve.isError ? "typical error" : "accurate"),
-      h("p.muted", {}, `${judge}: ${show(low)} to ${show(high)}. The model is ${model_ahead ? "" : "not "}ahead of it.`),
+      h("p.muted", {}, `${judge}: ${show(low)} to ${show(high)}. The model is ${model_ahead ? "" : "not clearly "}ahead of it.`),
     ];
   };
   return sources.length > 0 && panel("guesses", "Guesses", sources.map(source));
