@@ -7,7 +7,7 @@ held out, and a pilot's truth is the loss on the tasks outside it. Regret is an 
 grid's best, read off the grid between its points. Width is the median interval over the expected loss.
 To buy nothing more forgoes the share of the loss that the grid's best saves over a pilot's shape.
 The learner is `train`'s default unless the set names one.
-Finished work is cached in .benchmarks/, so a rerun resumes.
+Finished work is cached in .benchmarks/, so a rerun resumes, also with more pilots or repeats.
 """
 
 import argparse
@@ -106,14 +106,17 @@ def judge(plan, pilot, budget, depths, losses):
 
 def backtest(name, count, repeats, first_seed):
     make, options = SETS[name]
-    data, rng = make(), np.random.default_rng(first_seed)
+    data, rngs = make(), [np.random.default_rng(first_seed + n) for n in range(count)]
     units = rows_by_code(codes(data.y) if data.task is None else data.task_codes())
     data = data.take(np.concatenate([rows for rows in units if len(rows) >= LABELS]))
     everything = Pilot.of(data, options.get("learner"), None, {n: v for n, v in options.items() if n != "learner"})
     units = rows_by_code(everything.unit_of)
     tasks = min(TASKS, len(units) // 2)
-    chosen = [rng.permutation(len(units))[:tasks] for _ in range(count)]
-    pilots = [data.take(np.concatenate([rng.permutation(units[n])[:LABELS] for n in own])) for own in chosen]
+    chosen = [rng.permutation(len(units))[:tasks] for rng in rngs]
+    pilots = [
+        data.take(np.concatenate([rng.permutation(units[n])[:LABELS] for n in own]))
+        for own, rng in zip(chosen, rngs, strict=True)
+    ]
     most_tasks, deepest = len(units) - round(len(units) / 4), int(np.median(everything.sizes))
     for task_cost in (0, 20):
         # Three times the pilot's cost, or what the tasks can fill at ten labels each.
@@ -131,6 +134,7 @@ def backtest(name, count, repeats, first_seed):
             rows.append(judge(plans[-1], pilot, budget, depths, losses))
         row = [*np.mean(rows, 0)[:4], np.median(rows, 0)[4]]
         print(f"{name}, task cost {task_cost}, budget {budget}: {summary(row)}")
+        print("  over the pilots, the plan's less that of ten:", with_interval([r[0] - r[1] for r in rows], ".2%"))
         print(f"  {len(forgone)} plans of {count} said to buy nothing more, and so forwent:", *forgone)
         print("  planned:", *sorted(f"{plan.labels_per_task:3}{plan.source[:2]}" for plan in plans))
         print(
@@ -150,8 +154,11 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=list(SETS))
     parser.add_argument("--pilots", type=int, default=20)
     parser.add_argument("--repeats", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=1000, help="the first; the planner was developed on lower ones")
+    parser.add_argument("--seed", type=int, default=2000, help="the first; the planner was developed on lower ones")
     given = parser.parse_args()
     rows = [row for name in given.sets for row in backtest(name, given.pilots, given.repeats, given.seed)]
     print("Mean:", summary(np.mean(rows, 0)))
-    print("The plan's regret less that of ten a task:", with_interval([row[0] - row[1] for row in rows], ".2%"))
+    by_set = np.reshape(rows, (len(given.sets), 2, -1)).mean(1)  # a set's two costs share its pilots
+    for name, share in (("that", 1), ("half that", 0.5)):
+        excess = with_interval(by_set[:, 0] - share * by_set[:, 1], ".2%")
+        print(f"Over the sets, the plan's regret less {name} of ten a task: {excess}")

@@ -48,3 +48,9 @@ def test_classes_are_simulated_and_a_plan_buys_where_there_is_more_to_learn():
     plan = fewlabel.plan(fewlabel.Dataset(scores.x, np.where(scores.y > 0, "yes", "no"), scores.task), 1500, **TERMS)
     assert plan.source == "simulation" and not plan.pilot_is_enough and plan.loss < 0.8 * plan.pilot_loss
     assert "Expected error rate" in str(plan) and "the wrong class" in str(plan)
+
+
+def test_copies_do_not_count_as_labels_to_spare():
+    scores = fewlabel.linear_tasks(6, 6, inputs=2, mean=1.0).take(np.repeat(np.arange(36), 3))
+    plan = fewlabel.plan(fewlabel.Dataset(scores.x, np.where(scores.y > 0, "yes", "no"), scores.task), 300, **TERMS)
+    assert max(measured.new_task_labels for measured in plan.measured) < 6

@@ -80,7 +80,10 @@ class Pilot:
 
     def room(self) -> np.ndarray:
         """The most labels that a new task made of each unit can get, with some left to score it on."""
-        return self.ways * (self.sizes // 2 if self.items.order else self.sizes - 1)
+        sizes = self.sizes
+        if not self.learner.kind.repeats_differ:  # an episode has one of each set of copies
+            sizes = np.array([len({x.tobytes() for x in self.items.x[rows]}) for rows in rows_by_code(self.unit_of)])
+        return self.ways * (sizes // 2 if self.items.order else sizes - 1)
 
     def testable(self, shots: int, fewest: int) -> np.ndarray:
         """The units that can play a new task with this many labels."""
