@@ -54,3 +54,7 @@ def test_copies_do_not_count_as_labels_to_spare():
     scores = fewlabel.linear_tasks(6, 6, inputs=2, mean=1.0).take(np.repeat(np.arange(36), 3))
     plan = fewlabel.plan(fewlabel.Dataset(scores.x, np.where(scores.y > 0, "yes", "no"), scores.task), 300, **TERMS)
     assert max(measured.new_task_labels for measured in plan.measured) < 6
+
+
+def test_a_budget_that_would_double_a_pilot_with_more_to_learn_is_worth_spending():
+    assert not fewlabel.plan(fewlabel.linear_tasks(8, 8, inputs=20, spread=0.2, mean=0.5), 64, **TERMS).pilot_is_enough

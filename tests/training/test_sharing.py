@@ -110,6 +110,8 @@ def test_the_verdict_compares_with_pooling_and_with_no_training():
 def test_what_the_hierarchical_learner_cannot_take_is_refused(blobs):
     with pytest.raises(fewlabel.FewlabelError, match="takes no steps"):
         fewlabel.train(shops(4, 4), "hierarchical", steps=3)
+    with pytest.raises(fewlabel.FewlabelError, match="no weights to start from"):
+        fewlabel.train(shops(4, 4), start=fewlabel.train(shops(4, 4), validation=0))
     with pytest.raises(fewlabel.FewlabelError, match="needs several tasks"):
         fewlabel.train(blobs(), "hierarchical")
 

@@ -166,7 +166,10 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
 def _against_the_pilot(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast) -> Plan:
     sizes = forecast.pilot.sizes[forecast.pilot.usable]
     alone = forecast.surface(np.array([len(sizes)]), sizes.mean(keepdims=True), np.array([plan.new_task_labels]))[:, 0]
-    planned = forecast.surface(*space.arguments(line[line.labels == plan.labels_per_task])).min(1)
+    tasks, labels, shots = space.arguments(line[line.labels == plan.labels_per_task])
+    if not len(space.costs.owned):  # the pilot's labels would still be there
+        tasks, labels = tasks + len(sizes), (tasks * labels + sizes.sum()) / (tasks + len(sizes))
+    planned = forecast.surface(tasks, labels, shots).min(1)
     saved = (alone - planned) / (alone + 1e-12)
     is_enough = bool(saved.mean() <= NOT_WORTH and np.quantile(saved, 0.9) <= SURELY_NOT)
     return replace(plan, pilot_loss=float(alone.mean()), pilot_is_enough=is_enough)

@@ -94,6 +94,8 @@ class Settings:
             require_choice("backbone", self.backbone, BACKBONES)
         for name in self.augment or ():
             require_choice("augmentation", name, AUGMENTATIONS)
+        if self.start is not None and self.start.prior is not None:
+            raise FewlabelError("A hierarchical model has no weights to start from. Train on all the tasks' labels.")
         if self.validation >= 1:
             raise FewlabelError(f"validation is the share held out, so it must be below 1, not {self.validation}.")
         if self.unfreeze and self.backbone != "linear":

@@ -107,7 +107,7 @@ def train(
         **misspelt: Any other keyword is refused, with the name that is nearest.
 
     >>> from fewlabel import linear_tasks
-    >>> model = train(linear_tasks(tasks=50, labels=20, mean=0.5))
+    >>> model = train(linear_tasks(tasks=30, labels=10, mean=0.5))
     >>> model.history.verdict.gain_low > 0
     True
     """
