@@ -38,7 +38,6 @@ def demo(
 
     print(f"\n4. Select {ROUNDS * BATCH} of 1,797 handwritten digits to label, and predict the rest.")
     x, y = load_digits(return_X_y=True)
-    x -= x.mean(0)
     _label(fewlabel.Dataset(x, y), seed)
 
     print("\n5. Evaluate the strategies on episodes of five digits.")
