@@ -1,4 +1,4 @@
-"""An ONNX export against the full predictor on the everyday sets: agreement on items outside the pool, and start-up.
+"""An ONNX export against the full predictor on real data: agreement on items outside the pool, and start-up.
 
 Start-up is the CPU time of a fresh process that loads the predictor and answers for one item.
 """
@@ -6,6 +6,7 @@ Start-up is the CPU time of a fresh process that loads the predictor and answers
 import contextlib
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,15 +25,28 @@ SETS = {
     "families/aggression": {"task": "task"},
     "texts/trec": {},
     "texts/sst2": {},
+    "families/reviews": {"task": "task"},
     "tags/banking": {"kind": "tags"},
+    "cifar100": {},
 }
 LABELS, HELD_OUT = 150, 300
 FULL = "import fewlabel; fewlabel.load('full').predict([{item}])"
 EXPORTED = "import sys; sys.path.insert(0, 'onnx'); from predictor import Predictor; Predictor().predict([{item}])"
 
 
+def photos():
+    """600 of ten classes, as files."""
+    table = pd.read_parquet(data_file("cifar100.parquet"), columns=["image", "label"])
+    table = table[table["label"].isin(table["label"].unique()[:10])].sample(600, random_state=0)
+    paths = [f"{row}.jpg" for row in table.index]
+    for path, image in zip(paths, table["image"], strict=True):
+        Path(path).write_bytes(image["bytes"])
+    return table.assign(image=paths)
+
+
 def measure(name, settings):
-    table = pd.read_csv(data_file(f"everyday/{name}.csv")).sample(frac=1, random_state=0)
+    table = photos() if name == "cifar100" else pd.read_csv(data_file(f"everyday/{name}.csv"))
+    table = table.sample(frac=1, random_state=0)
     held_out, pool = table[:HELD_OUT].drop(columns="label"), table[HELD_OUT:]
     pool.assign(label=pool["label"].where(np.arange(len(pool)) < LABELS)).to_csv("pool.csv", index=False)
     predictor = fewlabel.Project("pool.csv", **settings).predictor()

@@ -13,6 +13,7 @@ import pytest
 import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.encoders import conversion
+from fewlabel.models.process.posterior import Posterior
 from fewlabel.shipping import standalone
 
 PACKAGES = ("numpy", "onnxruntime", "tokenizers", "pillow")
@@ -75,6 +76,12 @@ def test_guesses_and_a_single_label(project, table, kind):
     rows = table()
     assert_exports_exactly(project(kind, 1, rows, store="one.db").predictor(), table(20, seed=1))
     assert_exports_exactly(project(kind, 12, rows.assign(old=rows[kind]), guess="old").predictor(), table(20, seed=1))
+
+
+@pytest.mark.parametrize("kind", ["classes", "number"])
+def test_a_task_with_a_rule_of_its_own(project, table, monkeypatch, kind):
+    monkeypatch.setattr(Posterior, "unusual_tasks", lambda *_: np.array([1]))
+    assert_exports_exactly(project(kind, task="shop").predictor(), table(30, seed=1))
 
 
 def test_separate_tasks_stay_apart(project, table):

@@ -93,10 +93,11 @@ def _beliefs(fitted: Any, items: Items) -> Any:
 
 def _ensemble(fitted: Ensemble, items: Items) -> Classes:
     experts, weights = fitted.fit.experts, _first(fitted.fit.weights)
-    process, forest = Process(fitted.regressions[0], items).means()
+    regression = Process(fitted.regressions[0], items)
+    process, forest = regression.means()
     clusters = _pool(experts.clusters, _on_sphere(items, fitted.layout.vector_width))
     scores = {
-        "clusters": clusters.op("LogSoftmax").maximum(-15),
+        "clusters": clusters.op("LogSoftmax").maximum(-15) * regression.conformity(),
         "process": process,
         "log_process": (process.maximum(0) + LEAST_SCORE).log(),
         "forest": (forest.maximum(0) + LEAST_SCORE).log(),

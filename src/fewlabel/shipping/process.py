@@ -60,6 +60,14 @@ class Process:
         variance += (features @ posterior._spread.T).square().sum()
         return variance.maximum(0) * self.state.scale**2 + self.regression.noise
 
+    def conformity(self) -> Value | float:
+        if self.items.task is None or self.layout.task is None:
+            return 1.0
+        unusual, rows = self.state.hyperparameters.unusual, np.zeros((1, self.layout.task.stop))
+        return self.items.task.place_in(unusual).pick(
+            [self.regression.conformity(rows + task).item() for task in (*unusual, NEW_TASK)]
+        )
+
     def cosines(self, view: str, others: Scaled) -> Value:
         """[items, others]"""
         unit, rows = self._units[view], others.units[view]
