@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 from importlib.metadata import files
 from pathlib import Path
 
@@ -113,7 +114,8 @@ def test_texts_without_torch_or_fewlabel(tickets, tiny_encoders, bare_python, mo
     fewlabel.export_onnx(predictor, "onnx")
     assert_same(json.loads(bare_python("-c", RUN, input=json.dumps(texts))), predictor.predictions(texts), 2e-3)
     assert "refund" in bare_python("onnx/example.py")
-    assert Path("onnx/requirements.txt").read_text().count(">=") == 2
+    ours = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert Path("onnx/requirements.txt").read_text().split() == [r for r in ours if r.startswith(("onnxr", "token"))]
 
 
 def test_images_without_torch_or_fewlabel(write_images, tiny_encoders, bare_python):
