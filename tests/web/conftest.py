@@ -2,6 +2,8 @@ import http.client
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -19,6 +21,8 @@ from fewlabel.labelling.store import open_store
 from fewlabel.web.server import LOOPBACK
 
 SECONDS = 30  # after which a wait has failed, however busy the machine
+
+GLANCE_MILLISECONDS = 400  # a little more than the page's
 
 
 class Client:
@@ -57,11 +61,11 @@ class Client:
     def give(self, *answer, **how):
         return self.post("sync", answer=self.answer(*answer, **how))
 
-    def sync_until(self, is_ready):
+    def sync_until(self, is_ready, pause=0.02):
         deadline = time.monotonic() + SECONDS
         while not is_ready(view := self.post("sync")):
             assert time.monotonic() < deadline, view
-            time.sleep(0.02)
+            time.sleep(pause)
         return view
 
     def hand(self):
@@ -123,7 +127,7 @@ class Person:
         """Answers the item on show, and gives its id."""
         item = self.shown()
         if key == "Enter":  # the suggestion needs a glance of its own
-            self.page.wait_for_timeout(0 if self.page.input_value("#field") else 400)
+            self.page.wait_for_timeout(0 if self.page.input_value("#field") else GLANCE_MILLISECONDS)
         self.page.keyboard.press(key)
         expect(self.page.locator(f'article.item[data-id="{item}"]')).to_have_count(0)
         return item
@@ -144,6 +148,7 @@ class Person:
         for press in presses:
             time.sleep(max(press["timestamp"] - time.time(), 0))
             devtools.send("Input.dispatchKeyEvent", press)
+        self.page.wait_for_timeout(GLANCE_MILLISECONDS)  # so that the next press is not part of it
 
     def open(self, view):
         self.page.get_by_role("link", name=view).click()
@@ -198,6 +203,33 @@ def serve(private_folders):
     yield start
     for server in servers:
         server.stop()
+
+
+@pytest.fixture
+def run(private_folders):
+    """Starts a process that ends with the test."""
+    processes = []
+
+    def start(*command, **options):
+        processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def label_command(run):
+    """Runs `fewlabel label` as a process, under a `wrapper` command and after a line of Python. Gives its link."""
+
+    def start(arguments, wrapper=(), first="", **options):
+        program = f"{first}\nfrom fewlabel.cli import main\nmain()"
+        command = [sys.executable, "-c", program, "label", *arguments.split(), "--no-browser", "--port", "0"]
+        return run(*wrapper, *command, **options).stdout.readline().split()[2]
+
+    return start
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from fewlabel.data.dataset import plain
 from fewlabel.data.kinds import NUMBER, TAGS, Kind, infer_kind
 from fewlabel.data.labels import has_several, note_joined_tags
 from fewlabel.errors import DataWarning, FewlabelError, listing
+from fewlabel.labelling import campaign
 from fewlabel.labelling.batches import Annotation, Batch, as_table, table_batch
 from fewlabel.labelling.class_lists import Spellings
 from fewlabel.labelling.exporting import LABELLED_AT
@@ -94,6 +95,8 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
             stacklevel=3,
         )
     corrected = sum(event.item in labels for event in told)
+    if pool.setup.campaign and len(told) > corrected:
+        _warn_of_overrun(campaign.standing(pool))
     return Recorded(
         labelled=len(told) - corrected,
         corrected=corrected,
@@ -105,6 +108,12 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
         disagreements=[consensus.disagreement for consensus in news.values() if consensus.disagreement],
         missing=len(pool.snapshot.in_batches) if batch.annotations else 0,
     )
+
+
+def _warn_of_overrun(money: campaign.Standing) -> None:
+    if (over := round(money.spent - money.budget, 9)) > 0:
+        message = f"The labels cost {over:,.10g} more than the campaign's budget of {money.budget:,.10g}. All are kept."
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def read_batch(pool: Pool, source: Any) -> Batch:

@@ -140,20 +140,22 @@ class ModelWorker:
             return self._suggestions
 
     def _run(self) -> None:
+        logged = ""
         while self._wake.wait() and not self._stop.is_set():
             self._wake.clear()
             with self._job_lock:
                 job, self._job = self._job, None
             try:
                 if job:
+                    self._publish(problem="")  # at once, since another try at a download can take minutes
                     self._work(job)
-                    self._publish(problem="")
                 while self._encoding and not self._wake.wait(IDLE_SECONDS):
                     self._encode_a_part()
             except Exception as error:  # labelling goes on without a model, and the page says why
                 is_expected = isinstance(error, FewlabelError)
                 self._publish(problem=str(error) if is_expected else repr(error))
-                log.error("The model has stopped: %s", error, exc_info=not is_expected)
+                if logged != (logged := self.results.problem):
+                    log.error("The model has stopped: %s", error, exc_info=not is_expected)
                 self._stop.wait(RETRY_SECONDS)
 
     def _encode_a_part(self) -> None:

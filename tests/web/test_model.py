@@ -1,0 +1,209 @@
+"""What the page does with the model: review, advice, audits, finding, tasks and large pools."""
+
+import io
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from playwright.sync_api import expect
+
+import fewlabel
+from fewlabel.selection import pool_model, working_set
+
+
+def size_of(item):
+    return "large" if int(item) >= 1000 else "small"
+
+
+def wait_for_the_model(client):
+    return client.sync_until(lambda view: view["tasks"][0]["insight"])
+
+
+def test_a_double_enter_confirms_one_number_in_the_review(serve, visit, write_pool):
+    write_pool(label=[n if n < 8 else None for n in range(40)])
+    page = visit(serve(kind="number"))
+    expect(page.locator(".advice")).to_be_visible()
+    page.open("Review")
+    first, second, *_ = page.rows()
+    page.in_one_go("5", "Enter", "Enter")
+    assert page.saved()[first] == 5 and len(page.saved()) == 9
+    page.glance()
+    page.wait_for_timeout(400)
+    page.in_one_go("Enter", "Enter")
+    assert second in page.saved() and len(page.saved()) == 10
+
+
+def test_the_review_leads_to_all_its_rows_and_names_other_reviewers(serve, write_pool):
+    write_pool(each=40, labelled=3)
+    server = serve()
+    one, two = server.client(), server.client()
+    wait_for_the_model(one)
+    one.post("leave")
+    pages = [one.post("review", label="small", start=start) for start in (0, 30)]
+    items = [row["id"] for page in pages for row in page["rows"]]
+    assert sorted(map(int, items)) == list(range(3, 40)) and pages[0]["total"] == 37
+    one.post("review", label="small")
+    assert (theirs := two.post("review", label="small"))["withheld"] == 30 and theirs["total"] == 7
+
+
+def test_photos_are_a_grid_of_which_only_those_in_sight_are_confirmed(serve, visit, tiny_encoders, tmp_path):
+    for n in range(50):
+        name, colour = ("red", (200 + n, 0, 0)) if n < 46 else ("blue", (0, 0, 200 + n))
+        (folder := tmp_path / "photos").mkdir(exist_ok=True)
+        Image.new("RGB", (8, 8), colour).save(folder / f"{name} {n}.png")
+    server = serve("photos", encoder=tiny_encoders.image)
+    server.project.record(given := {f"{name} {n}.png": name for name, n in (("red", 0), ("red", 45), ("blue", 46))})
+    page = visit(server, viewport={"width": 900, "height": 620})
+    expect(page.locator(".advice")).to_be_visible()
+    page.open("Review")
+    page.locator("#toolbar select").select_option(page.locator("#toolbar option", has_text="red").text_content())
+    expect(page.locator("#toolbar")).to_contain_text("1 to 30 of")
+    rows, frame = page.rows(), page.locator(".rows").bounding_box()
+    boxes = [row.bounding_box() for row in page.locator(".row").all()]
+    in_sight = [
+        row for row, box in zip(rows, boxes, strict=True) if box["y"] + box["height"] <= frame["y"] + frame["height"]
+    ]
+    assert boxes[0]["y"] == boxes[2]["y"] and 3 < len(in_sight) < len(rows)
+    expect(page.locator(".row img").nth(len(in_sight) - 1)).to_have_js_property("naturalWidth", 8)
+    page.keys("2")  # the first is fixed, and stays so
+    page.glance()
+    page.get_by_role("button", name="Confirm all in sight").dblclick()
+    assert page.saved() == given | dict.fromkeys(in_sight, "red") | {rows[0]: "blue"}
+    page.keyboard.press("ArrowLeft")
+    assert page.saved() == given | {rows[0]: "blue"}
+
+
+def test_the_page_shows_the_curve_advice_guesses_and_suspects_of_status(serve, visit, write_pool):
+    labels = ["large"] + ["large", "small"] * 39 + ["large"] + [""] * 40  # the first is wrong
+    write_pool(each=60, label=labels, rule=["small", "large"] * 60)
+    page = visit(server := serve(guess=["rule"]))
+    review = server.project.status().tasks[0].review
+    curve, [source] = review.curve, review.sources
+    model = page.locator("#model")
+    expect(model).to_contain_text(f"likely {curve.low:.0%} to {curve.high:.0%}")
+    expect(model.locator(".curve")).to_have_accessible_name(
+        re.compile("at 20 labels, .* at 40 labels, .* at 80 labels")
+    )
+    expect(model.locator(".advice")).to_contain_text(f"Twice the labels would add about {100 * curve.gain:.1f} points")
+    expect(model.locator(".advice b")).to_have_text("You can stop." if review.enough else "Keep going.")
+    expect(page.locator("#guesses")).to_contain_text(re.compile(f"rule 120 guesses.*{source.value:.0%} accurate"))
+    expect(page.locator("#suspects li")).to_have_text(["a 0, b 0Labelled “large”, and looks like “small”."])
+    page.get_by_role("button", name="Check 1 label").click()
+    expect(page.locator(".row")).to_have_text([re.compile("Looks like “small”")])
+    page.glance()
+    page.keyboard.type("small\n")
+    expect(page.locator("#suspects")).to_have_count(0)
+    assert page.saved()["0"] == "small"
+
+
+def test_an_audit_resumes_after_a_restart_and_shows_no_figure_before_its_end(serve, write_pool):
+    write_pool(each=60, labelled=6)
+    client = (server := serve()).client()
+    wait_for_the_model(client)
+    client.post("audit")
+    audited = []
+    while (view := client.sync_until(lambda view: view["hand"]))["tasks"][0]["auditLeft"]:
+        item = view["hand"][0]
+        assert not (item["audit"] and item["guess"]) and not (view["tasks"][0]["insight"] or {}).get("accuracy")
+        audited += [item["id"]] * item["audit"]
+        client.give(item["id"], size_of(item["id"]))
+        if len(audited) == 9:
+            server.stop()
+            server.start()
+            assert wait_for_the_model(client)["tasks"][0]["auditLeft"] == 21
+    view = client.sync_until(lambda view: view["tasks"][0]["insight"]["accuracy"])
+    accuracy = view["tasks"][0]["insight"]["accuracy"]
+    assert len(set(audited)) == accuracy["items"] == 30 and accuracy["value"] == 1 > accuracy["low"]
+
+
+def test_an_audit_of_numbers_shows_the_error(serve, visit, write_pool, monkeypatch):
+    monkeypatch.setattr("fewlabel.web.app.AUDIT_ITEMS", 4)
+    write_pool(label=[5 + n % 2 if n < 16 else None for n in range(40)])
+    page = visit(server := serve(kind="number"))
+    page.get_by_role("button", name="Check accuracy").click()
+    expect(page.locator("#model")).to_contain_text("4 items to go")
+    left = 4
+    while left:
+        page.shown()
+        is_audited = page.get_by_text("Accuracy check, so no suggestion").count()
+        page.enter(str(5 + (int(page.shown()) >= 1000) + 3 * is_audited))
+        left -= is_audited
+    expect(page.locator("#model")).to_contain_text(re.compile("typical error, as checked.*from 4 random items"))
+    review = server.project.status().tasks[0].review
+    assert 1.5 < review.error.value < 4
+    expect(page.locator(".figure", has_text="as checked")).to_contain_text(f"{review.error.value:.3g}")
+
+
+def test_a_rare_class_is_found(serve, visit):
+    x = np.random.default_rng(0).normal(size=(300, 2)) + np.repeat([[0, 0], [6, 0], [0, 12]], [147, 147, 6], axis=0)
+    labels = {0: "left", 1: "left", 150: "right", 151: "right", 299: "rare"}
+    pd.DataFrame({"id": range(300), "x": x[:, 0], "y": x[:, 1], "label": map(labels.get, range(300))}).to_csv(
+        "pool.csv", index=False
+    )
+    page = visit(serve())
+    page.get_by_role("button", name="Find a class").click()
+    page.keyboard.type("rare\n")
+    expect(page.locator("#toolbar")).to_contain_text("Showing the items most like rare")
+    assert all(int(page.enter("rare")) >= 294 for _ in range(4))
+    page.get_by_role("button", name="Stop finding").click()
+    expect(page.get_by_role("button", name="Find a class")).to_be_visible()
+
+
+def test_all_tasks_deals_across_them(serve, visit, write_pool):
+    write_pool(each=18, shop=[f"shop {n // 12}" for n in range(36)])
+    page = visit(server := serve(task="shop", classes=["small", "large"]))
+    page.shown()
+    page.get_by_label("Task").select_option("All tasks")
+    items = [page.answer("2" if int(page.shown()) >= 1000 else "1") for _ in range(8)]
+    assert page.saved() == {item: size_of(item) for item in items}
+    assert len({server.session.pool.task_of(item) for item in items}) == 3
+
+
+def test_suggested_tags_start_ticked(serve, visit, write_pool):
+    write_pool(each=30, label=["none", "far; large"] * 10 + [""] * 40)
+    page = visit(serve(kind="tags"))
+    expect(page.locator(".advice")).to_be_visible()
+    labels = {}
+    while len(set(labels.values())) < 2:
+        tags = ("far", "large") if int(page.shown()) >= 1000 else ()
+        expect(page.get_by_role("option", selected=True)).to_have_count(len(tags))
+        labels[page.answer("Enter")] = tags
+    assert {item: tuple(page.saved()[item]) for item in labels} == labels
+
+
+def test_an_idle_page_encodes_the_rest_of_a_large_pool(serve, tiny_encoders, monkeypatch):
+    for module in (pool_model, working_set):
+        monkeypatch.setattr(module, "FIRST_ITEMS", 40)
+    pd.DataFrame({"text": [f"the text of item {n}" for n in range(400)], "label": ["a", "b"] + [""] * 398}).to_csv(
+        "pool.csv", index=False
+    )
+    server, shares = serve(encoder=tiny_encoders.text), []
+    client, publish = server.client(), server.session.worker._publish
+    monkeypatch.setattr(server.session.worker, "_publish", lambda **found: shares.append(found) or publish(**found))
+    client.sync_until(lambda _: {"encoded": None} in shares, pause=0.25)
+    assert [found["encoded"] for found in shares if "encoded" in found][-2:] == [1, None]
+    assert 0.2 < next(found["encoded"] for found in shares if "encoded" in found) < 0.7
+    client.post("leave")
+    assert sum(entry["count"] for entry in client.post("review")["classes"]) == 398
+
+
+def test_the_downloads_of_several_tasks_are_what_the_dialog_says(serve, write_pool):
+    write_pool(each=6, shop=["north"] * 6 + ["south"] * 6)
+    client = (server := serve(task="shop", separate=True)).client(task="north")
+    client.give("0", "small")
+    wait_for_the_model(client)
+    for name in ("predictions.csv", "predictor.zip"):
+        reply = client.request(client.path(f"download/{name}"))
+        assert reply.status == 400 and b"needs labels of two classes" in reply.body
+    client.give("1000", "large")
+    predictions = pd.read_csv(io.BytesIO(client.request(client.path("download/predictions.csv")).body))
+    assert dict(zip(predictions.id, predictions.label, strict=True)) == {
+        n: size_of(n) for n in (0, 1, 2, 1000, 1001, 1002)
+    }
+    server.project.record({3: "low", 1003: "high"})
+    client.post("sync")
+    zipfile.ZipFile(io.BytesIO(client.request(client.path("download/predictor.zip")).body)).extractall()
+    items = pd.DataFrame({"shop": ["north", "south"], "a": [4, 1004], "b": [0.6, 143.4]})
+    assert fewlabel.load("predictor").predict(items).tolist() == ["small", "high"]
