@@ -11,7 +11,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 SIZES, PRESSES, CLASSES = (1_000, 100_000), 200, 10
-PAUSE_MILLISECONDS = 200  # quicker than anyone reads an item
+PAUSE_MILLISECONDS = 400  # the page takes a press within 350 for a slip
 
 # Times both from the key's own event. The item counts as shown once a frame with it has been painted.
 STOPWATCH = """() => {

@@ -263,7 +263,7 @@ def chromium(playwright):
 @pytest.fixture(scope="module")
 def browser(playwright, chromium):
     try:
-        launched = playwright.chromium.launch(executable_path=chromium)
+        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
     except Error as error:
         reason = f"install Chromium, or name it in FEWLABEL_CHROMIUM ({error.message.splitlines()[0]})"
         (pytest.fail if os.environ.get("FEWLABEL_REQUIRE_BROWSER") else pytest.skip)(reason)
@@ -277,7 +277,7 @@ def visit(browser, serve):
     contexts, faults = [], []
 
     def open_page(server, path="", browser=browser, **options):
-        contexts.append(context := browser.new_context(**options))
+        contexts.append(context := browser.new_context(reduced_motion="reduce", **options))
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("request", lambda request: server.url in request.url or faults.append(request.url))
         context.set_default_timeout(SECONDS * 1000)

@@ -3,14 +3,18 @@
 import io
 import re
 import zipfile
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import fewlabel
+from fewlabel.errors import DataWarning
 from fewlabel.selection import pool_model, working_set
+from fewlabel.web.server import Page
 
 
 def size_of(item):
@@ -151,6 +155,21 @@ def test_a_rare_class_is_found(serve, visit):
     expect(page.get_by_role("button", name="Find a class")).to_be_visible()
 
 
+def test_the_command_takes_a_strategy(write_pool, cli, client_at, monkeypatch):
+    def take_a_hand(page):
+        client = client_at(urlsplit(page.url).port)
+        wait_for_the_model(client)
+        client.post("leave")
+        reasons.extend(page.session.pool.snapshot.asked[item].detail for item in client.hand())
+
+    reasons = []
+    write_pool(labelled=3)
+    monkeypatch.setattr(Page, "wait", take_a_hand)
+    assert "entropy" in cli("label pool.csv --no-browser --port 0 --strategy entorpy", code=1).err
+    cli("label pool.csv --no-browser --port 0 --strategy entropy")
+    assert reasons[0].startswith("entropy: ")
+
+
 def test_all_tasks_deals_across_them(serve, visit, write_pool):
     write_pool(each=18, shop=[f"shop {n // 12}" for n in range(36)])
     page = visit(server := serve(task="shop", classes=["small", "large"]))
@@ -198,7 +217,8 @@ def test_the_downloads_of_several_tasks_are_what_the_dialog_says(serve, write_po
         reply = client.request(client.path(f"download/{name}"))
         assert reply.status == 400 and b"needs labels of two classes" in reply.body
     client.give("1000", "large")
-    predictions = pd.read_csv(io.BytesIO(client.request(client.path("download/predictions.csv")).body))
+    with pytest.warns(DataWarning, match="get no predictions: south"):
+        predictions = pd.read_csv(io.BytesIO(client.request(client.path("download/predictions.csv")).body))
     assert dict(zip(predictions.id, predictions.label, strict=True)) == {
         n: size_of(n) for n in (0, 1, 2, 1000, 1001, 1002)
     }

@@ -235,6 +235,19 @@ def test_a_shared_page_on_a_narrow_dark_screen(serve, visit, write_pool):
     assert max(map(int, re.findall(r"\d+", background))) < 50
 
 
+def test_on_a_phone_hidden_classes_are_counted_and_a_long_name_hides_no_label(serve, visit, write_pool):
+    write_pool()
+    server = serve(classes=[f"topic {n}" for n in range(30)])
+    server.client(who="a very long name " * 5).give("0", "topic 29")
+    page = visit(server, viewport={"width": 340, "height": 640})
+    expect(page.locator("#more-options")).to_have_text(re.compile(r"2\d more"))
+    page.locator("#options").evaluate("list => list.scrollBy(0, 10000)")
+    expect(page.locator("#more-options")).to_be_hidden()
+    page.open("History")
+    expect(page.locator(".row .tag")).to_be_in_viewport(ratio=1)
+    assert page.locator(".row .tag").evaluate("tag => tag.scrollWidth <= tag.clientWidth")
+
+
 def test_a_model_that_fails_is_named_and_labelling_goes_on(serve, visit, write_images, tiny_encoders):
     write_images("photos", "a.png", "b.png")
     fewlabel.Project("photos", encoder=shutil.copytree(tiny_encoders.image, "encoder")).status()

@@ -105,7 +105,8 @@ def test_two_people_in_a_campaign_label_its_file_and_never_overspend(serve, join
         labelled += [page.answer("1") for page in working if page.locator("article.item").count()]
         people[0].wait_for_timeout(50)
     assert sorted(labelled) == sorted(people[0].saved()) and set(batch.id) <= set(labelled)
-    assert len(labelled) + 2 * len(shops := set(map(server.session.pool.task_of, labelled))) == 12
+    shops = set(map(server.session.pool.task_of, labelled))
+    assert len(labelled) + 2 * len(shops) == 12
     assert {event.who for event in server.events("labelled")} == {"one", "two"}
 
     batch.assign(label="large").to_csv("batch.csv", index=False)

@@ -67,6 +67,11 @@ class Pool:
         """True too while the kind is open."""
         return self.kind is None or self.kind.has_classes
 
+    @property
+    def has_own_ids(self) -> bool:
+        """False if they are made from the inputs, and so mean nothing to a person."""
+        return bool(self.layout.id) or "image" in self.data.inputs.schema.values()
+
     def labelled(self, task: Any) -> int:
         return self.counts.get(task, Counter()).total()
 

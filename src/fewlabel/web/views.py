@@ -33,6 +33,7 @@ def pool_view(pool: Pool, who: str) -> dict[str, Any]:
         "tasks": pool.tasks,
         "who": who,
         "hasText": "text" in pool.data.inputs.schema.values(),
+        "hasIds": pool.has_own_ids,
     }
 
 

@@ -10,7 +10,7 @@ class WordSearch:
     """Looks in the texts and categories, and in the ids that the file gives, such as an image's path."""
 
     def __init__(self, pool: Pool) -> None:
-        self._data, self._has_own_ids = pool.data, bool(pool.layout.id) or "image" in pool.data.inputs.schema.values()
+        self._data, self._has_own_ids = pool.data, pool.has_own_ids
 
     def items_with(self, words: str) -> list[str]:
         """In the pool's order, those that hold every word, whatever its case."""

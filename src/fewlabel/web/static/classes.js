@@ -29,7 +29,9 @@ export function classesOf(task, more = []) {
     for (const name of names) if (typeof name === "string") add(name, { count: 1 });
   }
   for (const name of known?.borrowed ?? []) add(name, { count: 0, isBorrowed: true });
-  const names = [...classes.values()].map((entry) => entry.name);
+  const byClaim = [...classes.values()];
+  if (byClaim.length > KEYS.length) byClaim.sort((a, b) => b.count - a.count); // free keys go to the commonest
+  const names = byClaim.map((entry) => entry.name);
   const keys = known ? assignKeys(task, names, known.fixed) : [];
   for (const name of more) add(name, { count: 0 });
   const place = (entry) => (keys.includes(entry.name) ? keys.indexOf(entry.name) : KEYS.length);

@@ -1,6 +1,6 @@
 // One item at a time.
 
-import { post } from "./api.js";
+import { pool, post } from "./api.js";
 import { openFind } from "./dialogs.js";
 import { byId, h, notice, redraw } from "./dom.js";
 import { itemContent, preload } from "./item.js";
@@ -98,7 +98,7 @@ function card(item) {
       {},
       item.task !== null && h("span.tag", {}, item.task),
       item.audit && h("span.tag", {}, "Accuracy check, so no suggestion"),
-      h("span.id", {}, item.id),
+      pool.hasIds && h("span.id", {}, item.id),
     ),
     itemContent(item),
   );

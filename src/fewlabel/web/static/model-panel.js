@@ -30,7 +30,7 @@ export function modelPanel(task) {
     return panel("model", "Model", h("p.muted.working", {}, text));
   }
   const { sure, sureAbove, spread, curve, reason } = insight;
-  const isJudged = curve && ["rising", "good", "poor"].includes(reason?.code);
+  const isJudged = curve?.points.length > 2 && reason?.code !== "too few";
   return panel(
     "model",
     "Model",

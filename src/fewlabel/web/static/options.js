@@ -43,7 +43,7 @@ function prompt({ isFixed, ticked, options }) {
   const noun = ticked ? "tag" : "class";
   if (session.kind === "number") return "Type a number";
   if (isFixed) return `Type to find a ${noun}`;
-  return options.length ? `Type to find or add a ${noun}` : `Type the name of ${ticked ? "a" : "its"} ${noun}`;
+  return options.length ? `Find or add a ${noun}` : `Type the name of ${ticked ? "a" : "its"} ${noun}`;
 }
 
 function drawField(state) {

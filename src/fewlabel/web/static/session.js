@@ -179,7 +179,7 @@ function accept({ hand, tasks, kind, refused, ...state }) {
   );
   const stay = session.hand.filter((item) => dealt.get(item.id)?.seen === item.seen || unsent.get(item.id) === "undo");
   // The suggestion on show must not change under a finger that is about to accept it.
-  const updated = stay.map((item, place) => 
+  const updated = stay.map((item, place) =>
     place === 0 && item.guess && !hasNewNames ? item : (dealt.get(item.id) ?? { ...item, guess: null }),
   );
   for (const item of stay) dealt.delete(item.id);

@@ -16,9 +16,15 @@ export function drawSidebar() {
   const classes = classesOf(session.seat.task).filter(({ isBorrowed }) => !isBorrowed);
   const sidebar = byId("sidebar");
   const scrolled = sidebar.querySelector(".counts")?.scrollTop;
-  redraw(sidebar, [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), audit], () =>
-    task ? [money && campaignPanel(task, money), modelPanel(task), suspectsPanel(task), guessesPanel(task), labelsPanel(task, classes)] : h("div.card.skeleton"),
-  );
+  const panels = () => [
+    money && campaignPanel(task, money),
+    modelPanel(task),
+    suspectsPanel(task),
+    guessesPanel(task),
+    labelsPanel(task, classes),
+  ];
+  const shown = [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), audit];
+  redraw(sidebar, shown, task ? panels : () => h("div.card.skeleton"));
   if (scrolled) sidebar.querySelector(".counts")?.scrollTo(0, scrolled);
 }
 
