@@ -165,7 +165,7 @@ def test_the_command_takes_a_strategy(write_pool, cli, client_at, monkeypatch):
     reasons = []
     write_pool(labelled=3)
     monkeypatch.setattr(Page, "wait", take_a_hand)
-    assert "entropy" in cli("label pool.csv --no-browser --port 0 --strategy entorpy", code=1).err
+    assert "entropy" in cli("label pool.csv --no-browser --port 0 --strategy entorpy", code=2).err
     cli("label pool.csv --no-browser --port 0 --strategy entropy")
     assert reasons[0].startswith("entropy: ")
 

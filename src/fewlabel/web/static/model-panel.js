@@ -79,7 +79,7 @@ function estimate(curve) {
   const [show, { value }] = [formatOf(curve), curve.points.at(-1)];
   return [
     figure(show(value), curve.isError ? "typical error" : curve.metric),
-    h("p.muted", {}, `The model's own estimate: likely ${show(curve.low)} to ${show(curve.high)}.`),
+    h("p.muted", {}, `Its own estimate: likely ${show(curve.low)} to ${show(curve.high)}.`),
   ];
 }
 
