@@ -50,7 +50,8 @@ def measure(browser, folder, size):
             page.wait_for_selector(".advice", timeout=300_000)
             page.evaluate(STOPWATCH)
             for _ in range(PRESSES):
-                page.keyboard.press(str(truth[int(page.locator("article.item").get_attribute("data-id"))]))
+                item = page.locator("body:not([data-fresh]) article.item").get_attribute("data-id")
+                page.keyboard.press(str(truth[int(item)]))
                 page.wait_for_timeout(PAUSE_MILLISECONDS)
             times = np.array(page.evaluate("Promise.all(times)"))
             key = page.request.get(f"{link}api/pool").json()["key"]
