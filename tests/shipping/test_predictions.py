@@ -54,6 +54,12 @@ def test_tags_are_written_ranked_and_corrected(project, table):
     assert len(labels := tagged.labels()) == 61 and labels[written["id"][100]] == ("blue", "red")
 
 
+def test_an_input_does_not_take_a_tags_column(project, table):
+    found = project("tags", rows=table().rename(columns={"weight": "probability of red"})).predict()
+    assert found["probability of red"].max() == 1
+    assert found["probability of red (input)"].tolist() == table()["weight"].tolist()
+
+
 @pytest.mark.parametrize("rank", [None, "heavy"])
 def test_parts_give_the_table_that_the_whole_does(project, table, monkeypatch, rank):
     shops = project(task="shop")

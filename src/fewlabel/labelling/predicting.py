@@ -111,6 +111,7 @@ def _parts(modeller: Modeller, items: Any, rule: LabelRule, counts: Predicted) -
 def _with_items(pool: Pool, data: Dataset, columns: Cells) -> Cells:
     """The id, these columns, the inputs, and the file's other columns."""
     header, rows = item_table(data, list(range(len(data))), pool.layout.task, None)
+    header = [f"{name} (input)" if name in columns else name for name in header]  # as a tag's column may be named
     shown = dict(zip(header, zip(*rows, strict=True), strict=True))
     taken = {name.casefold() for name in (*header, *columns, WRITTEN)}
     others = {name: [*map(_cell, cells)] for name, cells in data.others.items() if name.casefold() not in taken}

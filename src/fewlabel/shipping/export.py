@@ -47,7 +47,7 @@ class Exported:
     agreement: float | None  # the share of them that get the full predictor's label
 
     def __str__(self) -> str:
-        wrote = f"Wrote an ONNX predictor of {self.megabytes:,.1f} MB to {self.folder}; example.py shows its use."
+        wrote = f"Wrote an ONNX predictor of {self.megabytes:,.2f} MB to {self.folder}; example.py shows its use."
         if self.agreement is None:
             return f"{wrote}\nTo compare it with the full predictor, give some items (items=, or --items)."
         return f"{wrote}\nIt agrees with the full predictor on {self.agreement:.1%} of {self.compared:,} items."
