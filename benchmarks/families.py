@@ -3,12 +3,14 @@
 families.py newcomers   a task with no labels, or four, beside the others' pooled logistic regression
 families.py total       `select(total=)` against an equal share of random labels, with the same model
 families.py numbers     against statsmodels' MixedLM, with five labels a task (`make peers`)
-families.py scale       1,000 tasks of 100 items with 10 labels each, shared and separate
+families.py scale       1,000 tasks of 100 items with 10 labels each, beside the source in --release
 """
 
 import argparse
-import resource
-import time
+import os
+import subprocess
+import sys
+import tempfile
 import warnings
 
 import numpy as np
@@ -97,25 +99,23 @@ def numbers(seeds):
         print(f"{name}: squared error {excess} over MixedLM's best structure", flush=True)
 
 
-def at_scale(_):
-    rng = np.random.default_rng(0)
-    for tasks, separate in ((250, False), (1000, False), (1000, True)):
+def at_scale(release):
+    """The commands, each in a process of its own."""
+    rng, sources = np.random.default_rng(0), [(250, None), (1000, None), *([(1000, release)] if release else [])]
+    for tasks, source in sources:
         frame = pd.DataFrame(rng.normal(size=(100 * tasks, 10))).add_prefix("x")
         frame["task"] = np.repeat(np.arange(tasks), 100)
         y = np.where(frame.x0 + frame.x1 + rng.normal(size=tasks)[frame.task] > 0, "yes", "no")
-        labels, times = Labels({row: str(y[row]) for row in range(len(y)) if row % 100 < 10}), []
-        for job in (
-            lambda m, given: m.predict(given),
-            lambda m, given, n=tasks: m.ask(given, dict.fromkeys(range(n), 2)),
-        ):
-            start = time.process_time()
-            job(model_of(frame, "classes", separate=separate), labels)
-            times.append(time.process_time() - start)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(
-            f"{tasks} tasks, separate={separate}: predict {times[0]:.0f} s, select {times[1]:.0f} s, {peak:.1f} GB",
-            flush=True,
-        )
+        environment = os.environ | ({"PYTHONPATH": source} if source else {})
+        with tempfile.TemporaryDirectory() as folder:
+            frame.assign(label=np.where(frame.index % 100 < 10, y, "")).to_csv(f"{folder}/pool.csv", index=False)
+            for job in ("predict pool.csv", "select pool.csv -n 2"):
+                words = [sys.executable, "-m", "fewlabel", *job.split(), "--task", "task"]
+                child = subprocess.Popen(words, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+                _, status, used = os.wait4(child.pid, 0)
+                assert status == 0
+                cost = f"{used.ru_utime + used.ru_stime:.0f} CPU seconds, {used.ru_maxrss / 1e6:.2f} GB"
+                print(f"{tasks} tasks{', the release' * bool(source)}: {words[3]} {cost}", flush=True)
 
 
 if __name__ == "__main__":
@@ -123,6 +123,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--release", help="the absolute path of a folder that holds an earlier fewlabel package")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    parts[options.part](range(options.seeds))
+    parts[options.part](options.release if options.part == "scale" else range(options.seeds))

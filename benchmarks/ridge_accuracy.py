@@ -17,6 +17,13 @@ STRUCTURES = ("intercepts", "independent slopes", "correlated slopes")
 SETS = {"computers.csv": ("person", "rating", ["profile"]), "exam.csv": ("school", "score", [])}
 
 
+class WithoutStandardErrors(MixedLM):
+    """Predictions need no Hessian, which takes minutes with a dozen correlated slopes."""
+
+    def hessian(self, params):
+        return -np.eye(self.k_params), False
+
+
 def mixed_model(x, y, tasks, slopes, structure):
     """A function that predicts from a new task's context by the best linear unbiased predictor."""
     # A category that these tasks lack would make the fixed effects singular.
@@ -27,7 +34,7 @@ def mixed_model(x, y, tasks, slopes, structure):
         if structure == "independent slopes"
         else None
     )
-    fit = MixedLM(y, x[:, fixed], tasks, z).fit(free=free, method="bfgs", maxiter=60)
+    fit = WithoutStandardErrors(y, x[:, fixed], tasks, z).fit(free=free, method="bfgs", maxiter=60)
     columns = [0] if structure == "intercepts" else slopes
 
     def predict(context_x, context_y, query_x):
