@@ -36,17 +36,12 @@ class Embedder:
         source = self.source
         return key_of(source.version, source.fingerprint, source.prompt, source.backend, self.modality, self.image_size)
 
-    def embed(self, column: Column, workers: Map = map) -> Outputs:
-        """The outputs for each item, encoding those that the cache lacks.
-
-        Args:
-            column: Texts or images.
-            workers: Runs a function on each part of the items. By default, those of `context.encoding`.
-        """
+    def embed(self, column: Column) -> Outputs:
+        """The outputs for each text or image. What the cache lacks is encoded on `context.encoding`'s workers."""
         self.source.folder(self.modality)  # a model that has changed is named now, and not at the first new item
         if not current.get().cached:
             return self.encode(list(column.values))
-        workers = current.get().workers if workers is map else workers
+        workers = current.get().workers
         return cached_outputs(self.key, column.digests, lambda rows: self._in_parts(column.values, rows, workers))
 
     def encode(self, items: Sequence) -> Outputs:

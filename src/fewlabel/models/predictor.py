@@ -118,7 +118,8 @@ class Predictor:
     def examples(self) -> dict[Any, Tensor]:
         """The features of each class's examples."""
         x, y = self._examples["x"], self._examples["y"]
-        members = Examples(x[None], y[None], x.new_ones(1, len(x), dtype=torch.bool), len(self.classes_)).one_hot()[0].T
+        examples = Examples(x[None], y[None], x.new_ones(1, len(x), dtype=torch.bool), len(self.classes_))
+        members = examples.one_hot()[0].T[: len(self.classes_)]  # before any tag is known, a column stands in for them
         return {name: x[rows] for name, rows in zip(self.classes_.tolist(), members, strict=True) if rows.any()}
 
     @property

@@ -1,6 +1,5 @@
 """Serving a saved predictor at an address."""
 
-import socket
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,7 +46,6 @@ def serve(
 
         if not isinstance(predictor := load(folder, encoder=encoder), Predictor):
             raise FewlabelError(f"{folder} holds a model or a policy, which has no labels to predict from. {cure}")
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms
         log.setLevel("WARNING")  # the reader would describe every request
         app = make_app(Service(predictor, device), host, token)
         config = uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", limit_concurrency=MOST_CONNECTIONS)

@@ -9,7 +9,6 @@ import torch
 
 from fewlabel.data.inputs import Column, Inputs
 from fewlabel.encoders import columns
-from fewlabel.encoders.embedding import Map
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.views import words
 from fewlabel.views.layout import RowLayout, View, ViewType
@@ -40,19 +39,17 @@ class ViewReader:
         given = encoder.matched(inputs)
         room = {name: words.room_for(column.values) for name, column in given.items() if column.type == "text"}
         cycles = {name: _cycles(column.values) for name, column in given.items() if column.type == "date"}
-        parts = _ordered(_parts(encoder, inputs.take(np.arange(1)), room, cycles, device, map))
+        parts = _ordered(_parts(encoder, inputs.take(np.arange(1)), room, cycles, device))
         stops = np.cumsum([part.values.shape[1] for part in parts]).tolist()
         views = (View(p.name, p.column, p.type, *span) for p, *span in zip(parts, [0, *stops], stops, strict=False))
         return cls(RowLayout(tuple(views), sum(part.values.shape[1] for part in parts if part.in_vector)))
 
-    def __call__(
-        self, encoder: Encoder, inputs: Inputs, device: torch.device | str = "cpu", workers: Map = map
-    ) -> torch.Tensor:
+    def __call__(self, encoder: Encoder, inputs: Inputs, device: torch.device | str = "cpu") -> torch.Tensor:
         """[N, width] float32, on the CPU."""
         room = {view.column: view.width for view in self.layout.of_type("words")}
         names = {view.name for view in self.layout.views}
         cycles = {column: [c for c in CYCLES if f"{column}: {c}" in names] for column in encoder.schema}
-        values = [part.values for part in _ordered(_parts(encoder, inputs, room, cycles, device, workers))]
+        values = [part.values for part in _ordered(_parts(encoder, inputs, room, cycles, device))]
         return torch.from_numpy(values[0] if len(values) == 1 else np.hstack(values, dtype=np.float32))
 
     def to_json(self) -> dict[str, Any]:
@@ -68,12 +65,7 @@ def _ordered(parts: Iterator[Part]) -> list[Part]:
 
 
 def _parts(
-    encoder: Encoder,
-    inputs: Inputs,
-    room: dict[str, int],
-    cycles: dict[str, list[str]],
-    device: torch.device | str,
-    workers: Map,
+    encoder: Encoder, inputs: Inputs, room: dict[str, int], cycles: dict[str, list[str]], device: torch.device | str
 ) -> Iterator[Part]:
     given = encoder.matched(inputs)
     # Columns beside an embedding stay out of the vector, where an irrelevant one would blur the clusters.
@@ -82,7 +74,7 @@ def _parts(
         # A bare list of texts, such as the classes' names, stands in for every column of text.
         column = given.get(name) or next(iter(given.values()))
         if type in encoder.sources:
-            yield from _pretrained(encoder, name, column, device, workers)
+            yield from _pretrained(encoder, name, column, device)
             if type == "text":
                 yield Part(f"{name}: words", name, "words", words.term_numbers(column.values, room[name]))
             continue
@@ -101,10 +93,8 @@ def _is_embedding(column: Column) -> bool:
     return column.type == "vector" and column.values.shape[1] >= columns.EMBEDDING_WIDTH
 
 
-def _pretrained(
-    encoder: Encoder, name: str, column: Column, device: torch.device | str, workers: Map
-) -> Iterator[Part]:
-    outputs = dict(encoder.embedder(column.type, device).embed(column, workers))
+def _pretrained(encoder: Encoder, name: str, column: Column, device: torch.device | str) -> Iterator[Part]:
+    outputs = dict(encoder.embedder(column.type, device).embed(column))
     embedding = outputs.pop(column.type)
     if column.type == "text" and encoder.text_centre is not None:
         embedding = embedding - np.array(encoder.text_centre, np.float32)

@@ -33,11 +33,13 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
             f"such as {secrets.token_hex(16)}."
         )
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise FewlabelError(
             f"Cannot listen on {host}: {error.strerror}. Choose another --port or --host (port=, host=)."
         ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms
+    return listener
 
 
 def address(listener: socket.socket, host: str, token: str | None) -> str:
