@@ -7,8 +7,10 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 demo: .venv/installed
 	$(BIN)/fewlabel demo
 
+# Linear algebra takes other paths on two threads, so the tests of the models run again on two.
 test: browser
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=2 $(BIN)/pytest tests/models tests/learners tests/released
 
 # For the page's tests, which skip if there is none. FEWLABEL_CHROMIUM names one that is not on PATH.
 browser: .venv/installed

@@ -14,7 +14,7 @@ from fewlabel.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
-torch.set_num_threads(1)  # the tensors here are too small to share out
+torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", 1)))  # `make test` runs on one, and in part on two
 
 
 @pytest.fixture(autouse=True)

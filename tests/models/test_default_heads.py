@@ -85,11 +85,12 @@ def test_a_predictor_saves_and_pickles_with_its_numbers(table, kind):
 def test_the_number_of_threads_changes_nothing(blobs):
     """A batch of pools with over 150 labels each is where MKL's batched LU went wrong."""
     data, curves = blobs(classes=2, each=250, width=64, spread=4.0), []
+    usual = torch.get_num_threads()
     for threads in (1, 2):
         torch.set_num_threads(threads)
         curves.append(
             fewlabel.evaluate(data, labels=[200], strategies=["random"], episodes=2, head="pool").random_curve
         )
-    torch.set_num_threads(1)
+    torch.set_num_threads(usual)
     np.testing.assert_allclose(*curves, atol=0.011)
     assert curves[1][-1][1] > 0.95

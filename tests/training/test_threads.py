@@ -3,6 +3,10 @@ import subprocess
 import sys
 
 import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fewlabel
+from fewlabel.threads import one_blas_thread
 
 # In a process of its own, because MKL remembers that its threads were set. Its batched LU broke past 150 rows.
 SCRIPT = """
@@ -28,3 +32,16 @@ def test_results_are_the_same_on_one_thread_and_on_two():
     one, two = np.loadtxt(done.stdout.splitlines())
     assert one[0] > 0.8
     np.testing.assert_allclose(two, one, atol=0.002)
+
+
+def test_the_users_own_limit_on_threads_comes_back_when_the_last_fit_ends():
+    def limits():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    task = fewlabel.ActiveTask(np.eye(5), kind="number")
+    task.tell({0: 1.0, 1: 2.0})
+    with threadpool_limits(2, "blas"):
+        with one_blas_thread:
+            task.ask(1)
+            assert limits() == {1}
+        assert limits() == {2}

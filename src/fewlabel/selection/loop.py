@@ -18,6 +18,7 @@ from fewlabel.models.pipeline import Pipeline, predict
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import marked, rows_of
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.threads import one_blas_thread
 
 Oracle: TypeAlias = Callable[[Tensor], Tensor]  # rows [B, n] to their labels
 
@@ -68,6 +69,7 @@ class Loop:
         self._adapted: Adapted | None = None
 
     @torch.no_grad()
+    @one_blas_thread
     def ask(self, n: int, among: Tensor | None = None) -> Tensor:
         """Take the next n rows of each pool, optionally from `among` [B, M] only."""
         eligible, outlook = self.eligible() if among is None else self.eligible() & among, self.outlook()
@@ -125,6 +127,7 @@ class Loop:
         return labelled if self.hints is None else labelled.joined(self.hints)
 
     @torch.no_grad()
+    @one_blas_thread
     def fit(self) -> Fitted:
         if self._fitted is None:
             self._fitted = self.head.fit(self.survey, self.examples())

@@ -13,6 +13,7 @@ from typing import Any
 from fewlabel.errors import FewlabelError, require_at_least
 from fewlabel.files import StrPath, write_atomically
 from fewlabel.progress import track
+from fewlabel.threads import one_blas_thread
 
 FORMAT = 1
 CONNECT_SECONDS = 10
@@ -82,6 +83,7 @@ def _read(file: Path) -> Any:
         return [json.loads(file.read_bytes())["result"]]
 
 
+@one_blas_thread
 def _run_trial(function: Callable[[Any], Any], numbered: tuple[int, Any]) -> tuple[int, str]:
     import torch
 

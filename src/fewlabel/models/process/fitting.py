@@ -9,12 +9,14 @@ from fewlabel.models.process.evidence import Evidence
 from fewlabel.models.process.kernel import Hyperparameters, Kernel
 from fewlabel.models.process.regression import Regression, RegressionState
 from fewlabel.models.process.scaling import Scaling
+from fewlabel.threads import one_blas_thread
 from fewlabel.views.layout import RowLayout
 
 FEWEST_FOR_TREES = 16  # labels
 MOST_OUTPUTS_FOR_TREES = 32
 
 
+@one_blas_thread
 def fit_process(
     layout: RowLayout, scaling: Scaling, rows: np.ndarray, targets: np.ndarray, known: Hyperparameters | None = None
 ) -> tuple[Regression, float]:

@@ -9,6 +9,7 @@ from fewlabel.models.forest import Forest
 from fewlabel.models.process.kernel import UNUSUAL, Hyperparameters, Kernel
 from fewlabel.models.process.posterior import CHUNK, Posterior
 from fewlabel.models.process.scaling import Scaled, Scaling, principal
+from fewlabel.threads import one_blas_thread
 from fewlabel.views.layout import RowLayout
 
 
@@ -33,6 +34,7 @@ class Regression:
     state: RegressionState
 
     @cached_property
+    @one_blas_thread
     def posterior(self) -> Posterior:
         state = self.state
         return Posterior(Kernel(self.layout), state.hyperparameters, self.scaled(state.rows), state.targets)
@@ -45,9 +47,11 @@ class Regression:
     def noise(self) -> float:
         return float(self.state.hyperparameters.noise * self.state.scale**2)
 
+    @one_blas_thread
     def scaled(self, rows: np.ndarray) -> Scaled:
         return self.state.scaling(self.layout, rows)
 
+    @one_blas_thread
     def means(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The process's and the forest's, [n, outputs] each. Without a forest, the process stands in for it."""
         if self.is_empty:
@@ -58,6 +62,7 @@ class Regression:
             forest.append(self.state.forest(items.table, process[-1]) if self.state.forest else process[-1])
         return self._unscaled(np.vstack(process)), self._unscaled(np.vstack(forest))
 
+    @one_blas_thread
     def variance(self, rows: np.ndarray) -> np.ndarray:
         """[n], of a new label."""
         if self.is_empty:
@@ -65,6 +70,7 @@ class Regression:
         spread = np.concatenate([self.posterior.variance(items) for items in self._chunks(rows)])
         return spread * self.state.scale**2 + self.noise
 
+    @one_blas_thread
     def covariance(self, rows: np.ndarray) -> np.ndarray:
         """[n, n], of the true values."""
         items, given = self.scaled(rows), self.state.hyperparameters

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fewlabel.threads import one_blas_thread
 from fewlabel.views.layout import RowLayout, View
 from fewlabel.views.words import NO_TERM
 
@@ -40,6 +41,7 @@ class Scaling:
     rarity: np.ndarray  # [V] their inverse document frequency
 
     @classmethod
+    @one_blas_thread
     def of(cls, layout: RowLayout, pool: np.ndarray) -> "Scaling":
         """From a sample [N, W] of the pool."""
         numbers = _number_features(layout)
