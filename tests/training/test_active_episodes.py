@@ -48,26 +48,36 @@ def test_the_picks_are_algorithm_1_and_the_top_of_one_ranking(blobs, episodes, m
     data, layer = blobs(5, width=2, spread=1.0), nn.Linear(2, 2, bias=False)
     layer.weight.data = torch.eye(2) / 4
     options = {"context_strategy": "entropy", "query_strategy": "entropy", "context_size": 8, "lr": 0}
-    fewlabel.train(data, backbone=layer, standardize=False, **SMALL | options)
+    fewlabel.train(data, backbone=layer, standardize=False, balanced=False, **SMALL | options)
 
-    def ranking(pool, labelled):
+    def are_the_top(picks, pool, labelled):
+        """By their entropies, since those that differ only by rounding are ties."""
         x, y = data.x.astype(float) / 4, data.y[labelled]
         prototypes = np.array([x[labelled][y == name].mean(0) for name in set(y)])
-        rest = np.setdiff1d(pool[pool >= 0], labelled)
-        return rest[np.argsort(-entropy(softmax(-((x[rest, None] - prototypes) ** 2).sum(-1), 1), axis=1))].tolist()
+        doubt = entropy(softmax(-((x[:, None] - prototypes) ** 2).sum(-1), 1), axis=1)
+        top = np.sort(doubt[np.setdiff1d(pool[pool >= 0], labelled)])[-len(picks) :]
+        return np.allclose(np.sort(doubt[picks]), top, rtol=1e-5)
 
     for pool, (context, queries) in zip(candidates, episodes, strict=True):
         informed = [n for n in range(8) if len(set(data.y[context[:n]])) > 1]
-        assert informed and [context[n] for n in informed] == [ranking(pool, context[:n])[0] for n in informed]
-        assert set(queries) == set(ranking(pool, context)[:6])
+        assert informed and all(are_the_top([context[n]], pool, context[:n]) for n in informed)
+        assert len(queries) == 6 and are_the_top(queries, pool, context)
+
+
+@pytest.mark.parametrize(
+    ("context", "query", "sample"), [("entropy", "random", None), ("random", "entropy", None), ("auto", "entropy", 9)]
+)
+def test_balanced_episodes_are_stratified_whatever_picks_them(blobs, episodes, context, query, sample):
+    data, options = blobs(3), {"context_strategy": context, "query_strategy": query, "query_sample": sample}
+    fewlabel.train(data, **SMALL | options | {"context_size": 6, "query_size": 9, "steps": 1})
+    counts = [[np.unique(data.y[side], return_counts=True)[1].tolist() for side in sides] for sides in episodes]
+    assert counts == [[[2, 2, 2], [3, 3, 3]]] * 2
 
 
 def test_the_59_trick_lies_between_random_and_the_top(blobs, episodes):
-    data = blobs(5, each=60, spread=2.0)
+    data, options = blobs(5, each=60, spread=2.0), {"steps": 1, "query_size": 20, "balanced": False}
     for sample in (None, 1000, 59, 1):
-        fewlabel.train(
-            data, **SMALL | {"steps": 1, "query_strategy": "entropy", "query_sample": sample, "query_size": 20}
-        )
+        fewlabel.train(data, query_strategy="entropy", query_sample=sample, **SMALL | options)
     top, everything, trick, single = (set(queries) for _, queries in episodes[::2])
     assert everything == top and 20 > len(trick & top) > len(single & top) + 5
 
@@ -79,6 +89,21 @@ def test_disjoint_episodes_reuse_items_only_when_they_run_out(blobs, strategy):
     assert (history.labels_used, history.reused_share) == (200, 0)
     history = fewlabel.train(blobs(5, each=40), **options | {"steps": 20}).history
     assert (history.labels_used, history.reused_share) == (200, 0.5)
+
+
+@pytest.mark.parametrize("strategy", ["random", "entropy"])
+@pytest.mark.parametrize("runs_out", ["candidate set", "class", "task", "side"])
+def test_disjoint_episodes_go_where_unused_items_are_left(blobs, strategy, runs_out):
+    tasks = fewlabel.linear_tasks(16, 20)
+    data, options = {
+        "candidate set": (blobs(8, each=40), {"balanced": False}),
+        "class": (blobs(16, each=20), {"ways": 2}),
+        "task": (tasks, {"learner": "maml"}),
+        "side": (fewlabel.Dataset(tasks.x, tasks.y, tasks.task, time=np.arange(320)), {"learner": "maml"}),
+    }[runs_out]
+    options |= {"disjoint": True, "query_strategy": strategy, "context_size": 10, "query_size": 10, "inner_lr": 0.01}
+    history = fewlabel.train(data, **SMALL | options | {"steps": 5}).history
+    assert (history.labels_used, history.reused_share) == (200, 0)
 
 
 def test_selection_embeds_each_candidate_once(blobs):

@@ -27,6 +27,10 @@ class Episodes:
     context: np.ndarray  # [B, M]
     query: np.ndarray  # [B, Q]
 
+    @property
+    def rows(self) -> np.ndarray:
+        return np.hstack([self.context, self.query])
+
 
 class Strata:
     """Disjoint sets of rows, such as tasks or their classes, sampled many at a time."""
@@ -105,7 +109,10 @@ class EpisodeSampler:
         balanced: bool = True,
         avoid: np.ndarray | None = None,
     ) -> Episodes:
-        """Episodes of these sizes, or as near as their tasks allow. Only the context can be imbalanced."""
+        """Episodes of these sizes, or as near as their tasks allow. Only the context can be imbalanced.
+
+        Rows to `avoid` [N] come last: in their class, and in an imbalanced context.
+        """
         tasks = self._tasks(count, rng)
         strata = self.strata_of.shuffled(tasks, self.ways, rng, None) if self.by_class else tasks[:, None]
         asked, held = _even(context_size, strata != NO_ROW), _even(query_size, strata != NO_ROW)
@@ -122,7 +129,15 @@ class EpisodeSampler:
             drawn = self.sides[0].shuffled(strata, held.max() + asked.max(), rng, avoid)
             query = drawn[..., : held.max()]
             context = np.take_along_axis(drawn, held[..., None] + np.arange(asked.max()), -1)
-        return Episodes(tasks, _flatten(context, asked, None if balanced else rng), _flatten(query, held, None))
+        context = _flatten(context, asked, None if balanced else rng)
+        if avoid is not None and not balanced:
+            late = avoid[context] | (context == NO_ROW)
+            context = np.take_along_axis(context, late.argsort(axis=1, kind="stable"), 1)
+        return Episodes(tasks, context, _flatten(query, held, None))
+
+    def spare(self, avoid: np.ndarray) -> int:
+        """The rows that are not to be avoided, on the side that has fewer."""
+        return min(int((~avoid[side.rows[:-1]]).sum()) for side in self.sides)
 
     def _tasks(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """No task comes twice before each has come once."""

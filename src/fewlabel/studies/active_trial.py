@@ -95,9 +95,8 @@ class MetaTest:
         context, rng = np.full_like(self.queries, NO_ROW), np.random.default_rng(self.seed)
         for part in (slice(start, start + together) for start in range(0, len(context), together)):
             real = self.pools[part] != NO_ROW
-            selector = ActiveSelector(
-                self.pools[part], real, self.oracle, pipeline, features[torch.from_numpy(places[part])], rng
-            )
+            pools = features[torch.from_numpy(places[part])]
+            selector = ActiveSelector(self.pools[part], real, self.oracle, pipeline, pools, rng, False)
             rows = selector.context(strategy, real, self.sizes[part])
             context[part, : rows.shape[1]] = rows
         return context

@@ -10,11 +10,15 @@ from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.base import Strategy
-from fewlabel.training.oracle import Oracle
+from fewlabel.training.oracle import Oracle, renumber
 
 
 class ActiveSelector:
-    """Picks the context, then the queries, from a batch of candidate sets, through the labelling loop."""
+    """Picks the context, then the queries, from a batch of candidate sets, through the labelling loop.
+
+    `stratified` picks have as many of each class as the first candidates, which take turns. That reads classes which
+    nobody has paid for, as any balanced episode does.
+    """
 
     def __init__(
         self,
@@ -24,44 +28,66 @@ class ActiveSelector:
         pipeline: Pipeline,
         features: Tensor,
         rng: np.random.Generator,
+        stratified: bool,
     ) -> None:
         self.rows, self.oracle, self.rng = rows, oracle, rng
+        strata = renumber(oracle.values[rows], real) if stratified else np.zeros_like(rows)
+        self.strata = strata == np.arange(strata.max() + 1)[:, None, None]  # [strata, B, M]
         mask = torch.as_tensor(real, device=features.device)
         self.loop = Loop(pipeline, features, mask, oracle.kind, make_strategy("random", None), rng)
         self.seen: list[dict[int, int]] = [{} for _ in rows]  # each episode's classes, numbered as they appear
 
     def context(self, strategy: str | Strategy, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Algorithm 1: the model adapts again after each label."""
+        quotas = self._quotas(among, sizes)
         if strategy == "random":
-            picks = [self._first(among, sizes[:, None])]
-            self.loop.tell(picks[0], self._labels(picks[0]))
-        else:
-            self.loop.use(make_strategy(strategy, self.oracle.kind))
-            picks = []
-            for taken in range(sizes.max()):
-                picks.append(self.loop.ask(1, self._tensor(among & (taken < sizes[:, None]))))
-                self.loop.tell(picks[-1], self._labels(picks[-1]))
-        return compact(self._rows(torch.cat(picks, 1)))
+            picks = self._first(among, quotas)
+            self.loop.tell(picks, self._labels(picks))
+            return self._rows(picks)
+        self.loop.use(make_strategy(strategy, self.oracle.kind))
+        asked = []
+        for _ in range(sizes.max()):
+            asked.append(self.loop.ask(1, self._tensor(among & self._has_room(quotas, self.loop.taken))))
+            self.loop.tell(asked[-1], self._labels(asked[-1]))
+        return compact(self._rows(torch.cat(asked, 1)))
 
-    def queries(self, strategy: str | Strategy, among: np.ndarray, size: int, sample: int | None) -> np.ndarray:
+    def queries(self, strategy: str | Strategy, among: np.ndarray, sizes: np.ndarray, sample: int | None) -> np.ndarray:
         """The top of one ranking; with `sample`, each pick is the best of that many random candidates."""
+        quotas = self._quotas(among, sizes)
         if strategy == "random":
-            return compact(self._rows(self._first(among, size)))
+            return self._rows(self._first(among, quotas))
         self.loop.use(make_strategy(strategy, self.oracle.kind))
         if sample is None:
-            return compact(self._rows(self.loop.ask(size, self._tensor(among))))
-        picks = []
-        for _ in range(size):
-            open_ = among & self.loop.eligible().cpu().numpy()
+            tops = [self._top(among & stratum, quota) for stratum, quota in zip(self.strata, quotas, strict=True)]
+            return compact(np.hstack(tops))
+        asked = []
+        for _ in range(sizes.max()):
+            open_ = self._open(among) & self._has_room(quotas, self.loop.taken & ~self.loop.labelled)
             drawn = (self.rng.random(among.shape) + ~open_).argsort(1)[:, :sample]
-            picks.append(self.loop.ask(1, self._tensor(open_) & marked(self._tensor(drawn), among.shape[1])))
-        return compact(self._rows(torch.cat(picks, 1)))
+            asked.append(self.loop.ask(1, self._tensor(open_) & marked(self._tensor(drawn), among.shape[1])))
+        return compact(self._rows(torch.cat(asked, 1)))
 
-    def _first(self, among: np.ndarray, count: np.ndarray | int) -> Tensor:
-        """Candidates come in random order, with balanced classes taking turns, so the first are a fair draw."""
-        among = among & self.loop.eligible().cpu().numpy()
-        chosen = among & (among.cumsum(1) <= count)
+    def _quotas(self, among: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """[strata, B, 1] picks."""
+        return (self.strata & among & (among.cumsum(1) <= sizes[:, None])).sum(2, keepdims=True)
+
+    def _has_room(self, quotas: np.ndarray, picked: Tensor) -> np.ndarray:
+        """[B, M], true in the strata whose quota is not filled."""
+        filled = (self.strata & picked.cpu().numpy()).sum(2, keepdims=True)
+        return (self.strata & (filled < quotas)).any(0)
+
+    def _open(self, among: np.ndarray) -> np.ndarray:
+        return among & self.loop.eligible().cpu().numpy()
+
+    def _first(self, among: np.ndarray, quotas: np.ndarray) -> Tensor:
+        """Candidates come in random order, so the first of each stratum are a fair draw."""
+        open_ = self.strata & self._open(among)
+        chosen = (open_ & (open_.cumsum(2) <= quotas)).any(0)
         return self._tensor(compact(np.where(chosen, np.arange(among.shape[1]), NO_ROW)))
+
+    def _top(self, among: np.ndarray, quota: np.ndarray) -> np.ndarray:
+        rows = self._rows(self.loop.ask(max(int(quota.max()), 1), self._tensor(among)))
+        return np.where(np.arange(rows.shape[1]) < quota, rows, NO_ROW)
 
     def _labels(self, picks: Tensor) -> Tensor:
         rows = self._rows(picks)

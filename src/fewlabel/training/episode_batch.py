@@ -23,7 +23,7 @@ class EpisodeBatch:
 
     @classmethod
     def of(cls, episodes: Episodes, oracle: Oracle) -> "EpisodeBatch":
-        rows = np.hstack([episodes.context, episodes.query])
+        rows = episodes.rows
         labels = oracle(rows)
         if oracle.kind.has_classes:
             labels = renumber(labels, rows != NO_ROW)

@@ -1,5 +1,7 @@
 """Training episodes with their labels, chosen at random or by the labelling loop."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from fewlabel.training.oracle import Oracle
 from fewlabel.training.settings import Settings
 
 CANDIDATES_PER_CLASS = 50
+DISJOINT_DRAWS = 20  # of tasks and classes, before an episode settles for used items
 
 
 def fitting_size(size: int, rows: np.ndarray, candidates: int) -> np.ndarray:
@@ -25,6 +28,18 @@ def first_rows(rows: np.ndarray, counts: np.ndarray, skipped: np.ndarray | None 
     """The first `counts` [B] of rows [B, M], after those `skipped` [B]."""
     position = np.arange(rows.shape[1]) - (0 if skipped is None else skipped[:, None])
     return compact(np.where((position >= 0) & (position < counts[:, None]), rows, NO_ROW))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Candidate sets, and the episodes that random selection takes from them."""
+
+    candidates: Episodes
+    random: Episodes
+
+    def reuse(self, used: np.ndarray) -> float:
+        rows = self.random.rows
+        return float(used[rows[rows != NO_ROW]].mean())
 
 
 class EpisodeSource:
@@ -63,16 +78,17 @@ class EpisodeSource:
 
     def random(self, count: int, oracle: Oracle, query_size: int | None = None) -> EpisodeBatch:
         """Episodes with random context and queries, whatever the strategies."""
-        return EpisodeBatch.of(self._draw(count, self.context_size, query_size or self.query_size, None), oracle)
+        return EpisodeBatch.of(self._draw(count, query_size or self.query_size).random, oracle)
 
     def training_batch(self, count: int, oracle: Oracle, pipeline: Pipeline, encoded: Tensor) -> EpisodeBatch:
         """Episodes to train on. `pipeline` holds the current model, for the strategies."""
         if not self.settings.disjoint:
-            return self._paid(self._episodes(count, oracle, pipeline, encoded), oracle)
+            draw = self._draw(count, self.query_size, active=self.settings.is_active)
+            return self._paid(self._select(draw, oracle, pipeline, encoded), oracle)
         # One at a time, so that each knows what the one before has used.
         singles = []
         for _ in range(count):
-            singles.append(self._episodes(1, oracle, pipeline, encoded))
+            singles.append(self._select(self._disjoint_draw(oracle.used), oracle, pipeline, encoded))
             self._paid(singles[-1], oracle)
         sides = ([e.context[0] for e in singles], [e.query[0] for e in singles])
         return EpisodeBatch.of(Episodes(np.concatenate([e.tasks for e in singles]), *map(padded, sides)), oracle)
@@ -82,16 +98,35 @@ class EpisodeSource:
         self.slots += int((batch.rows != NO_ROW).sum())
         return batch
 
-    def _draw(self, count: int, context_size: int, query_size: int, used: np.ndarray | None) -> Episodes:
-        avoid = None if used is None else used[self.rows]
-        balanced = self.settings.balanced or not self.sampler.by_class
-        if balanced or self.sampler.separate or query_size == 0:
+    def _disjoint_draw(self, used: np.ndarray) -> Draw:
+        """One episode that needs no used item, or else the one that needs fewest. Every mode draws alike."""
+        avoid, draws = used[self.rows], []
+        for _ in range(DISJOINT_DRAWS if self.sampler.spare(avoid) >= self.context_size else 1):
+            draws.append(self._draw(1, self.query_size, avoid, self.settings.is_active))
+            if not draws[-1].reuse(used):
+                break
+        return min(draws, key=lambda draw: draw.reuse(used))
+
+    def _draw(self, count: int, query_size: int, avoid: np.ndarray | None = None, active: bool = False) -> Draw:
+        balanced, separate = self.settings.balanced or not self.sampler.by_class, self.sampler.separate
+
+        def sample(context_size: int, query_size: int) -> Episodes:
             drawn = self.sampler.draw(count, context_size, query_size, self.rng, balanced=balanced, avoid=avoid)
             return Episodes(drawn.tasks, self.rows[drawn.context], self.rows[drawn.query])
-        pools = self._draw(count, self.candidates, 0, used)
-        rows = pools.context
-        sizes = np.minimum(self._sizes(rows, context_size, query_size), self._most(context_size, rows))
-        return Episodes(pools.tasks, first_rows(rows, sizes), first_rows(rows, self._most(query_size, rows), sizes))
+
+        if not active and (balanced or separate):  # the sampler's own episodes need no candidates
+            episodes = sample(self.context_size, query_size)
+            return Draw(episodes, episodes)
+        if separate:  # where time or groups keep the two sides apart, each has candidates of its own
+            pools = sample(self.candidates, self.candidates)
+            context = first_rows(pools.context, self._most(self.context_size, pools.rows))
+            query = first_rows(pools.query, self._most(query_size, pools.rows))
+        else:
+            pools = sample(self.candidates, 0)
+            rows = pools.context
+            sizes = np.minimum(self._sizes(rows, self.context_size, query_size), self._most(self.context_size, rows))
+            context, query = first_rows(rows, sizes), first_rows(rows, self._most(query_size, rows), sizes)
+        return Draw(pools, Episodes(pools.tasks, context, query))
 
     def _most(self, size: int, rows: np.ndarray) -> np.ndarray:
         return fitting_size(size, rows, self.candidates) if self.settings.candidates else np.full(len(rows), size)
@@ -102,33 +137,23 @@ class EpisodeSource:
         available = (candidates != NO_ROW).sum(1)
         return np.clip(available * context_size // (context_size + query_size), 1, context_size)
 
-    def _episodes(self, count: int, oracle: Oracle, pipeline: Pipeline, encoded: Tensor) -> Episodes:
-        settings, used = self.settings, oracle.used if self.settings.disjoint else None
+    def _select(self, draw: Draw, oracle: Oracle, pipeline: Pipeline, encoded: Tensor) -> Episodes:
+        """The strategies pick the context and then the queries, as many of each as random selection takes."""
+        settings, rows = self.settings, draw.candidates.rows
         if not settings.is_active:
-            return self._draw(count, self.context_size, self.query_size, used)
-        return self._active_episodes(count, used, oracle, pipeline, encoded)
-
-    def _active_episodes(
-        self, count: int, used: np.ndarray | None, oracle: Oracle, pipeline: Pipeline, encoded: Tensor
-    ) -> Episodes:
-        """Draw candidate sets, and let the strategies pick the context and then the queries."""
-        settings, separate = self.settings, self.sampler.separate
-        pools = self._draw(count, self.candidates, self.candidates if separate else 0, used)
-        rows = np.hstack([pools.context, pools.query])
+            return draw.random
         real = rows != NO_ROW
-        if used is not None:  # used items are offered only once too few others are left
-            fresh = real & ~used[rows]
-            real = np.where(fresh.sum(1, keepdims=True) >= self.context_size + self.query_size, fresh, real)
-        # Where time or groups keep the two sides apart, each has candidates of its own.
-        early = np.arange(rows.shape[1]) < pools.context.shape[1]
-        for_context, for_queries = real & early, real & ~early if separate else real
-        sizes = self._sizes(np.where(real, rows, NO_ROW), self.context_size, 0 if separate else self.query_size)
-        sizes = np.minimum(sizes, self._most(self.context_size, rows))
+        if settings.disjoint and not draw.reuse(oracle.used):
+            real &= ~oracle.used[rows]
+        early = np.arange(rows.shape[1]) < draw.candidates.context.shape[1]
+        for_context, for_queries = real & early, real & ~early if self.sampler.separate else real
+        context_sizes, query_sizes = ((side != NO_ROW).sum(1) for side in (draw.random.context, draw.random.query))
 
-        selector = ActiveSelector(rows, real, oracle, pipeline, gather_features(pipeline, encoded, rows), self.rng)
-        context = selector.context(settings.context_strategy, for_context, sizes)
-        query = selector.queries(settings.query_strategy, for_queries, self.query_size, settings.query_sample)
-        return Episodes(pools.tasks, context, first_rows(query, self._most(self.query_size, rows)))
+        features, stratified = gather_features(pipeline, encoded, rows), settings.balanced and self.sampler.by_class
+        selector = ActiveSelector(rows, real, oracle, pipeline, features, self.rng, stratified)
+        context = selector.context(settings.context_strategy, for_context, context_sizes)
+        query = selector.queries(settings.query_strategy, for_queries, query_sizes, settings.query_sample)
+        return Episodes(draw.candidates.tasks, context, query)
 
 
 def padded(rows: list[np.ndarray]) -> np.ndarray:
