@@ -30,9 +30,11 @@ def command(site, monkeypatch):
     return [sys.executable, site / "bin" / "fewlabel"]
 
 
-def test_it_runs_the_demo(command):
-    assert "10 digits found" in subprocess.check_output([*command, "demo"], text=True)
-    assert Path("fewlabel-demo/report.html").stat().st_size > 10_000
+def test_it_has_the_policy_and_the_reports_template(command):
+    Path("pool.csv").write_text("a,label\n" + "".join(f"{n},{'xy'[n > 20]}\n" for n in range(40)))
+    evaluate = "evaluate pool.csv --labels 4 --strategies auto --episodes 2 --report report.html"
+    assert "auto" in subprocess.check_output([*command, *evaluate.split()], text=True)
+    assert Path("report.html").stat().st_size > 10_000
 
 
 def test_it_serves_every_file_of_the_page(command):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from fewlabel.labelling.live.answers import rename_events
+from fewlabel.labelling.live.classes import rename_events
 from fewlabel.labelling.opening import open_pool
 
 FORMATS = ["export.json", "export.min.json", "export.csv"]
