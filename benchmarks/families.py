@@ -61,13 +61,16 @@ def newcomers(seeds):
 
 
 def total(seeds, each=6):
-    """Both are scored on the half of each task that neither may label."""
+    """Both are scored on the half of each task that neither may label, and random labels take at most half the rest."""
     leads = []
     for name, frame, y, kind in everyday_sets("families"):
+        # Selection passes over the copies of a held item, which random labels could otherwise use.
+        frame, y = frame.drop_duplicates().reset_index(drop=True), y[~frame.duplicated()]
+        sizes = frame.groupby("task").task.transform("size").to_numpy()
         for seed in seeds:
             place = places(frame, seed)
-            held = place >= frame.groupby("task").task.transform("size").to_numpy() / 2
-            random = np.flatnonzero((place < each) & ~held).tolist()
+            held = place >= sizes / 2
+            random = np.flatnonzero(place < np.minimum(each, sizes / 4)).tolist()
             model, rows, budget = model_of(frame, kind, seed=seed), [], 2 * len(random) // 3
             for spent in np.linspace(0, budget, 7)[1:].astype(int):
                 labels = Labels({row: y[row] for row in rows}, skipped=frozenset(np.flatnonzero(held).tolist()))

@@ -82,3 +82,13 @@ def test_numbers_stop_when_only_noise_is_left_and_their_intervals_cover():
     assert np.mean(inside) == pytest.approx(0.9, abs=0.06) and not task.review().enough
     task.tell(dict(enumerate(data.y[:100])))
     assert task.review().enough
+
+
+@pytest.mark.parametrize(("distance", "code"), [(8, "good"), (0.3, "thin classes")])
+def test_a_class_with_two_labels_holds_up_the_advice_only_while_it_is_in_doubt(distance, code):
+    y = np.repeat([0, 1, 2], 100)
+    x = np.random.default_rng(0).normal(size=(300, 64)) + 8 * np.eye(64)[np.minimum(y, 1)]
+    x[y == 2, 2:6] += distance
+    task = ActiveTask(x)
+    task.tell({row: y[row] for row in [*range(20), *range(100, 120), 200, 201]})
+    assert task.review().reason.code == code

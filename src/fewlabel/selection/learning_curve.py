@@ -13,8 +13,9 @@ from torch import Tensor
 from fewlabel.learners.beliefs import Beliefs, ClassBeliefs, NumberBeliefs, TagBeliefs
 from fewlabel.selection.audit import rounded
 
-# Both as benchmarks/stop_advice.py bears them out.
-NEXT_GAIN = 1.0  # what the next doubling adds, for each point that the last one did
+# All as benchmarks/stop_advice.py bears them out.
+STEEP_UNTIL = 4  # labels a class. Up to there a doubling adds what the last one did, and then less, by the square root
+UNSEEN_GAIN = 0.3  # over the number of labels: what a few of them cannot show yet
 DOUBT_AT_ONE_LABEL, LEAST_DOUBT = 0.8, 0.03  # of the estimate, as half the width of its range
 ERROR = "root mean squared error"
 
@@ -57,11 +58,12 @@ class LearningCurve:
         expected: Any
         match now:
             case ClassBeliefs():
-                metric, expected, chance = "accuracy", _expected_of_classes, 1 / max(int(now.seen().sum()), 2)
+                ways = max(int(now.seen().sum()), 2)
+                metric, expected, chance = "accuracy", _expected_of_classes, 1 / ways
             case TagBeliefs():
-                metric, expected, chance = "micro F1", _expected_of_tags, 0.0
+                metric, expected, chance, ways = "micro F1", _expected_of_tags, 0.0, now.probabilities().shape[-1]
             case _:
-                metric, expected, chance = ERROR, _expected_of_numbers, 0.0
+                metric, expected, chance, ways = ERROR, _expected_of_numbers, 0.0, 2
         points = [Point(count, *expected(then, now)) for count, then in sorted(beliefs.items())]
         value, skill = points[-1].value, (points[-1].score - chance) / (1 - chance)
         if metric == ERROR:
@@ -70,16 +72,23 @@ class LearningCurve:
             doubt *= 2 * (value * (1 - value) + 0.01) ** 0.5
             low, high = max(value - doubt, 0), min(value + doubt, 1)
         last_gain = points[-1].score - points[-2].score if len(points) > 1 else 1.0
-        return cls(metric, points, low, high, float(np.clip(NEXT_GAIN * last_gain, 0, 1 - points[-1].score)), skill)
+        gain = max(last_gain, 0) * min(STEEP_UNTIL * ways / labels, 1) ** 0.5 + UNSEEN_GAIN / labels
+        return cls(metric, points, low, high, min(gain, 1 - points[-1].score), skill)
 
 
-def _expected_of_classes(then: Beliefs, now: ClassBeliefs) -> tuple[float, float]:
-    """The accuracy and macro F1 of earlier predictions, if today's probabilities are true."""
-    assert isinstance(then, ClassBeliefs)
+def expected_f1(then: ClassBeliefs, now: ClassBeliefs) -> np.ndarray:
+    """Each class's F1 for earlier predictions, if today's probabilities are true. NaN for a class without items."""
     p, predicted = _array(now.probabilities()), _array(then.prediction())
     hits = np.bincount(predicted, p[np.arange(len(p)), predicted], p.shape[1])
     sizes = p.sum(0) + np.bincount(predicted, minlength=p.shape[1])
-    return float(hits.sum() / len(p)), float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+    return 2 * hits / np.where(sizes > 0, sizes, np.nan)
+
+
+def _expected_of_classes(then: Beliefs, now: ClassBeliefs) -> tuple[float, float]:
+    """The accuracy and the macro F1."""
+    assert isinstance(then, ClassBeliefs)
+    accuracy = now.probabilities().gather(-1, then.prediction()[..., None]).mean()
+    return float(accuracy), float(np.nanmean(expected_f1(then, now)))
 
 
 def _expected_of_tags(then: Beliefs, now: TagBeliefs) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import torch
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.kinds import CLASSES
-from fewlabel.learners.beliefs import Adapted, ClassBeliefs, TagBeliefs
+from fewlabel.learners.beliefs import Adapted, Beliefs, ClassBeliefs, TagBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.ensemble import Ensemble
 from fewlabel.models.heads.guessed import Guessed
@@ -20,7 +20,7 @@ from fewlabel.models.process.regression import Regression
 from fewlabel.selection.advice import Advice, Code
 from fewlabel.selection.audit import Audited, ErrorEstimate, Estimates
 from fewlabel.selection.guesses import GuessSource, SourceReport
-from fewlabel.selection.learning_curve import LearningCurve
+from fewlabel.selection.learning_curve import LearningCurve, expected_f1
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.reliance import column_shares, telling_words
 
@@ -28,7 +28,7 @@ FOLDS = 10  # at most; no fold hides over a tenth of the labels
 CHECKED_ITEMS = 1024
 FEWEST_LABELS, FEWEST_PER_CLASS = 15, 3
 LEVELLED_OFF = 0.01  # what twice the labels would add to the score
-GOOD_SKILL = 0.55
+GOOD_SKILL, CLEAR_F1 = 0.55, 0.95
 # A label is suspect when the others make it so unlikely that a slip is the better explanation.
 SLIP_RATE, SURE = 0.03, 0.9
 LONGEST_TEXT = 200
@@ -89,7 +89,7 @@ class Reviewer:
         beliefs, audit = self.loop.believe(self._tensor(sample)), self._audit(rows)
         earlier = {count: predict(head, self.loop.features[:, sample]) for count, head in self._earlier.items()}
         curve = LearningCurve.of(earlier | {len(self.labelled): beliefs})
-        advice = self._advice(curve)
+        advice = self._advice(curve, beliefs)
         review = Review(str(advice), advice.enough, reason=advice, **self._reliance)
         if advice.code != "one class" and len(self.labelled) > 1:
             reports = (source.report(self.classes, sample, beliefs, curve, audit) for source in self.sources)
@@ -117,13 +117,13 @@ class Reviewer:
             "suspects": [self._suspect(row, p) for row, p in wrong if self._is_suspect(row, p)],
         }
 
-    def _advice(self, curve: LearningCurve) -> Advice:
+    def _advice(self, curve: LearningCurve, beliefs: Beliefs) -> Advice:
         counts = dict(zip(self.classes, self._counts.tolist(), strict=False))
         if self.loop.all_named and (unseen := [name for name, count in counts.items() if not count]):
             return Advice("unseen classes", {"classes": unseen})
         if self.loop.kind == CLASSES and np.count_nonzero(self._counts) < 2:
             return Advice("one class")
-        if thin := [name for name, count in counts.items() if 0 < count < FEWEST_PER_CLASS]:
+        if thin := self._thin_classes(beliefs):
             return Advice("thin classes", {"classes": thin, "fewest": FEWEST_PER_CLASS})
         if len(self.labelled) < FEWEST_LABELS:
             return Advice("too few")
@@ -131,6 +131,13 @@ class Reviewer:
         return Advice(
             code, {"points": 100 * curve.gain, "inputs": "table" if self.data.inputs.is_table else "embedding"}
         )
+
+    def _thin_classes(self, beliefs: Beliefs) -> list[Any]:
+        """Selection rightly passes over a class that stands clear of the others, so that one needs no more labels."""
+        thin = (self._counts > 0) & (self._counts < FEWEST_PER_CLASS)
+        if isinstance(beliefs, ClassBeliefs) and len(self.labelled) >= FEWEST_LABELS:
+            thin &= ~(expected_f1(beliefs, beliefs)[: len(thin)] > CLEAR_F1)
+        return [name for name, is_thin in zip(self.classes, thin, strict=False) if is_thin]
 
     @cached_property
     def _earlier(self) -> dict[int, Adapted]:
