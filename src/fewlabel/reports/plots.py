@@ -142,6 +142,8 @@ def pilot_fit(plan: Plan) -> Figure:
         [line] = axes.plot(tasks, fitted, alpha=0.7)
         axes.plot(tasks, loss, "o", color=line.get_color(), label=f"{labels} labels each")
     axes.set_xticks(sorted({cell.tasks for cell in plan.measured}))
+    if plan.metric == "error rate":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     add_key(figure)
     return figure
 
