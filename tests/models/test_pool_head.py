@@ -70,3 +70,14 @@ def test_none_of_these(blobs):
     ActiveTask(data.take(slice(0, 160, 4))).predictor().save("predictor")
     unfamiliar = fewlabel.load("predictor").is_unfamiliar(data.x)
     assert unfamiliar[160:].all() and unfamiliar[:160].mean() == pytest.approx(0.05, abs=0.06)
+
+
+@pytest.mark.parametrize("head", ["pool", "auto"])
+def test_hundreds_of_noisy_classes_are_not_behind_the_nearest_mean(head):
+    rng, y = np.random.default_rng(0), np.arange(1500) % 150
+    x = rng.normal(size=(150, 64))[y] + 1.8 * rng.normal(size=(1500, 64))
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    means = x[:900].reshape(6, 150, 64).mean(0)
+    by_means = (x[900:] @ (means / np.linalg.norm(means, axis=1, keepdims=True)).T).argmax(1)
+    task = ActiveTask(fewlabel.Dataset(x, [*y[:900], *[None] * 600]), head=head)
+    assert np.mean(task.predictor().predict(x[900:]) == y[900:]) >= np.mean(by_means == y[900:]) - 0.01

@@ -26,9 +26,9 @@ class SoftClusters:
 
 def left_out_accuracy(scores: Tensor, labelled: Examples) -> Tensor:
     """[B, 1] from -2 to 2, and near 0 while few labels can be tested. `scores` [B, n, ways] did not see their label."""
-    testable = _testable(labelled)
+    tested = testable(labelled)
     right = ClassBeliefs.among(scores, labelled.present()).logits.argmax(-1) == labelled.y
-    return 4 * ((right.float() - 0.5) * testable).sum(1, keepdim=True) / (testable.sum(1, keepdim=True) + 4)
+    return 4 * ((right.float() - 0.5) * tested).sum(1, keepdim=True) / (tested.sum(1, keepdim=True) + 4)
 
 
 def left_out_means(labelled: Examples) -> Tensor:
@@ -39,7 +39,7 @@ def left_out_means(labelled: Examples) -> Tensor:
     return (dots - members) * (lengths - members * (2 * dots - 1)).clamp(min=1e-6).rsqrt()
 
 
-def _testable(labelled: Examples) -> Tensor:
+def testable(labelled: Examples) -> Tensor:
     """[B, n], 1 where the label's class has another."""
     return (labelled.counts().gather(1, labelled.y) > 1) * labelled.mask.float()
 
@@ -57,7 +57,7 @@ def task_features(graph: NeighbourGraph, labelled: Examples, left_out_kernel: Te
         "clustering": graph.standard(graph.near)[:, 0].clamp(-2, 6) - 2,
         "neighbour_distance": 2 * ((1 - near).clamp(min=1e-6) / (1 - centre)).clamp(max=1.5) - 1,
         "cosine_spread": (spread / (1 - centre)).log() + 1.5,
-        "testable_share": _testable(labelled).sum(1, keepdim=True) / labels,
+        "testable_share": testable(labelled).sum(1, keepdim=True) / labels,
         "kernel_accuracy": by_kernel,
         "kernel_lead": 3 * (by_kernel - by_mean),
     }

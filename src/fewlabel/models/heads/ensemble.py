@@ -20,6 +20,7 @@ from fewlabel.models.process.fitting import fit_process, with_forest
 from fewlabel.models.process.regression import Regression, RegressionState
 from fewlabel.models.states import restored
 from fewlabel.policy.blend_features import Evidence, blend_features, likeliest_slope
+from fewlabel.policy.many_classes import towards_clusters
 from fewlabel.policy.networks import EXPERTS, Features
 from fewlabel.views.layout import RowLayout
 
@@ -151,7 +152,7 @@ class EnsembleHead(ViewHead):
         return Ensemble([Regression(self.layout, state) for state in fit.experts.regressions], self.layout, fit)
 
     def _weighed(self, experts: Experts, scores: Tensor, real: Tensor, evidence: Features) -> EnsembleFit:
-        blend = self.policy.blend(evidence)
+        blend = towards_clusters(self.policy.blend(evidence), evidence["share_of_means"])
         logits = (scores @ blend.weights[:, None, :, None])[..., 0]
         share = _mean(ClassBeliefs.among(logits, experts.clusters.present).probabilities(), real)
         bias = -blend.rare_emphasis[:, None, None] * (share + LEAST_SHARE).log()

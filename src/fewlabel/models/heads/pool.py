@@ -17,6 +17,7 @@ from fewlabel.learners.examples import Examples, pick
 from fewlabel.models.heads.base import Head
 from fewlabel.models.states import restored
 from fewlabel.policy.head_features import SoftClusters, class_features, task_features
+from fewlabel.policy.many_classes import share_of_means, slope_of_means
 from fewlabel.policy.networks import Features
 
 DIFFUSION_RATE = 0.9
@@ -124,6 +125,9 @@ class PoolHead(Head):
         clusters = _soft_k_means(graph, labelled, sums, reach, by_kernel, how)
 
         weight, bias = self.policy.terms(task, class_features(graph, counts, sums, clusters))
+        if (share := share_of_means(labelled, task)[..., None]).any():
+            weight, bias = {name: (1 - share) * value for name, value in weight.items()}, (1 - share) * bias
+            weight["mean"] = weight["mean"] + share * slope_of_means(graph, labelled)[..., None]
         direction = _whitened_directions(structure, clusters)
         by_cosine = weight["prototype"] * clusters.prototypes + weight["mean"] * F.normalize(sums, dim=-1)
         bias = bias - (weight["prototype"] + weight["mean"] + weight["nearest"]) * graph.centre / graph.spread
@@ -143,7 +147,7 @@ class PoolHead(Head):
             vote_weight=weight["vote"].mT,
             present=labelled.present(),
         )
-        return fit, task
+        return fit, task | {"share_of_means": share[..., 0]}
 
     def bind(self, fitted: PoolFit) -> PoolFit:
         return fitted
