@@ -40,6 +40,13 @@ def test_a_skewed_price_is_positive_and_its_intervals_cover(table):
     assert np.median(np.abs(np.log(predictor.predict(table[60:]) / y[60:]))) < 0.3
 
 
+def test_a_price_far_outside_the_labels_does_not_explode(table):
+    y = np.exp(1.5 * table.x0).to_numpy()
+    far = table[:1].assign(x0=table.x0[:60].max() + 2)
+    [price] = taught(table, y, 60, kind="number").predictor().predict(far)
+    assert y[:60].max() < price <= (1 + 1.5 * 2) * y[:60].max() * np.exp(0.5**2 / 2)  # the tangent, and the spread
+
+
 def test_counts_with_zeros_are_never_negative(table):
     predictor = taught(table, table.x0.clip(lower=0).to_numpy(), 40, kind="number").predictor()
     assert predictor.predict_interval(table).min() == 0 <= predictor.predict(table).min()

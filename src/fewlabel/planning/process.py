@@ -8,7 +8,7 @@ import torch
 
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.learners.beliefs import WarpedBeliefs
-from fewlabel.models.heads.process import NumberPosterior
+from fewlabel.models.heads.process import NumberPosterior, straightened
 from fewlabel.models.heads.views import ViewHead
 from fewlabel.models.pipeline import NEW_TASK
 from fewlabel.models.process.fitting import fit_process
@@ -82,6 +82,9 @@ class ProcessTrials(TrialLearner):
             cross = covariance[:, size:, :k]  # [E, Q, k]
             weights = cross @ np.linalg.inv(covariance[:, :k, :k] + regression.noise * np.eye(k))
             predicted = mean[:, size:] + weights @ (truth - mean)[:, :k]
+            if self.logarithmic:
+                largest = truth[:, :k, 0].max(1, initial=regression.labels().max(), where=real[:, :k])
+                predicted = straightened(predicted, largest[:, None, None])
             errors.append(self._error(predicted, variance - (weights * cross).sum(2), truth[:, size:]))
         return np.array(errors) * real[:, size:]
 

@@ -135,7 +135,11 @@ def _numbers(fitted: NumberPosterior, items: Items) -> Numbers:
     fit, regression = fitted.fits.pools[0], Process(fitted.regressions[0], items)
     process, forest = regression.means()
     deviation = (regression.variance() * fit.inflation).sqrt()
-    return Numbers(process + FOREST_WEIGHT * (forest - process), deviation, bool(fit.logarithmic), float(fit.floor))
+    centre = process + FOREST_WEIGHT * (forest - process)
+    if fit.logarithmic:
+        beyond = (centre - float(fitted.regressions[0].labels().max())).maximum(0)
+        centre = centre - beyond + (beyond + 1).log()
+    return Numbers(centre, deviation, bool(fit.logarithmic), float(fit.floor))
 
 
 def _tags(fitted: TagPosterior, items: Items) -> Tags:

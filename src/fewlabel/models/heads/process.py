@@ -39,7 +39,8 @@ class NumberPosterior(ViewPosterior):
         centres, deviations = [], []
         for regression, fit, rows in zip(self.regressions, self.fits.pools, x.cpu().numpy(), strict=True):
             process, forest = regression.means(rows)
-            centres.append((process + FOREST_WEIGHT * (forest - process))[:, 0])
+            centre = (process + FOREST_WEIGHT * (forest - process))[:, 0]
+            centres.append(straightened(centre, regression.labels().max()) if fit.logarithmic else centre)
             deviations.append(np.sqrt(fit.inflation * regression.variance(rows)))
         logarithmic, floor = ([[getattr(fit, name)] for fit in self.fits.pools] for name in ("logarithmic", "floor"))
         parts = centres, deviations, logarithmic, floor
@@ -97,6 +98,12 @@ class ProcessHead(ViewHead):
         regression = with_forest(regression, smallest_leaf=1, share_of_features=1.0)
         floor = 0.0 if len(y) and y.min() >= 0 else -np.inf
         return regression, NumberFit(regression.state, np.array(logarithmic), np.array(floor), _inflation(regression))
+
+
+def straightened(logarithms: np.ndarray, largest: np.ndarray | float) -> np.ndarray:
+    """Past the largest label a prediction follows the exponential's tangent, or one odd item could be far too high."""
+    beyond = (logarithms - largest).clip(min=0)
+    return logarithms - beyond + np.log1p(beyond)
 
 
 def _inflation(regression: Regression) -> np.ndarray:
