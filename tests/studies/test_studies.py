@@ -10,9 +10,10 @@ from scipy import stats
 
 import fewlabel
 from fewlabel.data.public.images import CIFAR_FS
+from fewlabel.models.pipeline import Pipeline
 from fewlabel.studies import STUDIES, active_trial
 from fewlabel.studies.active_episodes import saving
-from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.claims import Claim, Estimate, controlled, marked
 from fewlabel.studies.comparison import parts_of
 from fewlabel.studies.config import Images
 from fewlabel.studies.regression_allocation import GridLosses
@@ -54,7 +55,7 @@ def test_a_study_resumes_and_shares_its_trials(folder, monkeypatch):
     monkeypatch.setattr(active_trial, "train", lambda *_, **__: pytest.fail("it trained again"))
     assert fewlabel.reproduce("active-training", "quick", data_dir=folder, out=folder) == first
     assert fewlabel.reproduce("contexts", "quick", data_dir=folder, out=folder).claims
-    assert first.claims[-1] == Claim("The same on tieredImageNet", "", "", "not run")
+    assert first.claims[-1] == Claim("The same on tieredImageNet", "", "", "not run", origin="repeat")
 
 
 def test_the_list_and_mistakes(cli):
@@ -89,6 +90,13 @@ def test_verdicts(low, high, within, gain):
     assert (Claim.within("", found, 0.4, 0.6).verdict, Claim.gain("", found).verdict) == (within, gain)
 
 
+def test_a_failed_control_leaves_claims_unjudged_either_way():
+    clear, noisy, absent = (Claim.gain("", Estimate(1, *ends)) for ends in [(0.5, 2), (-1, 2), (-1, 0)])
+    assert [c.verdict for c in controlled(clear, clear, absent)] == ["holds", "holds", "does not hold"]
+    assert [c.verdict for c in controlled(noisy, clear, absent)[1:]] == ["this set-up cannot tell"] * 2
+    assert [c.origin for c in marked("repeat", *controlled(clear, clear))] == ["control", "repeat"]
+
+
 def test_the_saving_in_episodes():
     slow, fast = [0, 1, 2, 3, 4], [0, 2, 4, 5, 6]
     assert (saving(np.array([slow, fast])), saving(np.array([fast, slow]))) == (0.5, -0.5)
@@ -114,13 +122,27 @@ def test_modes():
     ]
 
 
-def test_modes_start_alike_and_small_classes_get_a_quarter_of_their_items(blobs):
-    data = blobs(classes=8, each=20, spread=3)
-    images = Images(data.x, np.arange(160) // 20, np.zeros(160, dtype=int))
-    scenario = active_trial.Scenario("blobs", "small", ways=4, shots=10, episodes=5, test_episodes=6, balanced=True)
-    meta_test = active_trial.MetaTest(images, scenario, 0, "cpu")
-    assert (meta_test.queries.shape, meta_test.pools.shape) == ((6, 20), (6, 60))
-    assert not any(set(pool) & set(queries) for pool, queries in zip(meta_test.pools, meta_test.queries, strict=True))
+@pytest.fixture
+def images(blobs):
+    return Images(blobs(classes=8, each=20, spread=3).x, np.arange(160) // 20, np.zeros(160, dtype=int))
+
+
+def test_modes_start_alike(images):
+    scenario = active_trial.Scenario("blobs", "small", ways=4, shots=5, episodes=5, test_episodes=6, checkpoints=1)
     trials = (active_trial.Trial(scenario, "protonet", mode, 0) for mode in ("RANDOM", "TrQry"))
-    random, active = (active_trial.run_trial(images, images, "cpu", trial)["curve"] for trial in trials)
-    assert random[0] == active[0] and random != active
+    random, active = (active_trial.run_trial(images, images, "cpu", trial) for trial in trials)
+    assert random["curve"][0] == active["curve"][0] and random["curve"] != active["curve"]
+
+
+@pytest.mark.parametrize("strategy", ["random", "entropy"])
+def test_balanced_test_episodes_are_stratified_and_small_classes_give_a_quarter(images, strategy):
+    scenario = active_trial.Scenario("blobs", "small", ways=4, shots=10, episodes=0, test_episodes=3, balanced=True)
+    meta_test, model = (
+        active_trial.MetaTest(images, scenario, 0, "cpu"),
+        fewlabel.train(images.dataset(), steps=0, validation=0),
+    )
+    meta_test.score(model, "random")
+    context, queries = meta_test.episodes(Pipeline(model.encoder, model, "model"), strategy)
+    for sides in zip(context, queries, meta_test.held_out, strict=True):
+        assert [np.unique(images.y[rows], return_counts=True)[1].tolist() for rows in sides] == [[5] * 4] * 3
+        assert len(set(np.concatenate(sides))) == 60

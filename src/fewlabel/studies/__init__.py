@@ -36,9 +36,11 @@ STUDIES = {
     ),
     "contexts": Study("Active episodes, Figure 5: TrCtx with TeCtx", active_episodes.contexts),
     "combinations": Study("Active episodes, Figure 6: TrQry with TeCtx", active_episodes.combinations),
+    "cifar-shapes": Study("Active episodes: CIFAR-FS alone, for each N and T", active_episodes.cifar_shapes),
     "balanced": Study("Active episodes: balanced candidate sets", active_episodes.balanced),
     "pretrained": Study("Active episodes: a pretrained encoder", active_episodes.pretrained),
-    "conv4": Study("Active episodes: Conv4 from scratch, distance to prototypes, and time", active_episodes.conv4),
+    "conv4": Study("Active episodes: ProtoNet on Conv4, distance to prototypes, and time", active_episodes.conv4),
+    "conv4-maml": Study("Active episodes: foMAML and ProtoMAML on Conv4", active_episodes.conv4_maml),
 }
 
 

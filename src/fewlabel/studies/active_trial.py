@@ -14,26 +14,26 @@ from fewlabel.models.pipeline import Pipeline
 from fewlabel.studies.config import Images, small_network
 from fewlabel.training.active_episodes import ActiveSelector
 from fewlabel.training.episode_batch import EpisodeBatch, gather_features
-from fewlabel.training.episode_source import CANDIDATES_PER_CLASS, first_rows, fitting_size
+from fewlabel.training.episode_source import CANDIDATES_PER_CLASS, first_rows, fitting_size, padded
 from fewlabel.training.oracle import Oracle
 from fewlabel.training.trainer import train
 from fewlabel.training.validation import errors
 
 RANDOM = "RANDOM"
-TRAINING = {  # the strategies for the context and the queries
-    RANDOM: ("random", "random"),
-    "RANDOMx2": ("random", "random"),
-    "TrQry": ("random", "entropy"),
-    "TrCtx": ("entropy", "random"),
-    "TrCtx+TrQry": ("entropy", "entropy"),
-    "TrQry by auto": ("random", "auto"),
+TRAINING: dict[str, dict[str, Any]] = {
+    RANDOM: {},
+    "RANDOMx2": {},
+    "TrQry": {"query_strategy": "entropy"},
+    "TrCtx": {"context_strategy": "entropy"},
+    "TrCtx+TrQry": {"context_strategy": "entropy", "query_strategy": "entropy"},
+    "TrQry of 59": {"query_strategy": "entropy", "query_sample": 59},
 }
-CHECKPOINTS = 5
-# Outer and inner rates. Conv4 has the paper's 0.05; the rest were chosen under RANDOM, within the training classes.
+DOUBLE = "double"  # a random test context of twice the size
+# Outer and inner rates. Conv4 has the paper's 0.05; the rest were chosen under RANDOM, without the test classes.
 RATES = {
     "conv4": {"protonet": (0.05, 0), "fomaml": (0.05, 0.01), "protomaml": (0.05, 0.01)},
-    "small": {"protonet": (0.01, 0), "fomaml": (0.05, 0.3), "protomaml": (0.01, 0.01)},
-    "linear": {"protonet": (0.01, 0), "fomaml": (0.05, 0.03), "protomaml": (0.01, 0.01)},
+    "small": {"protonet": (0.05, 0), "fomaml": (0.05, 0.3), "protomaml": (0.01, 0.01)},
+    "linear": {"protonet": (0.001, 0), "fomaml": (0.05, 0.03), "protomaml": (0.01, 0.01)},
 }
 
 
@@ -46,6 +46,8 @@ class Scenario:
     episodes: int
     test_episodes: int
     balanced: bool = False
+    checkpoints: int = 20
+    strategies: tuple[str, ...] = ("entropy",)  # for the test context, besides a random one
 
     @property
     def size(self) -> int:
@@ -65,41 +67,57 @@ class Trial:
 
 
 class MetaTest:
-    """Test episodes that depend on the seed alone. Their queries are a random part of the candidate set."""
+    """Test episodes that depend on the seed alone, each with two sets of random queries.
+
+    The paper's are among the candidates that the context left, so a strategy that takes the hard items makes them
+    easier. The held-out ones are set aside first, and are the same for every strategy.
+    """
 
     def __init__(self, images: Images, scenario: Scenario, seed: int, device: str) -> None:
-        self.data, self.seed, self.device = images.dataset(), seed, device
+        self.data, self.balanced, self.seed, self.device = images.dataset(), scenario.balanced, seed, device
         self.oracle, rng = Oracle(self.data, CLASSES), np.random.default_rng([seed, 1])
         sampler = EpisodeSampler(self.data, rng, by_class=True, ways=scenario.ways)
-        rows = sampler.draw(scenario.test_episodes, scenario.candidates, 0, rng, balanced=scenario.balanced).context
-        self.sizes = fitting_size(scenario.size, rows, scenario.candidates)
-        self.queries = first_rows(rows, self.sizes)
+        items = scenario.size + scenario.candidates
+        rows = sampler.draw(scenario.test_episodes, items, 0, rng, balanced=scenario.balanced).context
+        self.sizes = fitting_size(scenario.size, rows, items)
+        self.held_out = first_rows(rows, self.sizes)
         self.pools = first_rows(rows, np.full(len(rows), scenario.candidates), self.sizes)
         self.encoded: torch.Tensor | None = None
 
-    def score(self, model: Model, strategy: str) -> dict[str, float]:
+    def score(self, model: Model, strategy: str) -> dict[str, Any]:
+        """Each measure on the paper's queries and on the held-out ones. Only the paper's accuracy is timed."""
         if self.encoded is None:
             self.encoded = model.encoder(self.data.inputs).to(self.device)
         pipeline, start = Pipeline(model.encoder, model, "model").on(self.device), time.process_time()
-        context = first_rows(self.pools, self.sizes) if strategy == "random" else self._choose(pipeline, strategy)
-        batch = EpisodeBatch.of(Episodes(np.arange(len(context)), context, self.queries), self.oracle)
-        accuracy = 100 - 100 * float(errors(pipeline, CLASSES, self.encoded, batch).mean())
-        found = {"accuracy": accuracy, "seconds": time.process_time() - start}
-        return found | ({"distance": self._distance(pipeline, batch)} if model.blueprint.learner == "protonet" else {})
+        context, queries = self.episodes(pipeline, strategy)
+        tasks = np.arange(len(context))
+        batches = [EpisodeBatch.of(Episodes(tasks, context, rows), self.oracle) for rows in (queries, self.held_out)]
+        accuracy, seconds = self._accuracy(pipeline, batches[0]), time.process_time() - start
+        found = {"accuracy": [accuracy, self._accuracy(pipeline, batches[1])], "seconds": seconds}
+        if model.blueprint.learner == "protonet":
+            found["distance"] = [self._distance(pipeline, batch) for batch in batches]
+        return found
 
-    def _choose(self, pipeline: Pipeline, strategy: str) -> np.ndarray:
+    def episodes(self, pipeline: Pipeline, strategy: str) -> tuple[np.ndarray, np.ndarray]:
+        """The context, and queries from the candidates that it left."""
+        if strategy in ("random", DOUBLE):
+            sizes = self.sizes * (2 if strategy == DOUBLE else 1)
+            return first_rows(self.pools, sizes), first_rows(self.pools, self.sizes, sizes)
         assert self.encoded is not None
         distinct, places = np.unique(self.pools, return_inverse=True)
         features, places = gather_features(pipeline, self.encoded, distinct), places.reshape(self.pools.shape)
         together = max(2_000_000 // self.pools.shape[1] ** 2, 1) if features.ndim == 2 else 1
-        context, rng = np.full_like(self.queries, NO_ROW), np.random.default_rng(self.seed)
-        for part in (slice(start, start + together) for start in range(0, len(context), together)):
-            real = self.pools[part] != NO_ROW
-            pools = features[torch.from_numpy(places[part])]
-            selector = ActiveSelector(self.pools[part], real, self.oracle, pipeline, pools, rng, False)
-            rows = selector.context(strategy, real, self.sizes[part])
-            context[part, : rows.shape[1]] = rows
-        return context
+        context, queries, rng = [], [], np.random.default_rng(self.seed)
+        for part in (slice(start, start + together) for start in range(0, len(self.pools), together)):
+            rows, sizes, pools = self.pools[part], self.sizes[part], features[torch.from_numpy(places[part])]
+            selector = ActiveSelector(rows, rows != NO_ROW, self.oracle, pipeline, pools, rng, self.balanced)
+            context += list(selector.context(strategy, rows != NO_ROW, sizes))
+            queries += list(selector.queries("random", rows != NO_ROW, sizes, None))
+        return padded(context), padded(queries)
+
+    def _accuracy(self, pipeline: Pipeline, batch: EpisodeBatch) -> float:
+        assert self.encoded is not None
+        return 100 - 100 * float(errors(pipeline, CLASSES, self.encoded, batch).mean())
 
     def _distance(self, pipeline: Pipeline, batch: EpisodeBatch) -> float:
         """From a query to its nearest prototype, on average."""
@@ -113,7 +131,7 @@ def run_trial(training: Images, testing: Images, device: str, trial: Trial) -> d
     """The results by test strategy, and the accuracy with a random context at each checkpoint."""
     scenario, meta_test = trial.scenario, MetaTest(testing, trial.scenario, trial.seed, device)
     size = scenario.size * (2 if trial.training == "RANDOMx2" else 1)
-    curve: list[dict[str, float]] = []
+    curve: list[dict[str, Any]] = []
     pauses: list[tuple[float, float]] = []
 
     def watch(step: int, model: Model) -> None:
@@ -132,8 +150,6 @@ def run_trial(training: Images, testing: Images, device: str, trial: Trial) -> d
         context_size=size,
         query_size=size,
         candidates=scenario.candidates,
-        context_strategy=TRAINING[trial.training][0],
-        query_strategy=TRAINING[trial.training][1],
         balanced=scenario.balanced,
         disjoint=True,
         steps=scenario.episodes,
@@ -142,17 +158,21 @@ def run_trial(training: Images, testing: Images, device: str, trial: Trial) -> d
         lr=lr,
         inner_lr=inner_lr,
         inner_steps=5 if trial.learner == "fomaml" else 1,
+        distance="euclidean" if trial.learner == "protonet" else "squared",  # ProtoMAML's linear head needs the square
         validation=0,
-        validate_every=scenario.episodes // CHECKPOINTS,
+        validate_every=scenario.episodes // scenario.checkpoints,
         watch=watch,
         seed=trial.seed,
         device=device,
+        **TRAINING[trial.training],
     )
-    strategies = ["entropy", "auto"] if trial.training == RANDOM else ["entropy"]
+    # Only what some study reads, since an active test can take longer than the training.
+    first = scenario.strategies[:1]
+    strategies = {RANDOM: (DOUBLE, *scenario.strategies), "TrQry": first, "TrCtx": first}.get(trial.training, ())
     starts, ends = np.array(pauses).T
     return {
         "tests": {"random": curve[-1]} | {strategy: meta_test.score(model, strategy) for strategy in strategies},
-        "curve": [point["accuracy"] for point in curve],
+        "curve": [float(np.mean(point["accuracy"])) for point in curve],
         "seconds": float((starts[1:] - ends[:-1]).sum()),
         "reused": model.history.reused_share,
     }

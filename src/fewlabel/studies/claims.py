@@ -1,7 +1,7 @@
 """A paper's claim beside our estimate, and the rule that judges it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from scipy import stats
 from fewlabel.reports.charts import Line
 
 HOLDS, FAILS, NOISY, NOT_RUN = "holds", "does not hold", "too noisy to tell", "not run"
+CANNOT_TELL = "this set-up cannot tell"
+# Whose claim it is. A paper's is counted once, and is a repeat wherever another study tries it again.
+PAPER, REPEAT, OURS, CONTROL = "paper", "repeat", "ours", "control"
 SMALLEST_GAIN = 0.5  # points of accuracy that would matter
 
 
@@ -45,6 +48,7 @@ class Claim:
     result: str
     verdict: str
     estimate: Estimate | None = None
+    origin: str = PAPER
 
     @classmethod
     def within(cls, claim: str, found: Estimate, low: float, high: float, spec: str = ".2f") -> "Claim":
@@ -64,3 +68,19 @@ class Claim:
     @classmethod
     def not_run(cls, claim: str) -> "Claim":
         return cls(claim, "", "", NOT_RUN)
+
+    @classmethod
+    def differs(cls, claim: str, found: Estimate, spec: str) -> "Claim":
+        verdict = HOLDS if found.low > 0 or found.high < 0 else NOISY
+        return cls(claim, "not 0", found.text(spec), verdict, found)
+
+
+def marked(origin: str, *claims: Claim) -> list[Claim]:
+    """The paper's among these claims, under another origin."""
+    return [replace(claim, origin=origin) if claim.origin == PAPER else claim for claim in claims]
+
+
+def controlled(control: Claim, *claims: Claim) -> list[Claim]:
+    """A control is an effect that a sound set-up must show. Where it does not, no claim is judged, either way."""
+    judged = claims if control.verdict == HOLDS else [replace(claim, verdict=CANNOT_TELL) for claim in claims]
+    return [replace(control, origin=CONTROL), *judged]

@@ -58,10 +58,10 @@ def _images(name: str, split: str, form: Form, scale: str, data_dir: Path | None
     data = public_data(name, split, data_dir)
     if scale == "quick":
         data = _sample(data, classes=6, each=30)
-    elif scale == "cpu" and (split, form) != ("train", "pixels"):  # the time goes into encoding
-        data = _sample(data, classes=40, each=60 if split == "train" else 100)
+    elif scale == "cpu" and form == "embeddings":  # encoding is slow, and 150 cover a class's share of the candidates
+        data = _sample(data, classes=40, each=150)
     if form == "embeddings" and scale != "quick":
-        x = Encoder.fit(data.inputs, image_size=112)(data.inputs, device).numpy()
+        x = Encoder.fit(data.inputs, image_size=84)(data.inputs, device).numpy()
     else:
         size = 16 if scale == "quick" else 32 if scale == "cpu" or name == "cifar100" else 84
         x = Encoder.fit(data.inputs, output="pixels", pretrained=False, image_size=size)(data.inputs).numpy()

@@ -11,6 +11,8 @@ from fewlabel.learners.examples import Examples
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.oracle import Oracle, renumber
 
+IMAGES_AT_A_TIME = 32  # a fifth faster than 128, whose filter outputs leave the processor's cache
+
 
 @dataclass(frozen=True)
 class EpisodeBatch:
@@ -51,5 +53,7 @@ def split(x: Tensor, y: Tensor, mask: Tensor, at: int, ways: int) -> tuple[Examp
 def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
     """Features [B, N, ...] of these rows. An item that several episodes share is embedded once."""
     distinct, places = np.unique(rows, return_inverse=True)
-    features = pipeline.features_of(encoded[torch.from_numpy(distinct).to(encoded.device)])
+    items = encoded[torch.from_numpy(distinct).to(encoded.device)]
+    parts = items.split(IMAGES_AT_A_TIME) if items.ndim == 4 and pipeline.device.type == "cpu" else [items]
+    features = torch.cat([pipeline.features_of(part) for part in parts])
     return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
