@@ -3,6 +3,7 @@ import pytest
 
 import fewlabel
 from fewlabel import TwoArms
+from fewlabel.training.optimizers import Adam
 
 
 def tasks(spread, noise, count=60, labels=60):
@@ -31,6 +32,25 @@ def test_the_papers_algorithm_takes_the_arm_that_pays_and_counts_what_it_read(ar
     steps = [(6, 24), (8, 32), (10, 40)] if arm == "tasks" else [(4, 28), (4, 40), (4, 52)]
     assert [(d.arm, d.tasks, d.labels) for d in replay.decisions[:3]] == [(arm, *step) for step in steps]
     assert replay.labels == replay.cost <= 64 < replay.labels_read == len(read) + 5 * 10
+
+
+def test_in_the_papers_convention_a_new_task_gets_half_of_each_arms_labels():
+    def fit(tasks):
+        return lambda context_x, context_y, query_x: np.full(len(query_x), 60 / len(context_y))
+
+    replay = fewlabel.allocate(tasks(0, 0.001), 32, new_task_labels="same", learner=fit, method=TwoArms())
+    losses = [loss for d in replay.decisions for loss in (d.loss_with_tasks, d.loss_with_labels)]
+    assert [*losses, replay.loss] == pytest.approx([(60 / shots) ** 2 for shots in (2, 3, 3, 4, 4)], rel=0.001)
+    with pytest.raises(fewlabel.FewlabelError, match="is for the paper's algorithm"):
+        fewlabel.allocate(tasks(1, 1), 32, new_task_labels="same")
+
+
+def test_adam_goes_on_through_the_decisions_and_forgets_the_trials(monkeypatch):
+    counts, update = [], Adam.update
+    monkeypatch.setattr(Adam, "update", lambda adam, *args: update(adam, *args) or counts.append(int(adam.steps[0])))
+    method, data = TwoArms(steps=2, trials=1, trial_steps=1), fewlabel.linear_tasks(20, 20)
+    fewlabel.allocate(data, 48, new_task_labels=5, method=method, learner="maml", inner_lr=0.01)
+    assert counts[:8] == [1, 2, 3, 3, 4, 5, 5, 6]
 
 
 def test_when_all_labels_count_the_papers_algorithm_keeps_to_the_budget():

@@ -1,7 +1,7 @@
 """The two-armed online algorithm of the data-allocation paper, section 4.1, as written."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from fewlabel.errors import require_at_least
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.trials import HeldOutEpisodes, TrainingSet
+from fewlabel.training.optimizers import ResumedAdam
 
+Shots: TypeAlias = int | Literal["same"]  # for a new task; "same" is half of a training task's labels
 Holding: TypeAlias = dict[int, np.ndarray]  # the rows bought so far, by their task's place in the supply
 
 
@@ -63,7 +65,7 @@ class TwoArms:
         pilot: Pilot,
         supply: TrainingSet,
         validation: HeldOutEpisodes,
-        shots: int,
+        shots: Shots,
         costs: Costs,
         budget: float,
         rng: np.random.Generator,
@@ -74,7 +76,7 @@ class TwoArms:
             pilot: The labelled items, and the learner.
             supply: The rows of each task that can be bought, in the order of buying.
             validation: The episodes that the arms are scored on.
-            shots: The labels that those adapt on.
+            shots: The labels that those adapt on, or "same" for half of what the arm gives a training task.
             costs: The prices of a task and a label.
             budget: The money to spend.
             rng: Draws the extensions and the trainings' seeds.
@@ -82,12 +84,19 @@ class TwoArms:
         read = np.zeros(len(pilot.unit_of) + 1, dtype=bool)
         read[validation.context], read[validation.query] = True, True
         held = {unit: rows[: self.labels_per_task] for unit, rows in enumerate(supply[: self.tasks])}
+        adam = ResumedAdam()
+        resumed = {"optimizer": adam} if pilot.learner.options.get("optimizer", "adam") == "adam" else {}
 
         def train(holdings: list[Holding], start: Any, steps: int) -> list[Any]:
             read[_rows(holdings)] = True
-            options = {} if pilot.learner.is_quick else {"start": start, "steps": steps}
+            options = {} if pilot.learner.is_quick else {"start": start, "steps": steps, **resumed}
             training_sets = [list(holding.values()) for holding in holdings]
             return pilot.learner.train(pilot.items, training_sets, int(rng.integers(2**31)), **options)
+
+        def advance(holding: Holding, start: Any) -> Any:
+            [model] = train([holding], start, self.steps)
+            adam.keep()  # and never a trial's moments
+            return model
 
         def affordable(extensions: list[Holding]) -> bool:
             if self.count_all:
@@ -96,11 +105,12 @@ class TwoArms:
 
         def payoffs(arms: dict[str, list[Holding]], start: Any) -> dict[str, float]:
             trained = train(arms["tasks"] + arms["labels"], start, self.trial_steps)
-            errors = pilot.learner.score(trained, pilot.items, validation, [shots]).reshape(2, -1).sum(1)
-            means = errors / self.trials / (validation.query != NO_ROW).sum()
-            return dict(zip(arms, means.tolist(), strict=True))
+            return {
+                "tasks": _mean_loss(pilot, trained[: self.trials], validation, shots, depth),
+                "labels": _mean_loss(pilot, trained[self.trials :], validation, shots, depth + self.more_labels),
+            }
 
-        [model], depth = train([held], None, self.steps), self.labels_per_task
+        model, depth = advance(held, None), self.labels_per_task
         decisions: list[AllocationDecision] = []
         while True:
             arms: dict[str, list[Holding]] = {
@@ -112,11 +122,14 @@ class TwoArms:
                 return model, list(held.values()), np.flatnonzero(read[:NO_ROW]), decisions
             can_compare = len(arms) == 2 and (not self.count_all or affordable(arms["tasks"] + arms["labels"]))
             losses = payoffs(arms, model) if can_compare else {}
-            arm = min(arms, key=lambda arm: losses.get(arm, 0))
+            arm = self._choose(losses, rng) if losses else next(iter(arms))
             held = arms[arm][0]  # an extension drawn at random, as the paper's is, not the luckiest
             depth += self.more_labels * (arm == "labels")
-            [model] = train([held], model, self.steps)
+            model = advance(held, model)
             decisions.append(AllocationDecision(arm, len(held), _size(held), losses.get("tasks"), losses.get("labels")))
+
+    def _choose(self, losses: dict[str, float], rng: np.random.Generator) -> str:
+        return min(losses, key=losses.__getitem__)
 
     def _wider(self, held: Holding, supply: TrainingSet, depth: int, rng: np.random.Generator) -> Holding:
         others = rng.permutation([unit for unit in range(len(supply)) if unit not in held])[: self.more_tasks]
@@ -125,6 +138,16 @@ class TwoArms:
     def _deeper(self, held: Holding, supply: TrainingSet, rng: np.random.Generator) -> Holding:
         fresh = {unit: rng.permutation(np.setdiff1d(supply[unit], rows)) for unit, rows in held.items()}
         return {unit: np.append(rows, fresh[unit][: self.more_labels]) for unit, rows in held.items()}
+
+
+def shots_at(shots: Shots, depth: int) -> int:
+    return depth // 2 if shots == "same" else shots
+
+
+def _mean_loss(pilot: Pilot, trained: list[Any], tests: HeldOutEpisodes, shots: Shots, depth: int) -> float:
+    count = shots_at(shots, depth)
+    errors = pilot.learner.score(trained, pilot.items, replace(tests, context=tests.context[:, :count]), [count])
+    return float(errors.sum() / len(trained) / (tests.query != NO_ROW).sum())
 
 
 def _size(holding: Holding) -> int:

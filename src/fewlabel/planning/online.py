@@ -7,7 +7,7 @@ import numpy as np
 
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.errors import FewlabelError, require_at_least
-from fewlabel.planning.bandit import AllocationDecision, TwoArms, cost_of
+from fewlabel.planning.bandit import AllocationDecision, Shots, TwoArms, cost_of, shots_at
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.rounds import Rounds
@@ -35,7 +35,7 @@ def allocate(
     data: Any,
     budget: float,
     *,
-    new_task_labels: int,
+    new_task_labels: Shots,
     method: TwoArms | None = None,
     task_cost: float = 0,
     label_cost: float = 1,
@@ -51,7 +51,8 @@ def allocate(
     Args:
         data: Labelled items with a task column, as for `train`.
         budget: The money to spend.
-        new_task_labels: The labels that a held-out task adapts on.
+        new_task_labels: The labels that a held-out task adapts on. `TwoArms` also takes "same", the paper's
+            convention: half of a training task's.
         method: `TwoArms()` is the paper's algorithm. By default it decides as a campaign does.
         task_cost: The cost of opening a task, before any label.
         label_cost: The cost of one label.
@@ -61,18 +62,21 @@ def allocate(
         seed: Decides the order of tasks and items. It holds out the same tasks for either method.
         **options: Keywords of `train` for each trial, but for those about pixels. `steps` is 200 by default.
     """
-    require_at_least(1, new_task_labels=new_task_labels)
+    if new_task_labels == "same" and method is None:
+        raise FewlabelError('new_task_labels="same" is for the paper\'s algorithm. Give a number, or method=TwoArms().')
+    require_at_least(1, new_task_labels=None if new_task_labels == "same" else new_task_labels)
     costs = Costs(task_cost, label_cost)
     costs.require_enough(budget)
     pilot, rng = Pilot.of(data, learner, encoder, options), np.random.default_rng(seed)
     if pilot.learner.by_class:
         raise FewlabelError("Online allocation needs a column that names each row's task (task=, or --task).")
-    tests, supply = hold_out(pilot, new_task_labels, rng)
+    most_shots = shots_at(new_task_labels, int(np.median(pilot.sizes)))
+    tests, supply = hold_out(pilot, most_shots, rng)
     if method is None:
-        training_set, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, new_task_labels, seed))
+        training_set, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, most_shots, seed))
         [model], read = pilot.learner.train(pilot.items, [training_set], seed), np.concatenate(training_set)
     else:
-        supply, validation = _with_validation(supply, method, new_task_labels)
+        supply, validation = _with_validation(supply, method, most_shots)
         start = [rows[: method.labels_per_task] for rows in supply[: method.tasks]]
         counted = [*start, validation.context.ravel(), validation.query.ravel()] if method.count_all else start
         if (least := cost_of(pilot, np.setdiff1d(np.concatenate(counted), NO_ROW), costs)) > budget:
@@ -80,8 +84,8 @@ def allocate(
         model, training_set, read, decisions = method.run(
             pilot, supply, validation, new_task_labels, costs, budget, rng
         )
-    rows = np.concatenate(training_set)
-    loss = pilot.learner.score([model], pilot.items, tests, [new_task_labels]).sum(-1) / (tests.query != NO_ROW).sum(1)
+    rows, shots = np.concatenate(training_set), shots_at(new_task_labels, max(map(len, training_set)))
+    loss = pilot.learner.score([model], pilot.items, tests, [shots]).sum(-1) / (tests.query != NO_ROW).sum(1)
     spent = (len(rows), cost_of(pilot, rows, costs), len(read), cost_of(pilot, read, costs))
     return Replay(len(training_set), *spent, float(loss.mean()), decisions)
 

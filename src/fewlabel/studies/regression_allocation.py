@@ -1,21 +1,28 @@
 """The data-allocation paper's Figures 1 to 3. Its budget b counts context points, so 2b labels are bought."""
 
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.stats import gmean
 
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.generated import linear_tasks, sinusoid_tasks
+from fewlabel.data.kinds import NUMBER
+from fewlabel.models.model import Model
 from fewlabel.planning.bandit import TwoArms
-from fewlabel.planning.grid_search import Grid, best_tasks, grid
+from fewlabel.planning.grid_search import best_tasks
 from fewlabel.planning.online import allocate
 from fewlabel.planning.theory import LinearMAML, LinearTheory
+from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, ModelTrials
 from fewlabel.reports.charts import Line, Panel
-from fewlabel.studies.claims import Claim, Estimate
+from fewlabel.studies.claims import OURS, Claim, Estimate, controlled, marked
+from fewlabel.studies.coin import Coin, differs_from_a_coin, share_of_tasks
 from fewlabel.studies.config import StudyConfig
 from fewlabel.studies.findings import Findings
+from fewlabel.sweeps.engine import Sweep
+from fewlabel.training.trainer import train_many
 
 THEORY = LinearTheory(inputs=32, noise=0.2, spread=0.2, inner_lr=0.3)
 SHOTS = 10  # for a new task, where the number is fixed
@@ -27,6 +34,8 @@ MAML: dict[str, Any] = {
     "tasks_per_step": 10,
 }
 INNER_RATE = 0.01
+NOISE = 0.2  # of a sinusoid's labels. The paper leaves the size to its appendix, so this is its linear tasks'.
+TEST_QUERIES = 20
 
 
 def exponent(budgets: Any, tasks: Any) -> float:
@@ -42,13 +51,18 @@ class GridLosses:
         self.budgets = np.unique(self.budget_of)
         self.parts = [self.budget_of == budget for budget in self.budgets]
 
-    @classmethod
-    def of(cls, found: Grid) -> "GridLosses":
-        allocations = [(b / 2, a.tasks) for b, part in zip(found.budgets, found.allocations, strict=True) for a in part]
-        return cls(allocations, np.concatenate(found.losses).T)
-
     def optima(self, losses: np.ndarray) -> np.ndarray:
         return np.array([best_tasks(self.tasks[part], losses[part]) for part in self.parts])
+
+    def has_minima(self) -> Claim:
+        """The control: an optimum can be placed only where both ends of a curve are worse than it."""
+
+        def rise(losses: np.ndarray) -> float:
+            curves = [losses[part] for part in self.parts]
+            return float(np.mean([min(curve[0], curve[-1]) / curve.min() - 1 for curve in curves]))
+
+        claim = "The curves have a minimum inside the grid: the lower end over it"
+        return Claim.gain(claim, Estimate.of(self.losses, rise), 0, "+.1%")
 
     def best(self) -> Estimate:
         """In logarithms, so that the interval stays above zero."""
@@ -74,6 +88,11 @@ class GridLosses:
         ]
 
 
+def _square_root_with_fixed_shots(fixed: GridLosses) -> Claim:
+    claim = f"It grows as the square root when a new task gets {SHOTS} labels: exponent"
+    return replace(Claim.within(claim, fixed.exponent(), 0.4, 0.6), origin=OURS)
+
+
 def _exact_losses(allocations: list[tuple[float, int]], seed: int) -> list[list[float]]:
     """[allocations, 2], under the paper's convention and with SHOTS. The start weights give the test loss."""
     losses = []
@@ -94,14 +113,15 @@ def linear(config: StudyConfig) -> Findings:
     drawn = same.budget_of / same.tasks >= 8
     error = Estimate.of(same.losses, lambda losses: np.abs(predicted / losses - 1)[drawn].mean())
     ratio = Estimate.of(same.losses, lambda losses: gmean(same.optima(losses) / law))
-    claims = [
+    claims = controlled(
+        same.has_minima(),
         Claim.within(
             "Equation 8 gives the simulated loss: mean error, for n of 8 or more", error, -np.inf, 0.05, ".1%"
         ),
         Claim.within("Equation 9 gives the best number of tasks: simulated over predicted", ratio, 0.75, 1.33),
         Claim.within("The best number of tasks grows as the budget's square root: exponent", same.exponent(), 0.4, 0.6),
-        Claim.within(f"So it does when a new task gets {SHOTS} labels: exponent", fixed.exponent(), 0.4, 0.6),
-    ]
+        _square_root_with_fixed_shots(fixed),
+    )
     theory = [
         Line("", same.tasks[part].tolist(), predicted[part].tolist(), marks="-", colour=n)
         for n, part in enumerate(same.parts)
@@ -124,27 +144,96 @@ def linear(config: StudyConfig) -> Findings:
     return Findings(claims, panels, method)
 
 
-def _online(method: TwoArms, device: str, trial: tuple[int, float, int]) -> list[float]:
-    budget, rate, seed = trial
-    side = int(10 * budget**0.5)  # far more tasks, and labels for each, than a run comes to
-    data = sinusoid_tasks(side, side, seed=seed)
-    replay = allocate(
-        data, 2 * budget, new_task_labels=SHOTS, method=method, seed=seed, inner_lr=rate, device=device, **MAML
-    )
-    return [replay.tasks, replay.loss, replay.share_of_more_tasks]
+@dataclass(frozen=True)
+class SinusoidGrid:
+    """A seed's allocations are corners of one table of tasks and labels, and are scored on the same new tasks."""
+
+    budgets: list[int]
+    points: list[int]  # the values of n: a task has n context and n query points
+    seeds: list[int]
+    steps: int
+    test_tasks: int
+    device: str
+
+    def losses(self, n: int) -> list[Any]:
+        """[seeds, budgets, 2]: one training, scored in the paper's convention and with SHOTS."""
+        sets, seeds = [], []
+        for seed in self.seeds:
+            table, rows = _table(max(self.budgets) // min(self.points), 2 * max(self.points), 2 * seed)
+            sets += [table.take(rows[: budget // n, : 2 * n].ravel()) for budget in self.budgets]
+            seeds += [seed] * len(self.budgets)
+        options: dict[str, Any] = {"inner_lr": INNER_RATE, "steps": self.steps, "validation": 0, "device": self.device}
+        models = train_many(sets, seeds=seeds, **MAML, **options)
+        losses = [self._score(model, n, seed) for model, seed in zip(models, seeds, strict=True)]
+        return np.reshape(losses, (len(self.seeds), len(self.budgets), 2)).tolist()
+
+    def _score(self, model: Model, n: int, seed: int) -> np.ndarray:
+        new, rows = _table(self.test_tasks, TEST_QUERIES + max(*self.points, SHOTS), 2 * seed + 1)
+        tests = HeldOutEpisodes(rows[:, TEST_QUERIES:], rows[:, :TEST_QUERIES])
+        errors = ModelTrials(NUMBER, False, MAML, "maml").score(
+            [model], LabelledVectors(new.x, new.y), tests, [n, SHOTS]
+        )
+        return errors.mean((0, 2, 3))
+
+    def run(self, sweep: Sweep) -> tuple[GridLosses, GridLosses]:
+        cells = sweep.map(partial(SinusoidGrid.losses, self), self.points, "Searching")
+        same, fixed = np.transpose(cells, (3, 1, 2, 0)).reshape(2, len(self.seeds), -1)
+        allocations: list[tuple[float, int]] = [(budget, budget // n) for budget in self.budgets for n in self.points]
+        return GridLosses(allocations, same), GridLosses(allocations, fixed)
 
 
-def _online_runs(config: StudyConfig, budgets: list[int], rates: list[float]) -> tuple[np.ndarray, str]:
-    """Tasks, loss and the share of add-a-task decisions, [3, seeds, budgets, rates]; and the method in words."""
-    method = TwoArms(steps=config.pick(2, 50, 100), trials=config.pick(1, 2, 3), trial_steps=config.pick(1, 10, 50))
-    seeds = config.seeds(10, 10)
-    trials = [(budget, rate, seed) for seed in seeds for budget in budgets for rate in rates]
-    runs = np.array(config.sweep.map(partial(_online, method, config.device), trials, "Allocating online"))
-    words = (
-        f"The online algorithm starts from 4 tasks of 2 + 2 points, with Δt = {method.steps}, K₀ = {method.trials} and "
-        f"K₁ = {method.trial_steps}, and is judged on new tasks with {SHOTS} labels; {len(seeds)} seeds."
+def _table(tasks: int, labels: int, seed: int) -> tuple[Dataset, np.ndarray]:
+    """Sinusoids, and their rows [tasks, labels]."""
+    return sinusoid_tasks(tasks, labels, noise=NOISE, seed=seed), np.arange(tasks * labels).reshape(tasks, labels)
+
+
+def _online(budgets: list[int], device: str, trial: tuple[TwoArms, float, int]) -> list[float]:
+    """The loss, the add-a-task share, and the tasks at each budget. A run passes the smaller budgets on its way."""
+    method, rate, seed = trial
+    side = int(10 * budgets[-1] ** 0.5)  # far more tasks, and labels for each, than a run comes to
+    data = sinusoid_tasks(4 * (side + method.validation_tasks), side, noise=NOISE, seed=seed)
+    options: dict[str, Any] = MAML | {"inner_lr": rate, "device": device}
+    replay = allocate(data, 2 * budgets[-1], new_task_labels="same", method=method, seed=seed, **options)
+    labels, tasks = np.array([(decision.labels, decision.tasks) for decision in replay.decisions]).T
+    return [replay.loss, share_of_tasks(replay.decisions), *np.interp(budgets, labels / 2, tasks).tolist()]
+
+
+@dataclass(frozen=True)
+class OnlineRuns:
+    losses: np.ndarray  # [seeds], at the largest budget
+    shares: np.ndarray  # [seeds]
+    tasks: np.ndarray  # [seeds, budgets]
+
+    @classmethod
+    def of(cls, config: StudyConfig, method: TwoArms, rate: float) -> "OnlineRuns":
+        run, trials = partial(_online, _budgets(config), config.device), [(method, rate, s) for s in _seeds(config)]
+        runs = np.array(config.sweep.map(run, trials, "Allocating online"))
+        return cls(runs[:, 0], runs[:, 1], runs[:, 2:])
+
+
+def _budgets(config: StudyConfig) -> list[int]:
+    return config.pick([16, 24], [200, 400, 800], [250, 500, 1000, 2000, 4000])
+
+
+def _seeds(config: StudyConfig) -> list[int]:
+    return config.seeds(6, 10)
+
+
+def _method(config: StudyConfig) -> TwoArms:
+    return config.pick(
+        TwoArms(more_tasks=2, steps=1, trials=1, trial_steps=1),
+        TwoArms(steps=100, trials=3, trial_steps=25, validation_tasks=50),
+        TwoArms(steps=100, trials=10, trial_steps=100, validation_tasks=200),
     )
-    return runs.T.reshape(3, len(seeds), len(budgets), len(rates)), words
+
+
+def _in_words(config: StudyConfig) -> str:
+    method = _method(config)
+    return (
+        f"MAML with a 1-40-40-1 network, on sinusoids with noise {NOISE}; {len(_seeds(config))} seeds. The online "
+        f"algorithm starts from 4 tasks of 2 + 2 points, with Δt = {method.steps}, K₀ = {method.trials}, K₁ = "
+        f"{method.trial_steps} and {method.validation_tasks} validation tasks, in the paper's convention."
+    )
 
 
 def _clusters(tasks: np.ndarray, losses: np.ndarray, names: list[str]) -> list[Line]:
@@ -159,68 +248,60 @@ def _clusters(tasks: np.ndarray, losses: np.ndarray, names: list[str]) -> list[L
     ]
 
 
-def _sinusoid_budgets(config: StudyConfig) -> list[int]:
-    return config.pick([16, 24], [100, 200, 400, 800], [250, 500, 1000, 2000, 4000])
-
-
 def sinusoid(config: StudyConfig) -> Findings:
-    budgets, steps = _sinusoid_budgets(config), config.pick(5, 1000, 25_000)
-    runs, words = _online_runs(config, budgets, [INNER_RATE])
-    tasks, losses, shares = runs[..., 0]
-    repeats = len(tasks)  # one for each online seed, since over_optima joins the two
-    options: dict[str, Any] = MAML | {
-        "inner_lr": INNER_RATE,
-        "steps": steps,
-        "repeats": repeats,
-        "device": config.device,
-    }
-    depths = config.pick([4, 8], [4, 10, 20, 40, 80, 160, 320], [4, 10, 20, 40, 100, 200, 400])
-    options |= {"labels_per_task": depths, "seed": config.seed, **asdict(config.sweep)}
-    search = partial(grid, sinusoid_tasks, [2 * budget for budget in budgets], **options)
-    same, fixed = GridLosses.of(search(new_task_labels="same")), GridLosses.of(search(new_task_labels=SHOTS))
-    ratio = fixed.over_optima(tasks)
-    growth = Estimate.of(tasks, partial(exponent, budgets))
+    budgets, steps, method = _budgets(config), config.pick(2, 10_000, 25_000), _method(config)
+    online, coin = (OnlineRuns.of(config, chooser, INNER_RATE) for chooser in (method, Coin.like(method)))
+    points = config.pick([4, 2], [40, 20, 10, 4, 2], [100, 50, 25, 10, 5, 2])
+    grid = SinusoidGrid(budgets, points, _seeds(config), steps, config.pick(5, 500, 2000), config.device)
+    same, fixed = grid.run(config.sweep)
+    growth, coins_growth = (Estimate.of(runs.tasks, partial(exponent, budgets)) for runs in (online, coin))
+    saved = Estimate.of(np.column_stack([online.losses, coin.losses]), lambda mean: 1 - mean[0] / mean[1])
     claims = [
-        Claim.gain(
-            "On the grid, the best number of tasks grows with the budget: exponent", same.exponent(), 0.1, ".2f"
+        *marked(
+            OURS,
+            Claim.within("A coin's exponent is near 0.466 too", coins_growth, 0.366, 0.566, ".3f"),
+            Claim.gain("The online algorithm ends with less loss than a coin", saved, 0.05, "+.0%"),
         ),
-        Claim.within("It grows as the square root, in the paper's convention: exponent", same.exponent(), 0.4, 0.6),
-        Claim.within("The online algorithm's exponent is near 0.466", growth, 0.366, 0.566, ".3f"),
-        Claim.within("It adds a task in 0.4 to 0.6 of its decisions", Estimate.of(shares.mean(1)), 0.4, 0.6),
-        Claim.within("It finds the grid's optimum: its tasks over the grid's best", ratio, 0.67, 1.5),
+        *controlled(
+            same.has_minima(),
+            Claim.gain("The best number of tasks grows with the budget: exponent", same.exponent(), 0.1, ".2f"),
+            Claim.within(
+                "The online algorithm finds it: its tasks over the best", same.over_optima(online.tasks), 0.67, 1.5
+            ),
+            _square_root_with_fixed_shots(fixed),
+        ),
+        *controlled(
+            differs_from_a_coin(online.shares),
+            Claim.within("Its exponent is near 0.466", growth, 0.366, 0.566, ".3f"),
+            Claim.within("It adds a task in 0.4 to 0.6 of its decisions", Estimate.of(online.shares), 0.4, 0.6),
+        ),
     ]
     best = [
-        Estimate.of(tasks).line("the online algorithm", budgets),
+        Estimate.of(online.tasks).line("the online algorithm", budgets),
+        Estimate.of(coin.tasks).line("a coin", budgets),
         Line("grid, the paper's convention", budgets, same.best().value),
         Line(f"grid, {SHOTS} labels for a new task", budgets, fixed.best().value),
     ]
-    online = fixed.curves() + _clusters(tasks, losses, [""] * len(budgets))
+    crosses = Line(
+        "online runs", online.tasks[:, -1].tolist(), online.losses.tolist(), marks="x", colour=len(budgets) - 1
+    )
     panels = [
-        Panel("The grid, in the paper's convention", "Tasks", "Squared error", same.curves(), "x"),
-        Panel(f"With {SHOTS} labels, and online runs (crosses)", "Tasks", "Squared error", online, "x"),
+        Panel("The grid, in the paper's convention", "Tasks", "Squared error", [*same.curves(), crosses], "x"),
+        Panel(f"With {SHOTS} labels for a new task", "Tasks", "Squared error", fixed.curves(), "x"),
         Panel("The best allocation", "Budget b", "Tasks", best, "xy"),
     ]
-    method = f"A 1-40-40-1 network with inner rate 0.01. The grid trains for {steps:,} steps, with {repeats} seeds."
-    return Findings(claims, panels, f"{method} {words}")
+    return Findings(claims, panels, f"{_in_words(config)} The grid trains for {steps:,} steps, with inner rate 0.01.")
 
 
 def inner_rate(config: StudyConfig) -> Findings:
-    budgets, rates = (
-        _sinusoid_budgets(config)[:2] if config.scale != "paper" else [1000, 4000],
-        [0.0001, 0.001, INNER_RATE],
-    )
-    (tasks, losses, _), words = _online_runs(config, budgets, rates)
-
-    def change(values: np.ndarray) -> Estimate:
-        return Estimate.of(values, lambda mean: (mean[:, 0] / mean[:, -1]).mean() - 1)
-
+    rates = config.pick([0.0001, INNER_RATE], [0.0001, 0.001, INNER_RATE], [0.0001, 0.001, INNER_RATE])
+    runs = [OnlineRuns.of(config, _method(config), rate) for rate in rates]
+    tasks, losses = np.column_stack([run.tasks[:, -1] for run in runs]), np.column_stack([run.losses for run in runs])
+    wider, worse = (Estimate.of(values, lambda mean: mean[0] / mean[-1] - 1) for values in (tasks, losses))
     claims = [
-        Claim.gain("A smaller inner rate leads to more tasks: 0.0001 against 0.01", change(tasks), 0.1, "+.0%"),
-        Claim.gain("And to a larger loss", change(losses), 0.05, "+.0%"),
+        Claim.gain("A smaller inner rate leads to a larger loss: 0.0001 against 0.01", worse, 0.05, "+.0%"),
+        *controlled(differs_from_a_coin(runs[-1].shares), Claim.gain("And to more tasks", wider, 0.1, "+.0%")),
     ]
-    names = [f"α = {rate:g}" for rate in rates]
-    panels = [
-        Panel(f"Online runs with b = {budget}", "Tasks", "Squared error", _clusters(tasks[:, n], losses[:, n], names))
-        for n, budget in enumerate(budgets)
-    ]
-    return Findings(claims, panels, f"MAML on sinusoids. {words}")
+    clusters = _clusters(tasks, losses, [f"α = {rate:g}" for rate in rates])
+    panel = Panel(f"Online runs with b = {_budgets(config)[-1]}", "Tasks", "Squared error", clusters)
+    return Findings(claims, [panel], _in_words(config))

@@ -62,4 +62,25 @@ class Adam(Optimizer):
         )
 
 
+class ResumedAdam:
+    """Makes an Adam for each stage of a training, with the moments that were last kept.
+
+    A fresh Adam moves every weight by the whole rate, and that jolt would drown what a short stage learns.
+    """
+
+    def __init__(self) -> None:
+        self.kept: dict[str, Tensor] = {}
+        self.latest: dict[str, Tensor] = {}
+
+    def __call__(self, weights: list[Tensor], lr: float) -> Adam:
+        optimizer = Adam(weights, lr)
+        for name, tensor in self.kept.items():
+            optimizer.state[name].copy_(tensor)  # to each of the runs that are side by side
+        self.latest = optimizer.state
+        return optimizer
+
+    def keep(self) -> None:
+        self.kept = self.latest
+
+
 OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "sgd": SGD}

@@ -33,7 +33,8 @@ class OuterLoop:
         self.stacked = _stack(runs) if len(runs) > 1 else None
         weights = self.learner.parameters() if self.stacked is None else self.stacked.values()
         trainable = [weight for weight in weights if weight.requires_grad]
-        self.optimizer = OPTIMIZERS[self.settings.optimizer](trainable, self.settings.lr or 0)
+        chosen = self.settings.optimizer
+        self.optimizer = (OPTIMIZERS[chosen] if isinstance(chosen, str) else chosen)(trainable, self.settings.lr or 0)
         sources = {id(run.encoded): run.encoded for run in runs}
         starts = dict(zip(sources, np.cumsum([0, *map(len, sources.values())]), strict=False))
         self.encoded = torch.cat(list(sources.values())) if len(sources) > 1 else runs[0].encoded

@@ -18,7 +18,7 @@ from fewlabel.models.model import Model
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.augment import AUGMENTATIONS
-from fewlabel.training.optimizers import OPTIMIZERS
+from fewlabel.training.optimizers import OPTIMIZERS, ResumedAdam
 
 
 def trainable_kind(data: Dataset) -> Kind:
@@ -65,7 +65,7 @@ class Settings:
     steps: int = 2000
     tasks_per_step: int | None = None
     lr: float | None = None
-    optimizer: str = "adam"
+    optimizer: str | ResumedAdam = "adam"
     validation: float = 0.2
     validate_every: int = 100
     patience: int = 10
@@ -88,7 +88,8 @@ class Settings:
         require_at_least(1, query_sample=self.query_sample)
         require_at_least(2, ways=self.ways, candidates=self.candidates)
         require_at_least(16, image_size=self.image_size)
-        require_choice("optimizer", self.optimizer, OPTIMIZERS)
+        if not isinstance(self.optimizer, ResumedAdam):
+            require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_choice("distance", self.distance, DISTANCES)
         if not isinstance(self.backbone, nn.Module):
             require_choice("backbone", self.backbone, BACKBONES)
