@@ -204,7 +204,7 @@ def conv4(config: StudyConfig) -> Findings:
     """ProtoNet from pixels at every scale. The paper's distance and time are measured on it, at T = 50."""
     scenario = config.pick(
         Scenario("cifar100", "conv4", 2, 2, 2, 2, checkpoints=1),
-        Scenario("cifar100", "conv4", 5, 10, *PAPER_EPISODES["cifar100"], checkpoints=1),
+        Scenario("cifar100", "conv4", 5, 10, 100, 50, checkpoints=1),
         _scenario(config, "mix"),
     )
     modes = ["RANDOMx2", "TrQry", "TeCtx", BEST]
