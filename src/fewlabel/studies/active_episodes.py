@@ -115,12 +115,15 @@ def saving(curves: np.ndarray) -> float:
 
 
 def convergence(config: StudyConfig) -> Findings:
+    """Conv4 on pixels, since a network on embeddings has converged before episodes can differ."""
     scenarios = [_scenario(config, data) for data in _main_sets(config)]
-    comparison = _compare(config, scenarios, "RANDOMx2", BOTH)
+    scenarios = config.pick(scenarios, [Scenario("cifar100", "conv4", 2, 10, 1000, 50, strategies=())], scenarios)
+    learners = config.pick(["protonet"], ["protonet"], list(LEARNER_TITLES))
+    comparison = Comparison.run(config, config.seeds(5, 50), scenarios, ["RANDOMx2", BOTH], learners)
     curves = {mode: comparison.of_training(mode, "curve") for mode in [RANDOM, *comparison.modes]}
     pairs, doubling = np.stack([curves[RANDOM], curves[BOTH]], -2).mean(1), curves["RANDOMx2"] - curves[RANDOM]
     claims = []
-    for n, title in enumerate(LEARNER_TITLES.values()):
+    for n, title in enumerate(LEARNER_TITLES[name] for name in learners):
         saved = Estimate.of(pairs[:, n], saving)
         claims += controlled(
             mean_gain(f"RANDOMx2 beats RANDOM along {title}'s curve", doubling[:, :, n, 1:]),

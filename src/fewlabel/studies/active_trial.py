@@ -13,7 +13,7 @@ from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.studies.config import Images, small_network
 from fewlabel.training.active_episodes import ActiveSelector
-from fewlabel.training.episode_batch import EpisodeBatch, gather_features
+from fewlabel.training.episode_batch import EpisodeBatch, candidate_features, gather_features
 from fewlabel.training.episode_source import CANDIDATES_PER_CLASS, first_rows, fitting_size, padded
 from fewlabel.training.oracle import Oracle
 from fewlabel.training.trainer import train
@@ -105,7 +105,7 @@ class MetaTest:
             return first_rows(self.pools, sizes), first_rows(self.pools, self.sizes, sizes)
         assert self.encoded is not None
         distinct, places = np.unique(self.pools, return_inverse=True)
-        features, places = gather_features(pipeline, self.encoded, distinct), places.reshape(self.pools.shape)
+        features, places = candidate_features(pipeline, self.encoded, distinct), places.reshape(self.pools.shape)
         together = max(2_000_000 // self.pools.shape[1] ** 2, 1) if features.ndim == 2 else 1
         context, queries, rng = [], [], np.random.default_rng(self.seed)
         for part in (slice(start, start + together) for start in range(0, len(self.pools), together)):

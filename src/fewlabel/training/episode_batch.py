@@ -57,3 +57,11 @@ def gather_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Te
     parts = items.split(IMAGES_AT_A_TIME) if items.ndim == 4 and pipeline.device.type == "cpu" else [items]
     features = torch.cat([pipeline.features_of(part) for part in parts])
     return features[torch.from_numpy(places.reshape(rows.shape)).to(features.device)]
+
+
+def candidate_features(pipeline: Pipeline, encoded: Tensor, rows: np.ndarray) -> Tensor:
+    """Features that only rank candidates, so images may take half precision where the processor has it."""
+    halved = encoded.ndim == 4 and torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast("cpu", enabled=halved):
+        features = gather_features(pipeline, encoded, rows)
+    return features.float() if features.dtype == torch.bfloat16 else features

@@ -10,7 +10,7 @@ from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW, Episodes, EpisodeSample
 from fewlabel.data.kinds import Kind
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.active_episodes import ActiveSelector
-from fewlabel.training.episode_batch import EpisodeBatch, gather_features
+from fewlabel.training.episode_batch import EpisodeBatch, candidate_features
 from fewlabel.training.oracle import Oracle
 from fewlabel.training.settings import Settings
 
@@ -149,7 +149,7 @@ class EpisodeSource:
         for_context, for_queries = real & early, real & ~early if self.sampler.separate else real
         context_sizes, query_sizes = ((side != NO_ROW).sum(1) for side in (draw.random.context, draw.random.query))
 
-        features, stratified = gather_features(pipeline, encoded, rows), settings.balanced and self.sampler.by_class
+        features, stratified = candidate_features(pipeline, encoded, rows), settings.balanced and self.sampler.by_class
         selector = ActiveSelector(rows, real, oracle, pipeline, features, self.rng, stratified)
         context = selector.context(settings.context_strategy, for_context, context_sizes)
         query = selector.queries(settings.query_strategy, for_queries, query_sizes, settings.query_sample)
