@@ -41,10 +41,10 @@ def test_a_skewed_price_is_positive_and_its_intervals_cover(table):
 
 
 def test_a_price_far_outside_the_labels_does_not_explode(table):
-    y = np.exp(1.5 * table.x0).to_numpy()
-    far = table[:1].assign(x0=table.x0[:60].max() + 2)
+    y, far = np.exp(table.x0 + table.x1 + table.x2).to_numpy(), table[:1].assign(x0=2.5, x1=2.5, x2=2.5)
     [price] = taught(table, y, 60, kind="number").predictor().predict(far)
-    assert y[:60].max() < price <= (1 + 1.5 * 2) * y[:60].max() * np.exp(0.5**2 / 2)  # the tangent, and the spread
+    largest = y[:60].max()
+    assert largest < price < largest * (1 + 7.5 - np.log(largest))  # the tangent there, at the true logarithm
 
 
 def test_counts_with_zeros_are_never_negative(table):

@@ -47,7 +47,7 @@ class Posterior:
             return result
 
         features, white_targets = whitened(features), whitened(targets)
-        self._spread = _inverse_root(np.eye(features.shape[1]) + features.T @ features)  # of w
+        self._spread = np.ascontiguousarray(_inverse_root(np.eye(features.shape[1]) + features.T @ features))  # of w
         weights = self._spread.T @ (self._spread @ (features.T @ white_targets))
         self._shared_coefficients = self._to_features @ weights
         self.coefficients = whitened(white_targets - features @ weights, transposed=True)  # K⁻¹ y
@@ -59,7 +59,7 @@ class Posterior:
         precision = np.square(alone[:, 0])  # the diagonal of K⁻¹
         for task, rows in rows_of.items():
             precision[rows] = np.square(roots[task]).sum(0)
-        precision -= np.square(whitened(features, transposed=True) @ self._spread.T).sum(1)
+        precision -= np.square(self._spread_of(whitened(features, transposed=True))).sum(1)
         self.left_out_variance = 1 / precision.clip(min=1e-12)  # of each label, given all the others
         self.left_out_mean = targets - self.coefficients * self.left_out_variance[:, None]
 
@@ -78,7 +78,7 @@ class Posterior:
             told = self._own(items[rows], block.items) @ block.root.T
             variance[rows] -= np.square(told).sum(1)
             features[rows] -= told @ block.features
-        return (variance + np.square(features @ self._spread.T).sum(1)).clip(min=0)
+        return (variance + np.square(self._spread_of(features)).sum(1)).clip(min=0)
 
     def covariance(self, items: Scaled) -> np.ndarray:
         """[n, n], of the true values."""
@@ -90,14 +90,16 @@ class Posterior:
             told = self._own(items[rows], block.items) @ block.root.T
             covariance[np.ix_(rows, rows)] -= told @ told.T
             features[rows] -= told @ block.features
-        spread = features @ self._spread.T
+        spread = self._spread_of(features)
         return covariance + spread @ spread.T
 
     def unusual_tasks(self, outputs: int) -> np.ndarray:
         """Those whose labels, given the other tasks', are far likelier under a rule of their own."""
-        unusual = []
-        for task, block in self._blocks.items() if len(self._blocks) > 1 else ():
-            told = block.root.T @ block.features @ self._spread.T
+        if len(self._blocks) < 2:
+            return np.zeros(0, np.int64)
+        unusual, ends = [], np.cumsum([len(block.items) for block in self._blocks.values()])
+        spreads = self._spread_of(np.vstack([block.root.T @ block.features for block in self._blocks.values()]))
+        for (task, block), told in zip(self._blocks.items(), np.split(spreads, ends[:-1]), strict=True):
             root = _inverse_root(block.root.T @ block.root - told @ told.T)
             usual = root.T @ root  # the covariance of the task's labels, given the other tasks'
             residuals, wider = usual @ block.coefficients, usual + UNUSUAL * self._shared(block.items, block.items)
@@ -112,7 +114,7 @@ class Posterior:
         lower, order, rank, failure = linalg.lapack.dpstrf(covariance, 1e-7 * covariance.diagonal().max(), lower=True)
         assert failure >= 0  # 1 only says that the rank is not full
         self._inducing = sample[order[:rank] - 1]
-        self._to_features = linalg.solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True).T
+        self._to_features = np.asfortranarray(linalg.solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True).T)
 
     def _block_rows(self, task: np.ndarray) -> dict[int, np.ndarray]:
         if self.kernel.layout.task is None:
@@ -127,7 +129,10 @@ class Posterior:
         return _inverse_root(self._own(items, items) + np.diag(noise))
 
     def _features(self, items: Scaled) -> np.ndarray:
-        return self._shared(items, self._inducing) @ self._to_features
+        return _times_upper(self._shared(items, self._inducing), self._to_features)
+
+    def _spread_of(self, features: np.ndarray) -> np.ndarray:
+        return _times_upper(features, self._spread.T)
 
     def _unexplained(self, items: Scaled, features: np.ndarray) -> np.ndarray:
         """The shared variance that the inducing points miss."""
@@ -150,6 +155,11 @@ class Posterior:
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     return linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(len(matrix)), lower=True)
+
+
+def _times_upper(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """rows @ upper, in half the time of a full product."""
+    return linalg.blas.dtrmm(1.0, upper, rows.T, trans_a=True).T
 
 
 def _log_density(residuals: np.ndarray, covariance: np.ndarray) -> float:
