@@ -110,18 +110,20 @@ def photos():
 def irrelevant(seeds):
     sets, rng = list(everyday_sets("texts", "tables")), np.random.default_rng(0)
     texts = next(items.text for name, items, *_ in sets if name == "texts/trec")
-    costs = {"number and category": [], "text": []}
+    costs = {"number": [], "category": [], "text": []}
     for _, items, y, kind in sets:
         added = {
-            "number and category": {"noise": rng.normal(size=len(y)), "branch": rng.choice(list("abcde"), len(y))},
+            "number": {"noise": rng.normal(size=len(y))},
+            "category": {"branch": rng.choice(list("abcde"), len(y))},
             "text": {"remark": rng.choice(texts, len(y))},
         }
-        plain = [np.mean(chosen(items, y, kind, seed)[:-1]) for seed in seeds]
+        plain = [chosen(items, y, kind, seed)[:-1] for seed in seeds]
         for name, columns in added.items():
-            noisy = [np.mean(chosen(items.assign(**columns), y, kind, seed)[:-1]) for seed in seeds]
+            noisy = [chosen(items.assign(**columns), y, kind, seed)[:-1] for seed in seeds]
             costs[name] += np.subtract(plain, noisy).tolist()
     for name, lost in costs.items():
-        print(f"An irrelevant {name} costs {with_interval(lost, '.1f')} points")
+        by_budget = f"{np.mean(lost, 0).round(1)} at {BUDGETS} labels"
+        print(f"An irrelevant {name} costs {with_interval(np.mean(lost, 1), '.1f')} points: {by_budget}")
 
 
 def setfit(seeds):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
+from scipy.special import softmax
 
 from fewlabel.models.process.kernel import Hyperparameters, Kernel
 from fewlabel.models.process.scaling import Scaled
@@ -12,6 +13,7 @@ PRIOR_NOISE = 0.2
 PRIOR_OWN = 0.3  # a task's own weight, against the shared one
 DEVIATIONS = {"shared": 1.0, "own": 2.0, "relevance": 1.2, "noise": 1.2}  # of the logarithms
 MOST_OUTPUTS = 8  # that count as independent evidence; the classes of one label are far from it
+IDLE_EMBEDDING = 2.0  # the prior log odds that a text or image beside a table says nothing
 STEPS = 20
 # The cost is cubic in the labels, so many are judged in separate blocks, and a few blocks settle a few weights.
 BLOCK, MOST_BLOCKS = 400, 4
@@ -45,24 +47,39 @@ class Evidence:
         self.cuts = np.cumsum([len(part) for part in prior.values()])[:-1]
 
     def best(self) -> tuple[Hyperparameters, float]:
-        """The likeliest hyperparameters, and their log posterior."""
+        """The likeliest hyperparameters, and their log posterior.
+
+        An irrelevant text looks like noise, so its weights would hardly shrink. The fits with and without each input
+        are therefore averaged, by their evidence.
+        """
         if not self.blocks:
             return self.unpack(self.centre), 0.0
+        choices, priors = zip(*_choices_of_inputs(self.kernel), strict=True)
+        fits, posteriors = zip(*map(self._best_with, choices), strict=True)
+        return self._hyperparameters(softmax(np.add(posteriors, priors)) @ np.array(fits)), max(posteriors)
+
+    def _best_with(self, shares: np.ndarray) -> tuple[np.ndarray, float]:
+        """The likeliest values when each component has this share of its usual prior weight."""
+        used = np.ones(len(self.centre))
+        used[: self.cuts[1]] = np.tile(shares, 1 + self.has_tasks)
         bounds = optimize.Bounds(self.centre - 9, self.centre + 7)
         options = {"maxfun": STEPS, "maxiter": STEPS, "ftol": 1e-4}
-        found = optimize.minimize(self, self.centre, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return self.unpack(found.x), -float(found.fun)
+        found = optimize.minimize(self, self.centre, (used,), "L-BFGS-B", jac=True, bounds=bounds, options=options)
+        return used * np.exp(found.x), -float(found.fun)
 
     def unpack(self, logarithms: np.ndarray) -> Hyperparameters:
-        shared, own, relevance, [noise] = np.split(np.exp(logarithms), self.cuts)
+        return self._hyperparameters(np.exp(logarithms))
+
+    def _hyperparameters(self, values: np.ndarray) -> Hyperparameters:
+        shared, own, relevance, [noise] = np.split(values, self.cuts)
         return Hyperparameters(shared, own if self.has_tasks else np.zeros_like(shared), relevance, np.array(noise))
 
-    def __call__(self, logarithms: np.ndarray) -> tuple[float, np.ndarray]:
-        surprise = (logarithms - self.centre) / self.deviation
+    def __call__(self, logarithms: np.ndarray, used: np.ndarray | float = 1) -> tuple[float, np.ndarray]:
+        surprise, values = (logarithms - self.centre) / self.deviation, used * np.exp(logarithms)
         cost, gradient = surprise @ surprise / 2, surprise / self.deviation
         for block in self.blocks:
-            block_cost, slopes = self._likelihood(block, self.unpack(logarithms))
-            cost, gradient = cost + block_cost, gradient + slopes * np.exp(logarithms)
+            block_cost, slopes = self._likelihood(block, self._hyperparameters(values))
+            cost, gradient = cost + block_cost, gradient + slopes * values
         return cost, gradient
 
     def _block(self, items: Scaled, targets: np.ndarray) -> Block:
@@ -94,6 +111,19 @@ class Evidence:
         """From the cost's slopes against the items' products and their squared distances."""
         by_feature = (x * ((by_product - 2 * by_distance) @ x)).sum(0) + 2 * by_distance.sum(1) @ np.square(x)
         return np.bincount(self.kernel.view_of_feature, by_feature) / len(self.kernel.layout.table)
+
+
+def _choices_of_inputs(kernel: Kernel) -> list[tuple[np.ndarray, float]]:
+    """All inputs, and all but each one: the components' shares of their prior weights, and the choice's log prior.
+
+    The inputs in use divide one prior variance among them, or fewer would always fit better.
+    """
+    inputs = kernel.input_of_component
+    count, table = max(inputs.max() + 1, 1), inputs.max() if kernel.layout.table else None
+    choices = [(np.full(len(inputs), 1 / count), 0.0)]
+    for left_out in range(count) if count > 1 else ():
+        choices.append(((inputs != left_out) / (count - 1), IDLE_EMBEDDING * (table not in (None, left_out))))
+    return [(np.where(inputs < 0, 1, shares), prior) for shares, prior in choices]
 
 
 def blocks(task: np.ndarray) -> list[np.ndarray]:

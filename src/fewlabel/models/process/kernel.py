@@ -59,6 +59,13 @@ class Kernel:
         return [Component(name, *pair) for name, type in views for pair in PRIOR_WEIGHTS[type].items()]
 
     @cached_property
+    def input_of_component(self) -> np.ndarray:
+        """Each embedded column is an input, and the table is the last. They count from 0; the base rate has -1."""
+        column = {name: view.column for view in self.layout.views for name in (view.name, principal(view))}
+        inputs = [None if c.view in (TABLE, UNWARPED) else column[c.view] for c in self.components[:-1]]
+        return np.array([*map(list(dict.fromkeys(inputs)).index, inputs), -1])
+
+    @cached_property
     def view_of_feature(self) -> np.ndarray:
         """For each feature of the table, its place among the table's views."""
         return np.repeat(np.arange(len(self.layout.table)), [view.width for view in self.layout.table])
