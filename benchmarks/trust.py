@@ -3,13 +3,13 @@
 import sys
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binomtest
 from shared import data_file, embeddings, label
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 import fewlabel
-from fewlabel.encoders.encoder import Encoder
 
 SETS = ("banking77", "clinc150", "cifar100", "mini_imagenet")
 
@@ -43,10 +43,9 @@ def calibration(name, split):
 
 
 def out_of_scope():
-    (x, y), rng = embeddings("clinc150"), np.random.default_rng(0)
-    texts = fewlabel.read(data_file("clinc150.csv"), where="label=oos").inputs
-    x, y = normalize(np.vstack([x, Encoder.fit(texts)(texts).numpy()])), np.append(y, ["oos"] * len(texts))
-    pool, held = np.split(rng.permutation(np.flatnonzero(y != "oos")), [10_000])
+    rows = pd.read_csv(data_file("clinc150.csv")).sample(8000, random_state=0)
+    x, y = normalize(fewlabel.embed(rows.text.tolist())), rows.label.to_numpy()
+    pool, held = np.split(np.flatnonzero(y != "oos"), [6000])
     items = np.concatenate([held, np.flatnonzero(y == "oos")])
     for strategy in ("auto", "random"):
         task = label(fewlabel.ActiveTask(x[pool], strategy=strategy, classes=sorted(set(y[pool]))), y[pool], 750, 150)
