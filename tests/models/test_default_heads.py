@@ -66,6 +66,7 @@ def test_text_beside_columns_counts_only_if_it_tells(table, tiny_encoders):
     for y in (by_column, by_word):
         task = taught(pool, y, 80, encoder=tiny_encoders.text)
         assert np.mean(task.predictor().predict(pool) == y) > 0.93
+        assert bool(task.review().words) == (y is by_word)
     review = task.review()
     assert next(iter(review.columns)) == "text" and [review.words[name][0] for name in ("late", "refund")] == [
         "late",

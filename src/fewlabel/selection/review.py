@@ -194,9 +194,11 @@ class Reviewer:
         if (regression := self._regression) is None or len(self.labelled) < FEWEST_LABELS:
             return {}
         rows = self.loop.features[0, :: len(self.data) // CHECKED_ITEMS + 1].cpu().numpy()
+        columns, names = column_shares(regression, rows), self.classes or ["higher"]
+        reads_text = not columns or any(view.column in columns for view in regression.layout.of_type("words"))
         return {
-            "columns": column_shares(regression, rows),
-            "words": telling_words(regression, self.data.take(self.labelled), self.classes or ["higher"]),
+            "columns": columns,
+            "words": telling_words(regression, self.data.take(self.labelled), names) if reads_text else {},
             "shared": 1 - regression.variance_shares()["task"] if regression.layout.task else None,
         }
 
