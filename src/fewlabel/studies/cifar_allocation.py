@@ -119,7 +119,7 @@ def cifar_allocation(config: StudyConfig) -> Findings:
     start = TwoArms(tasks=50, labels_per_task=50, more_tasks=10, more_labels=10)
     method = config.pick(
         TwoArms(tasks=5, labels_per_task=10, more_tasks=5, more_labels=10, steps=1, trials=1, trial_steps=1),
-        replace(start, steps=50, trials=2, trial_steps=25),
+        replace(start, steps=50, trials=4, trial_steps=100),
         replace(start, steps=100, trials=5, trial_steps=100),
     )
 
