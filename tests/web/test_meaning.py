@@ -62,6 +62,7 @@ def test_a_name_that_starts_with_a_digit_labels_one_item(serve, visit, write_poo
 def test_digits_are_keys_again_once_the_field_is_empty(serve, visit, write_pool):
     write_pool()
     page = visit(serve(classes=["cat", "dog"]))
+    page.shown()  # a letter that comes before the item is for none
     page.keys("x", "Backspace")
     item = page.answer("2")
     assert page.saved() == {item: "dog"}
