@@ -28,7 +28,7 @@ def problem(request):
     items, targets = Scaling.of(layout, rows)(layout, rows), rng.normal(size=(30, 2))
     evidence = Evidence(kernel := Kernel(layout), items[:30], targets, outputs=2)
     logarithms = evidence.centre + rng.normal(size=len(evidence.centre)) / 2
-    given = evidence.unpack(logarithms)
+    given = evidence.unpack(np.exp(logarithms))
     shared, own = (kernel(items, items, weights, given.relevance) for weights in (given.shared, given.own))
     return kernel, given, items, targets, shared + own * (items.task[:, None] == items.task), evidence, logarithms
 

@@ -53,10 +53,10 @@ class Evidence:
         are therefore averaged, by their evidence.
         """
         if not self.blocks:
-            return self.unpack(self.centre), 0.0
+            return self.unpack(np.exp(self.centre)), 0.0
         choices, priors = zip(*_choices_of_inputs(self.kernel), strict=True)
         fits, posteriors = zip(*map(self._best_with, choices), strict=True)
-        return self._hyperparameters(softmax(np.add(posteriors, priors)) @ np.array(fits)), max(posteriors)
+        return self.unpack(softmax(np.add(posteriors, priors)) @ np.array(fits)), max(posteriors)
 
     def _best_with(self, shares: np.ndarray) -> tuple[np.ndarray, float]:
         """The likeliest values when each component has this share of its usual prior weight."""
@@ -67,10 +67,7 @@ class Evidence:
         found = optimize.minimize(self, self.centre, (used,), "L-BFGS-B", jac=True, bounds=bounds, options=options)
         return used * np.exp(found.x), -float(found.fun)
 
-    def unpack(self, logarithms: np.ndarray) -> Hyperparameters:
-        return self._hyperparameters(np.exp(logarithms))
-
-    def _hyperparameters(self, values: np.ndarray) -> Hyperparameters:
+    def unpack(self, values: np.ndarray) -> Hyperparameters:
         shared, own, relevance, [noise] = np.split(values, self.cuts)
         return Hyperparameters(shared, own if self.has_tasks else np.zeros_like(shared), relevance, np.array(noise))
 
@@ -78,7 +75,7 @@ class Evidence:
         surprise, values = (logarithms - self.centre) / self.deviation, used * np.exp(logarithms)
         cost, gradient = surprise @ surprise / 2, surprise / self.deviation
         for block in self.blocks:
-            block_cost, slopes = self._likelihood(block, self._hyperparameters(values))
+            block_cost, slopes = self._likelihood(block, self.unpack(values))
             cost, gradient = cost + block_cost, gradient + slopes * values
         return cost, gradient
 

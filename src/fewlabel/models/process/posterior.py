@@ -158,7 +158,7 @@ def _inverse_root(matrix: np.ndarray) -> np.ndarray:
 
 
 def _times_upper(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """rows @ upper, in half the time of a full product."""
+    """rows @ upper, in half the time of a full product. An `upper` in Fortran order is not copied."""
     return linalg.blas.dtrmm(1.0, upper, rows.T, trans_a=True).T
 
 
