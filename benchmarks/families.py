@@ -20,8 +20,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize, scale
 
 import fewlabel
-from fewlabel.selection.labels import Labels
-from fewlabel.selection.pool_model import PoolModel
+from fewlabel.modelling.labels import Labels
+from fewlabel.modelling.pool_model import PoolModel
 
 
 def model_of(frame, kind, **options):

@@ -12,8 +12,8 @@ from sklearn.metrics import f1_score
 
 import fewlabel
 from fewlabel.encoders.encoder import Encoder
-from fewlabel.selection.labels import Labels
-from fewlabel.selection.pool_model import PoolModel
+from fewlabel.modelling.labels import Labels
+from fewlabel.modelling.pool_model import PoolModel
 
 POOL, LABELS, BATCH, WRONG = 1000, 50, 10, 0.15
 

@@ -12,8 +12,8 @@ from shared import data_file
 
 import fewlabel
 from fewlabel.policy.networks import SHIPPED, Policy
-from fewlabel.policy.training.fitting import fit_blender, fit_to_clusters
-from fewlabel.policy.training.sources import Source
+from fewlabel.training.policy.fitting import fit_blender, fit_to_clusters
+from fewlabel.training.policy.sources import Source
 
 
 def clusters():

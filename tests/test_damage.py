@@ -14,7 +14,7 @@ import pytest
 import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.encoders.cache import cached_vectors
-from fewlabel.labelling.opening import open_pool
+from fewlabel.store.opening import open_pool
 from fewlabel.sweeps.engine import Sweep
 
 LABELS = {str(n): "ab"[n % 2] for n in range(10)}

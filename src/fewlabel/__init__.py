@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fewlabel.errors import FewlabelError as FewlabelError
     from fewlabel.estimator import FewLabelClassifier as FewLabelClassifier
     from fewlabel.learners.base import Learner as Learner
+    from fewlabel.modelling.active_task import ActiveTask as ActiveTask
     from fewlabel.models.heads.base import Head as Head
     from fewlabel.models.loading import load as load
     from fewlabel.models.model import Model as Model
@@ -25,25 +26,24 @@ if TYPE_CHECKING:
     from fewlabel.planning.result import Plan as Plan
     from fewlabel.planning.theory import LinearMAML as LinearMAML
     from fewlabel.planning.theory import LinearTheory as LinearTheory
-    from fewlabel.policy.training.fitting import train_policy as train_policy
     from fewlabel.project.project import Project as Project
     from fewlabel.reports.page import report as report
-    from fewlabel.selection.active_task import ActiveTask as ActiveTask
     from fewlabel.selection.strategies.base import Strategy as Strategy
     from fewlabel.shipping.export import export_onnx as export_onnx
     from fewlabel.studies import reproduce as reproduce
     from fewlabel.training.evaluation import evaluate as evaluate
+    from fewlabel.training.policy.fitting import train_policy as train_policy
     from fewlabel.training.trainer import train as train
     from fewlabel.training.trainer import train_many as train_many
 
 # Names load on first use, which keeps torch out of `import fewlabel` and `fewlabel --help`.
 _HOMES = {
-    "ActiveTask": "selection.active_task",
+    "ActiveTask": "modelling.active_task",
     "DataWarning": "errors",
     "Dataset": "data.dataset",
     "FewlabelError": "errors",
     "FewLabelClassifier": "estimator",
-    "train_policy": "policy.training.fitting",
+    "train_policy": "training.policy.fitting",
     "Model": "models.model",
     "Plan": "planning.result",
     "Project": "project.project",

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel.data.columns import objects, plain
 from fewlabel.data.dataset import Dataset
-from fewlabel.selection.active_task import ActiveTask
+from fewlabel.modelling.active_task import ActiveTask
 
 
 class FewLabelClassifier(ClassifierMixin, BaseEstimator):

@@ -12,7 +12,7 @@ import pytest
 
 import fewlabel
 from fewlabel.encoders.encoder import DEFAULT_ENCODERS
-from fewlabel.labelling import store
+from fewlabel.store import database as store
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "v1"
 

@@ -53,7 +53,7 @@ def test_a_campaign_resumes_after_a_kill(cli, truth):
     script = """
 import os, signal, sys
 from fewlabel.cli import main
-from fewlabel.labelling import selecting
+from fewlabel.exchange import selecting
 write = selecting.write_table
 selecting.write_table = lambda *table: (write(*table), os.kill(os.getpid(), signal.SIGKILL))
 main(["campaign", "pool.csv", *sys.argv[1:]])

@@ -12,8 +12,8 @@ import pytest
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.labelling.llm import server
-from fewlabel.labelling.llm.prompts import Prompt
+from fewlabel.exchange.llm import server
+from fewlabel.exchange.llm.prompts import Prompt
 
 KEY = "sk-not-a-real-key"
 CLASSES = {"high": "a is above zero", "low": "it is not"}

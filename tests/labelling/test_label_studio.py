@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from fewlabel.labelling.live.classes import rename_events
-from fewlabel.labelling.opening import open_pool
+from fewlabel.live.classes import rename_events
+from fewlabel.store.opening import open_pool
 
 FORMATS = ["export.json", "export.min.json", "export.csv"]
 SKIP = object()

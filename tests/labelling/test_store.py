@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from fewlabel import FewlabelError
 from fewlabel.data.layout import Layout
-from fewlabel.labelling import store
-from fewlabel.labelling.opening import open_pool
-from fewlabel.labelling.snapshot import Snapshot
-from fewlabel.labelling.store import Event, open_store
+from fewlabel.store import database as store
+from fewlabel.store.database import Event, open_store
+from fewlabel.store.opening import open_pool
+from fewlabel.store.snapshot import Snapshot
 
 PATH = Path("labels.db")
 

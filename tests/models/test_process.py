@@ -7,13 +7,13 @@ import pytest
 from scipy import optimize, stats
 from sklearn.tree import ExtraTreeRegressor
 
+from fewlabel.features import words
+from fewlabel.features.layout import RowLayout, View
 from fewlabel.models import forest
 from fewlabel.models.process import posterior
 from fewlabel.models.process.evidence import Evidence, blocks
 from fewlabel.models.process.kernel import Kernel
 from fewlabel.models.process.scaling import Scaling, yeo_johnson
-from fewlabel.views import words
-from fewlabel.views.layout import RowLayout, View
 
 VIEWS = [("e", "embedding", 0, 6), ("a", "number", 6, 7), ("b", "levels", 7, 10), ("w", "words", 10, 14)]
 PLAIN = RowLayout(tuple(View(name, name, *rest) for name, *rest in VIEWS), 6)

@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import fewlabel
 from fewlabel import storage
-from fewlabel.labelling import store
+from fewlabel.store import database as store
 from fewlabel.training import checkpoint
 
 HERE = Path(__file__).parent
@@ -67,3 +68,27 @@ def test_an_interrupted_run_ends_where_the_release_did(caplog):
     unbroken = fewlabel.load("unbroken")
     torch.testing.assert_close(model.tensors(), unbroken.tensors(), atol=1e-4, rtol=0)
     assert model.history.training_loss[1:] == pytest.approx(unbroken.history.training_loss[1:], rel=1e-4)
+
+
+KINDS = HERE / "kinds_v2"
+
+
+@pytest.mark.parametrize(("name", "then"), json.loads((KINDS / "expected.json").read_bytes()).items())
+def test_every_kind_of_predictor_gives_its_numbers(name, then):
+    items, loaded = pd.read_csv(KINDS / "items.csv"), fewlabel.load(KINDS / name)
+    now = getattr(loaded, "prior", loaded).predictions(items[: len(then["label"])])
+    for part, values in then.items():
+        if part == "label" and loaded.kind != "number":
+            assert now.label.tolist() == values
+        else:
+            np.testing.assert_allclose(getattr(now, part), values, rtol=1e-3, atol=1e-4)
+
+
+def test_a_store_of_tags_keeps_its_labels_settings_and_history_through_a_write(cli):
+    shutil.copytree(KINDS, ".", dirs_exist_ok=True)
+    for _ in range(2):
+        cli("export pool.csv --out now.csv")
+        assert pd.read_csv("labels.csv").equals(pd.read_csv("now.csv")[pd.read_csv("labels.csv").columns])
+        cli("export pool.csv --history --out events.csv")
+        assert Path("events.csv").read_bytes().startswith(Path("history.csv").read_bytes())
+        assert fewlabel.Project("pool.csv").select(1).customer.tolist() == ["north", "south", "west"]

@@ -1,22 +1,18 @@
-"""Every name, argument, flag and route in interface.txt keeps working. Run this file to add new ones to it."""
+"""The names, arguments and flags that a released manual shows keep working. interface.txt lists them."""
 
 import dataclasses
 import inspect
-import tempfile
 from pathlib import Path
 
 import typer
 
 import fewlabel
 from fewlabel.cli import app
-from fewlabel.labelling.live.session import Session
-from fewlabel.labelling.opening import open_pool
 from fewlabel.learners import LEARNERS
 from fewlabel.models.heads import HEADS
 from fewlabel.selection.strategies import STRATEGIES
 from fewlabel.studies import STUDIES
 from fewlabel.training.settings import Settings
-from fewlabel.web.app import make_app
 
 PINNED = Path(__file__).with_name("interface.txt")
 
@@ -48,17 +44,8 @@ def commands():
         yield f"command:{name}", [flag + "*" * p.required for p in command.params for flag in p.opts]
 
 
-def routes():
-    with tempfile.TemporaryDirectory() as folder:
-        (pool := Path(folder, "pool.csv")).write_text("a\n1\n2\n")
-        session = Session(open_pool(pool), "cpu", 0)
-        paths = make_app(session, "").openapi()["paths"]
-        session.worker.stop(seconds=30)
-    return [(f"route:{path}", list(methods)) for path, methods in paths.items()]
-
-
 def current():
-    return {name: list(parts) for name, parts in (*python(), *commands(), *routes())}
+    return {name: list(parts) for name, parts in (*python(), *commands())}
 
 
 def pinned():
@@ -70,12 +57,3 @@ def test_nothing_is_removed_moved_or_newly_required():
     for name, parts in pinned().items():
         assert {part.rstrip("*") for part in parts} <= {part.rstrip("*") for part in now[name]}, name
         assert {part for part in now[name] if part.endswith("*")} <= set(parts), name
-
-
-def test_everything_is_pinned():
-    assert current() == pinned()
-
-
-if __name__ == "__main__":
-    test_nothing_is_removed_moved_or_newly_required()
-    PINNED.write_text("".join(" ".join([name, *parts]) + "\n" for name, parts in current().items()))

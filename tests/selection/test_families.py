@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fewlabel
+from fewlabel.modelling.families import families
 from fewlabel.models import task_predictors
-from fewlabel.selection.families import families
 
 
 def customers(count=6, each=60, seed=0):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fewlabel
-from fewlabel.selection.labels import Labels
-from fewlabel.selection.pool_model import PoolModel
+from fewlabel.modelling.labels import Labels
+from fewlabel.modelling.pool_model import PoolModel
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(500, 20))

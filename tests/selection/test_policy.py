@@ -6,9 +6,9 @@ import fewlabel
 from fewlabel.models.heads.pool import PoolHead
 from fewlabel.policy.feature_names import CANDIDATE
 from fewlabel.policy.networks import SHIPPED, Policy
-from fewlabel.policy.training.fitting import _fit_ranker
-from fewlabel.policy.training.problems import draw_problem
-from fewlabel.policy.training.rollouts import Lookahead, roll_out
+from fewlabel.training.policy.fitting import _fit_ranker
+from fewlabel.training.policy.problems import draw_problem
+from fewlabel.training.policy.rollouts import Lookahead, roll_out
 
 
 def test_problems_vary_and_keep_their_held_back_items_out_of_the_pool():

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 import fewlabel
 from fewlabel import ActiveTask
-from fewlabel.selection.audit import Estimates, Share, draw_audit
+from fewlabel.review.audit import Estimates, Share, draw_audit
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from fewlabel import ActiveTask
 from fewlabel.encoders.embedding import Embedder
-from fewlabel.selection import pool_model, working_set
+from fewlabel.modelling import pool_model, working_set
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 from fewlabel import DataWarning, FewlabelError
 from fewlabel.data.columns import objects
 from fewlabel.data.kinds import TAGS
-from fewlabel.labelling import predicting
-from fewlabel.labelling.prediction_cells import LabelRule, predicted_cells
+from fewlabel.exchange import predicting
+from fewlabel.exchange.prediction_cells import LabelRule, predicted_cells
 from fewlabel.models.predictions import Predictions
 
 OF_TAGS = Predictions(

@@ -15,9 +15,9 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 import fewlabel
-from fewlabel.labelling.live import assignment
-from fewlabel.labelling.live.model_worker import ModelWorker
-from fewlabel.labelling.store import open_store
+from fewlabel.live import assignment
+from fewlabel.live.model_worker import ModelWorker
+from fewlabel.store.database import open_store
 from fewlabel.web.server import LOOPBACK
 
 SECONDS = 30  # after which a wait has failed, however busy the machine
@@ -29,7 +29,7 @@ class Client:
     """Speaks to the server as one tab of the page does."""
 
     def __init__(self, port, who="tester", task=None):
-        self.port, self.seat = port, {"id": uuid.uuid4().hex, "who": who, "task": task}
+        self.port, self.tab = port, {"id": uuid.uuid4().hex, "who": who, "task": task}
         self.key = None
 
     def request(self, path, body=None, headers=None):
@@ -50,12 +50,12 @@ class Client:
         return f"/api/{self.key}/{name}"
 
     def post(self, name, status=200, **body):
-        reply = self.request(self.path(name), {"seat": self.seat, **body})
+        reply = self.request(self.path(name), {"tab": self.tab, **body})
         assert reply.status == status, reply.body
         return json.loads(reply.body) if status == 200 else reply.body.decode()
 
     def answer(self, item, label=None, action="label", source="page", **more):
-        more |= {"key": uuid.uuid4().hex, "seat": self.seat["id"], "who": self.seat["who"]}
+        more |= {"key": uuid.uuid4().hex, "tab": self.tab["id"], "who": self.tab["who"]}
         return {"action": action, "item": item, "label": label, "source": source, **more}
 
     def give(self, *answer, **how):
@@ -89,8 +89,8 @@ class Server:
     def stop(self):
         assert self._page.stop()
 
-    def client(self, **seat):
-        return Client(self.port, **seat)
+    def client(self, **tab):
+        return Client(self.port, **tab)
 
     def labels(self):
         """As another program would find them on disk."""

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from fewlabel.labelling.live import session
-from fewlabel.labelling.opening import open_pool
-from fewlabel.labelling.store import open_store
+from fewlabel.live import session
+from fewlabel.store.database import open_store
+from fewlabel.store.opening import open_pool
 
 KILLS, CLIENTS = 12, 4
 # For each line that it reads, it runs the command in a fork, which is spared the imports. The model never gets ready.
@@ -26,7 +26,7 @@ STARTER = """
 import os, sys
 import fewlabel.project.project, fewlabel.web.server
 from fewlabel.cli import main
-from fewlabel.labelling.live import assignment, model_worker
+from fewlabel.live import assignment, model_worker
 
 assignment.PATIENCE_SECONDS, model_worker.ModelWorker._outdated = 0, lambda *_: ()
 for _ in sys.stdin:
@@ -54,7 +54,7 @@ def test_a_server_killed_again_and_again_keeps_every_acknowledged_label_once(wri
                 continue
             assert view["refused"] is None
             acknowledged.extend([answer] if answer else [])
-            answer = client.answer(view["hand"][0]["id"], client.seat["who"]) if view["hand"] else None
+            answer = client.answer(view["hand"][0]["id"], client.tab["who"]) if view["hand"] else None
             time.sleep(0 if answer else 0.02)
 
     with socket.socket() as reserved, ThreadPoolExecutor() as threads:

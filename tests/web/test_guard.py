@@ -24,7 +24,7 @@ TOKEN = "a-token-of-some-length"
 def test_a_request_that_is_not_the_pages_own(serve, write_pool, headers, status):
     write_pool()
     client = (server := serve()).client()
-    body = {"seat": client.seat, "answer": client.answer("0", "a")}
+    body = {"tab": client.tab, "answer": client.answer("0", "a")}
     assert client.request(client.path("sync"), body, headers).status == status and server.labels() == {}
     own = {"Host": f"localhost:{server.port}", "Origin": f"http://localhost:{server.port}"}
     assert client.request(client.path("sync"), body, own).status == 200 and server.labels() == {"0": "a"}

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import fewlabel
 from fewlabel.errors import DataWarning
-from fewlabel.selection import pool_model, working_set
+from fewlabel.modelling import pool_model, working_set
 from fewlabel.web.server import Page
 
 

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import fewlabel
-from fewlabel.labelling.live import session
+from fewlabel.live import session
 
 SIZES = ["small", "large"]
 

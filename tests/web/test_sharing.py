@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 
 from fewlabel.data.reading import Layout
-from fewlabel.labelling import campaign, modelling, snapshot, store
-from fewlabel.labelling.live import assignment
-from fewlabel.labelling.opening import open_pool
-from fewlabel.labelling.settings import Setup
+from fewlabel.live import assignment
+from fewlabel.modelling import modeller as modelling
+from fewlabel.planning import campaign
+from fewlabel.store import database as store
+from fewlabel.store import snapshot
+from fewlabel.store.opening import open_pool
+from fewlabel.store.settings import Setup
 
 TERMS = {"budget": 30, "task_cost": 4, "label_cost": 1, "new_task_labels": 3}
 

@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 
 import fewlabel
 
-WITHOUT_A_MODEL = """from fewlabel.labelling.live import assignment, model_worker
+WITHOUT_A_MODEL = """from fewlabel.live import assignment, model_worker
 assignment.PATIENCE_SECONDS, model_worker.ModelWorker._outdated = 0, lambda *_: ()"""
 COMMIT = "1" * 40
 
@@ -81,7 +81,7 @@ def test_the_first_run_goes_on_while_the_encoder_fails_to_download_and_while_it_
     pd.DataFrame({"text": [f"the text of item {n}" for n in range(30)]}).to_csv("pool.csv", index=False)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     environment |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(Path("hub").absolute()), "HF_HUB_DISABLE_TELEMETRY": "1"}
-    soon = "from fewlabel.labelling.live import model_worker; model_worker.RETRY_SECONDS = 0.2"
+    soon = "from fewlabel.live import model_worker; model_worker.RETRY_SECONDS = 0.2"
     page = visit(at(label_command("pool.csv", first=soon, env=environment)))
     labels = {page.enter("cat"): "cat"}
     model = page.locator("#model")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fewlabel.errors import DataWarning
-from fewlabel.labelling.live import assignment
+from fewlabel.live import assignment
 
 TOKEN = "a-token-of-some-length"
 

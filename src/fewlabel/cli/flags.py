@@ -52,7 +52,7 @@ class Columns:
 
     def read(self, path: Path, model: "Model | None" = None) -> "Dataset":
         """With the labels in its store. With a model, the inputs and the kind default to its own."""
-        from fewlabel.labelling.opening import stores_labels_of
+        from fewlabel.store.opening import stores_labels_of
 
         keywords: dict[str, Any] = {"inputs": model.encoder.schema, "kind": model.kind} if model else {}
         keywords |= self.keywords()

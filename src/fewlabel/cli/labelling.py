@@ -47,8 +47,8 @@ def select(
 
 
 def _next_step(batch: Path) -> str:
-    from fewlabel.labelling.item_tables import IMAGES
-    from fewlabel.labelling.label_studio.tasks import config_path, is_tasks_file, shows_images
+    from fewlabel.exchange.item_tables import IMAGES
+    from fewlabel.exchange.label_studio.tasks import config_path, is_tasks_file, shows_images
 
     if not is_tasks_file(batch):
         return "Fill in its label column (? skips an item), then record it."

@@ -13,6 +13,7 @@ from fewlabel.data.kinds import Kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
+from fewlabel.features.reader import ViewReader
 from fewlabel.learners import HIERARCHICAL
 from fewlabel.learners.base import Learner
 from fewlabel.learners.examples import Examples
@@ -21,7 +22,6 @@ from fewlabel.models.model import Blueprint, Model
 from fewlabel.models.pipeline import NEW_TASK, Pipeline
 from fewlabel.models.predictor import Predictor
 from fewlabel.models.states import flattened
-from fewlabel.views.reader import ViewReader
 
 FIT, ROWS = "prior/fit/", "prior/rows/"
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
+from fewlabel.features.reader import ViewReader
 from fewlabel.files import StrPath
 from fewlabel.learners.base import Learner
 from fewlabel.models.heads.base import Head
@@ -17,7 +18,6 @@ from fewlabel.models.predictor import EXAMPLES, FITTED, OWN_HEAD, Predictor
 from fewlabel.models.task_predictors import TaskPredictors
 from fewlabel.policy.networks import Policy
 from fewlabel.storage import damaged, read_description, read_tensors
-from fewlabel.views.reader import ViewReader
 
 
 def load(

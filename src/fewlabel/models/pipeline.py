@@ -10,6 +10,7 @@ from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.encoders.encoder import Encoder, network_input
 from fewlabel.errors import FewlabelError
+from fewlabel.features.reader import ViewReader
 from fewlabel.files import StrPath
 from fewlabel.learners.beliefs import Adapted, Beliefs, concatenated, require_finite
 from fewlabel.models.devices import encoding_device, resolve_device
@@ -20,7 +21,6 @@ from fewlabel.models.heads.learned import LearnedHead
 from fewlabel.models.heads.views import ViewHead
 from fewlabel.models.model import Model
 from fewlabel.policy.networks import Policy, shipped_policy
-from fewlabel.views.reader import ViewReader
 
 CPU = torch.device("cpu")
 NEW_TASK = -2  # the number of a task that has no labels

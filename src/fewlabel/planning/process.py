@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from fewlabel.data.episodes import NO_ROW
+from fewlabel.features.layout import RowLayout
 from fewlabel.learners.beliefs import WarpedBeliefs
 from fewlabel.models.heads.process import NumberPosterior, straightened
 from fewlabel.models.heads.views import ViewHead
@@ -16,7 +17,6 @@ from fewlabel.models.process.regression import Regression
 from fewlabel.models.process.scaling import Scaling
 from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingSet, TrialLearner
 from fewlabel.training.sharing import Family
-from fewlabel.views.layout import RowLayout
 
 SAMPLE = 1000  # items, which settle the scaling and whether to take logarithms
 ROWS_AT_ONCE = 400  # distinct items of new tasks whose covariance is worked out together

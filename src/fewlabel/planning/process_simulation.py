@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from fewlabel.features.words import NO_TERM
 from fewlabel.models.process.kernel import Kernel
 from fewlabel.models.process.regression import Regression
 from fewlabel.models.process.scaling import Scaled
@@ -12,7 +13,6 @@ from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.process import with_task
 from fewlabel.planning.simulation import TaskInputs
 from fewlabel.planning.trials import Shape
-from fewlabel.views.words import NO_TERM
 
 FITTED_ON = 1500  # of the pilot's labels, at most
 MIXED = 300  # of the pilot's items, at most, that new embeddings are made of

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabel.data.layout import Layout, split_names
 from fewlabel.errors import require_at_least
-from fewlabel.labelling.settings import Setup
+from fewlabel.store.settings import Setup
 
 
 def layout(inputs: Any, exclude: Any, where: Any, guess: Any, **fields: Any) -> Layout:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.errors import listing
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.status import TaskStatus
-    from fewlabel.selection.guesses import SourceReport
-    from fewlabel.selection.learning_curve import LearningCurve
+    from fewlabel.modelling.guesses import SourceReport
+    from fewlabel.project.status import TaskStatus
+    from fewlabel.review.learning_curve import LearningCurve
 
 SHOWN = 5
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.labelling.carrying import Edit
-from fewlabel.labelling.item_tables import heading, item_table
-from fewlabel.labelling.pool import Pool
+from fewlabel.exchange.carrying import Edit
+from fewlabel.exchange.item_tables import heading, item_table
+from fewlabel.store.pool import Pool
 
 
 def source_ids(pool: Pool, items: Iterable[str]) -> list[Any]:

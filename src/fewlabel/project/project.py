@@ -13,19 +13,20 @@ import pandas as pd
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.writing import write_table
 from fewlabel.embedding import on_workers
+from fewlabel.exchange import carrying, exporting, recording
+from fewlabel.exchange.overwriting import require_free_to_write
+from fewlabel.exchange.recording import Recorded
 from fewlabel.files import StrPath
-from fewlabel.labelling import campaign, carrying, exporting, recording
-from fewlabel.labelling.opening import open_pool
-from fewlabel.labelling.overwriting import require_free_to_write
-from fewlabel.labelling.recording import Recorded
+from fewlabel.planning import campaign
 from fewlabel.project import arguments, frames
 from fewlabel.project.results import CampaignStep, LabelsById, Status
+from fewlabel.store.opening import open_pool
 from fewlabel.sweeps.engine import Sweep
 
 if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting labels needs none of it
-    from fewlabel.labelling.llm.buying import Guessed
-    from fewlabel.labelling.modelling import Modeller
-    from fewlabel.labelling.predicting import Predicted
+    from fewlabel.exchange.llm.buying import Guessed
+    from fewlabel.exchange.predicting import Predicted
+    from fewlabel.modelling.modeller import Modeller
     from fewlabel.models.heads.base import Head
     from fewlabel.models.model import Model
     from fewlabel.models.predictor import Predictor
@@ -161,7 +162,7 @@ class Project:
             release: Whether to offer the items of unanswered batches again.
             out: Also write a file to fill in: .csv, .tsv, .xlsx or .jsonl, or .json for Label Studio.
         """
-        from fewlabel.labelling.selecting import Request, select
+        from fewlabel.exchange.selecting import Request, select
 
         examples = [examples] if isinstance(examples, str) else examples
         request = Request(n, self._name(), total, strategy, audit, find, examples, release, self._seed)
@@ -180,7 +181,7 @@ class Project:
     @_encodes
     def status(self) -> Status:
         """Each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
-        from fewlabel.labelling.status import task_statuses
+        from fewlabel.project.status import task_statuses
 
         self._pool.refresh()
         tasks = task_statuses(self._pool, self._modeller)
@@ -201,7 +202,7 @@ class Project:
     def dataset(self) -> Dataset:
         """The items with their current labels, for `train`, `evaluate`, `plan` and `grid`."""
         self._pool.refresh()
-        data = exporting.labelled_dataset(self._pool)
+        data = self._pool.dataset()
         return data.take([*map(self._pool.is_wanted, data.ids)]) if self._pool.layout.where else data
 
     @_encodes
@@ -227,7 +228,7 @@ class Project:
             none_of_these: Whether to say so of items unlike any class.
             out: Also write a file: .csv, .tsv, .xlsx or .jsonl.
         """
-        from fewlabel.labelling.predicting import LabelRule, prediction_table
+        from fewlabel.exchange.predicting import LabelRule, prediction_table
 
         modeller, rule = self._modeller(), LabelRule(rank, threshold, none_of_these)
         if out is not None:
@@ -262,7 +263,7 @@ class Project:
             threshold: The probability that a label, or the class to `rank`, needs.
             none_of_these: Whether to say so of items unlike any class.
         """
-        from fewlabel.labelling.predicting import LabelRule, write_predictions
+        from fewlabel.exchange.predicting import LabelRule, write_predictions
 
         modeller = self._modeller()
         require_free_to_write(self._pool, Path(out), _file_of(items))
@@ -303,7 +304,7 @@ class Project:
             llm_model: The model's name there.
             n: How many items it should have answered in the end. What it has answered before is not asked again.
         """
-        from fewlabel.labelling.llm.buying import buy_guesses
+        from fewlabel.exchange.llm.buying import buy_guesses
 
         return buy_guesses(self._modeller(), llm, llm_model, n)
 
@@ -403,7 +404,7 @@ class Project:
         return self._who or getpass.getuser()
 
     def _modeller(self) -> "Modeller":
-        from fewlabel.labelling.modelling import Modeller
+        from fewlabel.modelling.modeller import Modeller
 
         self._pool.refresh()
         self._last_modeller = Modeller.of(self._pool, self._device, self._seed, self._last_modeller)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fewlabel.errors import listing
-from fewlabel.labelling.campaign import Standing
+from fewlabel.planning.campaign import Standing
 from fewlabel.project.display import Block, as_html, as_text, status_blocks
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.status import TaskStatus
     from fewlabel.models.model import Model
+    from fewlabel.project.status import TaskStatus
 
 SHOWN_LABELS = 20
 

@@ -10,9 +10,9 @@ from fewlabel.encoders.encoder import Encoder
 from fewlabel.encoders.graph import Graph
 from fewlabel.encoders.tokens import MOST_TOKENS, Windows, load_tokenizer
 from fewlabel.errors import FewlabelError
-from fewlabel.views import words
-from fewlabel.views.layout import RowLayout, View
-from fewlabel.views.reader import CYCLES, FIRST_MONDAY
+from fewlabel.features import words
+from fewlabel.features.layout import RowLayout, View
+from fewlabel.features.reader import CYCLES, FIRST_MONDAY
 
 
 class ExactGraph(Graph):

@@ -8,6 +8,7 @@ import numpy as np
 from onnx import TensorProto
 from scipy import sparse
 
+from fewlabel.features.layout import View
 from fewlabel.models.forest import Forest
 from fewlabel.models.pipeline import NEW_TASK
 from fewlabel.models.process.kernel import SHARPNESS, TABLE_REACH
@@ -15,7 +16,6 @@ from fewlabel.models.process.posterior import TaskBlock
 from fewlabel.models.process.regression import Regression
 from fewlabel.models.process.scaling import CLIP, UNWARPED, Scaled, principal
 from fewlabel.shipping.values import Value
-from fewlabel.views.layout import View
 
 
 @dataclass(frozen=True)

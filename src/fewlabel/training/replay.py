@@ -10,11 +10,11 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.episodes import NO_ROW, Episodes
 from fewlabel.data.kinds import Kind
 from fewlabel.learners.examples import Examples, pick
+from fewlabel.modelling.hints import Hints
 from fewlabel.models.hierarchical import class_names
 from fewlabel.models.pipeline import Pipeline, predict
 from fewlabel.models.predictor import Predictor
 from fewlabel.progress import track
-from fewlabel.selection.hints import Hints
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.episode_batch import label_tensor, split

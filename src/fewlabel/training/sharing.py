@@ -14,9 +14,9 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.episodes import NO_ROW, Episodes
 from fewlabel.data.kinds import Kind
 from fewlabel.learners.examples import Examples
+from fewlabel.modelling.families import families
 from fewlabel.models.hierarchical import class_names
 from fewlabel.models.pipeline import NEW_TASK, Pipeline, predict
-from fewlabel.selection.families import families
 from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.plain import mean_error, plain_predictions, real_rows

@@ -9,10 +9,10 @@ from fastapi.responses import PlainTextResponse, Response
 
 from fewlabel.data.images import for_a_browser
 from fewlabel.errors import FewlabelError
-from fewlabel.labelling.live.answers import Answer
-from fewlabel.labelling.live.assignment import Tab
-from fewlabel.labelling.live.session import Session
-from fewlabel.labelling.store import StoreError
+from fewlabel.live.answers import Answer
+from fewlabel.live.assignment import Tab
+from fewlabel.live.session import Session
+from fewlabel.store.database import StoreError
 from fewlabel.web import views
 from fewlabel.web.downloads import DOWNLOADS
 from fewlabel.web.guard import Guard
@@ -68,7 +68,7 @@ def _routes(session: Session) -> APIRouter:
     api = APIRouter()
 
     @api.post("/sync")
-    def sync(seat: Tab, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
+    def sync(tab: Tab, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
         """Take an answer if there is one, and top up the tab's items. Unless it is `refused`, the answer is on disk."""
         refused = None
         try:
@@ -78,52 +78,52 @@ def _routes(session: Session) -> APIRouter:
             raise
         except FewlabelError as error:
             refused = str(error)
-        return views.session_view(session, seat, session.assign(seat, reviewing)) | {"refused": refused}
+        return views.session_view(session, tab, session.assign(tab, reviewing)) | {"refused": refused}
 
     @api.post("/leave")
-    def leave(seat: OneTab) -> None:
-        session.leave(seat)
+    def leave(tab: OneTab) -> None:
+        session.leave(tab)
 
-    @api.post("/release")
-    def release(seat: OneTab) -> None:
-        session.take_over_batches(seat)
+    @api.post("/take-over")
+    def take_over(tab: OneTab) -> None:
+        session.take_over_batches(tab)
 
     @api.post("/rename")
-    def rename(seat: Tab, old: Name, new: Name) -> None:
-        session.rename(seat, old, new)
+    def rename(tab: Tab, old: Name, new: Name) -> None:
+        session.rename(tab, old, new)
 
     @api.post("/rename/reach")
-    def reach(seat: Tab, name: Name) -> Any:
-        session.require_task(seat.task)
-        return rename_view(session.frozen(), seat.task, name)
+    def reach(tab: Tab, name: Name) -> Any:
+        session.require_task(tab.task)
+        return rename_view(session.frozen(), tab.task, name)
 
     @api.post("/unmerge")
-    def unmerge(seat: Tab, number: Position) -> None:
-        session.unmerge(seat, number)
+    def unmerge(tab: Tab, number: Position) -> None:
+        session.unmerge(tab, number)
 
     @api.post("/kind")
     def kind(kind: Annotated[str, Body(embed=True)]) -> None:
         session.set_kind(kind)
 
     @api.post("/audit")
-    def audit(seat: OneTab) -> None:
-        session.start_audit(seat, AUDIT_ITEMS)
+    def audit(tab: OneTab) -> None:
+        session.start_audit(tab, AUDIT_ITEMS)
 
     @api.post("/review")
-    def review(seat: Tab, label: OptionalName = None, start: Position = 0) -> Any:
-        return views.review_view(session, seat, label, start)
+    def review(tab: Tab, label: OptionalName = None, start: Position = 0) -> Any:
+        return views.review_view(session, tab, label, start)
 
     @api.post("/history")
-    def history(seat: Tab, label: OptionalName = None, start: Position = 0) -> Any:
-        return views.history_view(session, seat, label, start)
+    def history(tab: Tab, label: OptionalName = None, start: Position = 0) -> Any:
+        return views.history_view(session, tab, label, start)
 
     @api.post("/suspects")
-    def suspects(seat: Tab, start: Position = 0) -> Any:
-        return views.suspects_view(session, seat, start)
+    def suspects(tab: Tab, start: Position = 0) -> Any:
+        return views.suspects_view(session, tab, start)
 
     @api.post("/search")
-    def search(seat: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:
-        return views.search_view(session, seat, words, start)
+    def search(tab: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:
+        return views.search_view(session, tab, words, start)
 
     @api.get("/image")
     def image(item: str, field: str) -> Response:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from fewlabel.data.writing import table_bytes
 from fewlabel.errors import FewlabelError
-from fewlabel.labelling.exporting import label_table
-from fewlabel.labelling.live.session import Session
+from fewlabel.exchange.exporting import label_table
+from fewlabel.live.session import Session
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.modelling import Modeller
+    from fewlabel.modelling.modeller import Modeller
 
 
 def _labels(session: Session) -> bytes:
@@ -21,7 +21,7 @@ def _labels(session: Session) -> bytes:
 
 def _predictions(session: Session) -> bytes:
     with session.worker.model(session.frozen()) as modeller:
-        from fewlabel.labelling.predicting import LabelRule, prediction_table
+        from fewlabel.exchange.predicting import LabelRule, prediction_table
 
         pool, ready = modeller.pool, _tasks_with_a_model(modeller)
         header, rows, _ = prediction_table(modeller, None, LabelRule())

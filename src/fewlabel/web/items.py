@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fewlabel.labelling.item_tables import shown
-from fewlabel.labelling.items import fingerprint
-from fewlabel.labelling.pool import Pool
+from fewlabel.exchange.item_tables import shown
+from fewlabel.store.items import fingerprint
+from fewlabel.store.pool import Pool
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.modelling import Suggestion
+    from fewlabel.modelling.modeller import Suggestion
 
 
 def item_view(pool: Pool, item: str, suggestion: "Suggestion | None" = None) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from fewlabel.labelling.class_lists import classes_of
-from fewlabel.labelling.live.classes import last_merge, tasks_renamed_with
-from fewlabel.labelling.live.model_worker import SURE, Insight, checked
-from fewlabel.labelling.live.session import Session, audit_left
-from fewlabel.labelling.pool import Pool
-from fewlabel.labelling.renames import present_name
+from fewlabel.live.classes import last_merge, tasks_renamed_with
+from fewlabel.live.model_worker import SURE, Insight, checked
+from fewlabel.live.session import Session, audit_left
+from fewlabel.store.class_lists import classes_of
+from fewlabel.store.pool import Pool
+from fewlabel.store.renames import present_name
 from fewlabel.web.items import item_view
 
 SUSPECTS_SHOWN = 3

@@ -14,8 +14,8 @@ from urllib.parse import quote
 import uvicorn
 
 from fewlabel.errors import FewlabelError
-from fewlabel.labelling.live.session import Session
-from fewlabel.labelling.pool import Pool
+from fewlabel.live.session import Session
+from fewlabel.store.pool import Pool
 from fewlabel.web.app import make_app
 
 if TYPE_CHECKING:

@@ -4,19 +4,19 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from fewlabel.labelling import campaign
-from fewlabel.labelling.live.assignment import Assignment, Tab
-from fewlabel.labelling.live.classes import possible_kinds
-from fewlabel.labelling.live.model_worker import Scope
-from fewlabel.labelling.live.session import Session
-from fewlabel.labelling.pool import Pool
-from fewlabel.labelling.renames import standing
+from fewlabel.live.assignment import Assignment, Tab
+from fewlabel.live.classes import possible_kinds
+from fewlabel.live.model_worker import Scope
+from fewlabel.live.session import Session
+from fewlabel.planning import campaign
+from fewlabel.store.pool import Pool
+from fewlabel.store.renames import standing
 from fewlabel.web.items import item_view
 from fewlabel.web.progress import suspects, task_view
 from fewlabel.web.wording import without_commands
 
 if TYPE_CHECKING:
-    from fewlabel.labelling.modelling import Suggestion
+    from fewlabel.modelling.modeller import Suggestion
 
 PAGE = 30  # rows of a list
 
@@ -128,7 +128,7 @@ def _answer_view(pool: Pool, item: str) -> dict[str, Any]:
     if (event := pool.snapshot.answers.get(item)) is None:
         return {}
     # An answer with no author is credited to the file that it came from, if any.
-    return {"label": pool.label_of(item), "who": event.who or ("" if event.seat else event.detail), "at": event.at}
+    return {"label": pool.label_of(item), "who": event.who or ("" if event.tab else event.detail), "at": event.at}
 
 
 def _list_view(pool: Pool, rows: list[dict[str, Any]], start: int, total: int) -> dict[str, Any]:

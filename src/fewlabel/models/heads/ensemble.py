@@ -12,6 +12,7 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
+from fewlabel.features.layout import RowLayout
 from fewlabel.learners.beliefs import ABSENT, ClassBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.pool import PoolFit, PoolHead, PoolStructure
@@ -22,7 +23,6 @@ from fewlabel.models.states import restored
 from fewlabel.policy.blend_features import Evidence, blend_features, likeliest_slope
 from fewlabel.policy.many_classes import towards_clusters
 from fewlabel.policy.networks import EXPERTS, Features
-from fewlabel.views.layout import RowLayout
 
 JUDGED_ON = 512  # items of the pool's sample
 LEAST_SCORE = 0.03  # added before a logarithm, since a regression's scores reach zero

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel.features.layout import RowLayout
 from fewlabel.geometry import sampled_rows
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Head
 from fewlabel.models.process.regression import Regression
 from fewlabel.models.process.scaling import Scaling
 from fewlabel.policy.networks import Policy
-from fewlabel.views.layout import RowLayout
 
 
 @dataclass(frozen=True)

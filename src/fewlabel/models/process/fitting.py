@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewlabel.features.layout import RowLayout
 from fewlabel.models.forest import Forest
 from fewlabel.models.process.evidence import Evidence
 from fewlabel.models.process.kernel import Hyperparameters, Kernel
 from fewlabel.models.process.regression import Regression, RegressionState
 from fewlabel.models.process.scaling import Scaling
 from fewlabel.threads import one_blas_thread
-from fewlabel.views.layout import RowLayout
 
 FEWEST_FOR_TREES = 16  # labels
 MOST_OUTPUTS_FOR_TREES = 32

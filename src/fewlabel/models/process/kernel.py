@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from fewlabel.features.layout import RowLayout
 from fewlabel.models.process.scaling import UNWARPED, Scaled, principal
-from fewlabel.views.layout import RowLayout
 
 TABLE, BASE_RATE = "table", "base rate"
 # The weights that the evidence starts from, by a view's type and a component's shape.

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from fewlabel.features.layout import RowLayout
 from fewlabel.models.forest import Forest
 from fewlabel.models.process.kernel import UNUSUAL, Hyperparameters, Kernel
 from fewlabel.models.process.posterior import CHUNK, Posterior
 from fewlabel.models.process.scaling import Scaled, Scaling, principal
 from fewlabel.threads import one_blas_thread
-from fewlabel.views.layout import RowLayout
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fewlabel.features.layout import RowLayout, View
+from fewlabel.features.words import NO_TERM
 from fewlabel.threads import one_blas_thread
-from fewlabel.views.layout import RowLayout, View
-from fewlabel.views.words import NO_TERM
 
 POWERS = np.linspace(-2, 3, 11)  # of Yeo and Johnson's transform
 UNWARPED = "table as given"  # a straight line through a skewed column is bent once the column is made normal

@@ -55,13 +55,13 @@ class HistoryView extends AnswerView {
   }
 
   fetch() {
-    return this.query.label === SUSPECTS ? post("suspects", { seat: session.seat, start: this.query.start }) : super.fetch();
+    return this.query.label === SUSPECTS ? post("suspects", { tab: session.tab, start: this.query.start }) : super.fetch();
   }
 
   tools() {
     const { label } = this.query;
-    const classes = classesOf(session.seat.task).map(({ name }) => [name, name]);
-    const hasSuspects = label === SUSPECTS || session.tasks.get(session.seat.task)?.insight?.suspectCount;
+    const classes = classesOf(session.tab.task).map(({ name }) => [name, name]);
+    const hasSuspects = label === SUSPECTS || session.tasks.get(session.tab.task)?.insight?.suspectCount;
     const choices = [[null, "All classes"], ...(hasSuspects ? [[SUSPECTS, "Labels that look wrong"]] : []), ...classes];
     return { label, choices: classes.length ? choices : [], ...this.paging(label === SUSPECTS ? "" : ", newest first") };
   }

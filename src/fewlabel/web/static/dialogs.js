@@ -38,7 +38,7 @@ export function openRename(task, old) {
   byId("rename-title").textContent = `Rename or merge “${old}”`;
   byId("class-names").replaceChildren(...others.map((entry) => h("option", { value: entry.name })));
   name.value = old;
-  const seat = { ...session.seat, task: task.name };
+  const tab = { ...session.tab, task: task.name };
   let labels = "labels"; // until the server has counted them
   name.oninput = () => {
     const joined = others.find((entry) => nameKey(entry.name) === nameKey(name.value));
@@ -50,7 +50,7 @@ export function openRename(task, old) {
       effect + (task.fixed ? " The stored class list changes too, but not your file." : "");
   };
   name.oninput();
-  post("rename/reach", { seat, name: old }).then(
+  post("rename/reach", { tab, name: old }).then(
     (reach) => {
       labels = counted(reach.labels, "label") + (reach.tasks > 1 ? `, in all ${reach.tasks} tasks,` : "");
       name.oninput();
@@ -59,7 +59,7 @@ export function openRename(task, old) {
   );
   dialog.onsubmit = async (event) => {
     event.preventDefault();
-    const body = { seat, old, new: tidy(name.value) };
+    const body = { tab, old, new: tidy(name.value) };
     if (!(await attempt(dialog, confirm, () => post("rename", body)))) return;
     dialog.close();
     refresh();
@@ -69,7 +69,7 @@ export function openRename(task, old) {
 
 export function openFind() {
   const { name, example } = byId("find-dialog").querySelector("form").elements;
-  const rarest = classesOf(session.seat.task).sort((a, b) => a.count - b.count);
+  const rarest = classesOf(session.tab.task).sort((a, b) => a.count - b.count);
   byId("class-names").replaceChildren(...rarest.map((entry) => h("option", { value: entry.name })));
   example.closest("label").hidden = !pool.hasText;
   open("find").onsubmit = () => chooseScope({ find: tidy(name.value) || null, example: tidy(example.value) });
@@ -79,12 +79,12 @@ export function openFind() {
 export function openName() {
   const dialog = byId("name-dialog");
   const { name } = dialog.querySelector("form").elements;
-  name.value = session.seat.who;
-  dialog.querySelector("[data-close]").hidden = !session.seat.who;
-  dialog.oncancel = (event) => session.seat.who || event.preventDefault();
-  dialog.onclose = () => session.seat.who || openName();
+  name.value = session.tab.who;
+  dialog.querySelector("[data-close]").hidden = !session.tab.who;
+  dialog.oncancel = (event) => session.tab.who || event.preventDefault();
+  dialog.onclose = () => session.tab.who || openName();
   open("name").onsubmit = () => {
-    kept.set("who", (session.seat.who = tidy(name.value) || session.seat.who));
+    kept.set("who", (session.tab.who = tidy(name.value) || session.tab.who));
     refresh();
   };
 }

@@ -9,11 +9,11 @@ import { answer, chooseScope, refresh, session } from "./session.js";
 
 const DOWNLOAD = ["Download the results", () => byId("open-downloads").click()];
 // If the request fails, the banner says why and the button is still there.
-const RELEASE = ["Label them here instead", () => post("release", { seat: session.seat }).then(refresh, refresh)];
+const TAKE_OVER = ["Label them here instead", () => post("take-over", { tab: session.tab }).then(refresh, refresh)];
 
 // By the reason why the hand is empty: a mood, a title, a text and what can be done about it.
 const EMPTY = {
-  batch: ["idle", "The next items are in a batch file", "Labelling goes on here once that file is recorded.", RELEASE],
+  batch: ["idle", "The next items are in a batch file", "Labelling goes on here once that file is recorded.", TAKE_OVER],
   preparing: [
     "busy",
     "Choosing what to ask",
@@ -47,7 +47,7 @@ function give(label, how = {}) {
 }
 
 function toolbar() {
-  const { find } = session.seat;
+  const { find } = session.tab;
   if (find === null) return h("button.quiet", { "data-key": "find", onclick: openFind }, "Find a class…");
   return [
     session.notFound
@@ -78,7 +78,7 @@ export const labelView = {
     const [item] = session.hand;
     preload(session.hand);
     const canFind = session.ready && session.kind !== "number" && !session.money;
-    redraw(byId("toolbar"), [canFind, session.seat.find, session.notFound], () => canFind && toolbar());
+    redraw(byId("toolbar"), [canFind, session.tab.find, session.notFound], () => canFind && toolbar());
     if (item) return redraw(byId("stage"), ["item", item.id], () => card(item));
     const [mood, title, text, action] = emptyStage();
     redraw(byId("stage"), [title, text], () =>

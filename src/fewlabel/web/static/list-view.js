@@ -25,7 +25,7 @@ export class ListView {
   }
 
   fetch() {
-    return post(this.name, { seat: session.seat, ...this.query });
+    return post(this.name, { tab: session.tab, ...this.query });
   }
 
   async load(query = {}) {
@@ -70,7 +70,7 @@ export class ListView {
       if (document.body.dataset.view === this.name && (isRefused || !this.rows.includes(rows[0]))) this.load();
     };
     const answers = pairs.map(([item, label]) => ({ item, label, was: item.label }));
-    for (const [row, label] of pairs) Object.assign(row, { label, who: session.seat.who, at: new Date().toISOString() });
+    for (const [row, label] of pairs) Object.assign(row, { label, who: session.tab.who, at: new Date().toISOString() });
     answer(answers, { ...how, source: this.name }, revert);
   }
 
@@ -108,7 +108,7 @@ export class ListView {
 
   row(item, place) {
     const onclick = (event) => !event.target.closest("button") && this.move(place - this.place);
-    const task = session.seat.across && pool.tasks.length > 1 && h("span.tag.task", {}, item.task);
+    const task = session.tab.across && pool.tasks.length > 1 && h("span.tag.task", {}, item.task);
     return h("li.row", { "data-id": item.id, onclick }, task, itemContent(item), h("div.verdict"));
   }
 

@@ -30,11 +30,11 @@ function openView() {
 
 function draw() {
   const isLed = session.money && view === labelView; // the campaign chooses the task
-  const { across } = session.seat;
-  if ((isLed || (across && view === labelView)) && session.hand.length) session.seat.task = session.hand[0].task;
+  const { across } = session.tab;
+  if ((isLed || (across && view === labelView)) && session.hand.length) session.tab.task = session.hand[0].task;
   byId("task").hidden = pool.tasks.length < 2 || isLed || !session.ready;
-  byId("task").selectedIndex = across && view !== reviewView ? pool.tasks.length : pool.tasks.indexOf(session.seat.task);
-  setText(byId("open-name"), session.seat.who || "Your name");
+  byId("task").selectedIndex = across && view !== reviewView ? pool.tasks.length : pool.tasks.indexOf(session.tab.task);
+  setText(byId("open-name"), session.tab.who || "Your name");
   view.draw();
   const target = view.target();
   aim(target);
@@ -152,7 +152,7 @@ async function begin() {
   releaseFocusAfterPointer();
   start(draw);
   openView();
-  if (!session.seat.who) openName();
+  if (!session.tab.who) openName();
 }
 
 begin();

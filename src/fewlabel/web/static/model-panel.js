@@ -147,7 +147,7 @@ function auditControl({ auditLeft, insight }) {
 async function drawAudit() {
   audit = { isDrawing: true, failure: "" };
   refresh();
-  const failure = await post("audit", { seat: session.seat }).then(
+  const failure = await post("audit", { tab: session.tab }).then(
     () => "",
     ({ message }) => message,
   );

@@ -8,7 +8,7 @@ const FULL_HAND = 3;
 const UNREADABLE = [413, 422]; // sending such an answer again would only hold up the rest
 
 export const session = {
-  seat: { id: "", who: "", task: null, across: false, find: null, example: "" },
+  tab: { id: "", who: "", task: null, across: false, find: null, example: "" },
   scope: 0, // changes whenever a reply that is on its way would be out of date
   ready: false,
   kind: null,
@@ -43,18 +43,18 @@ const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 export function start(onChange) {
   changed = onChange;
-  // Taken out while in use, so that a duplicated tab gets a seat of its own.
-  session.seat.id = ifStorable(() => sessionStorage.getItem("seat")) ?? randomId();
-  ifStorable(() => sessionStorage.removeItem("seat"));
-  session.seat.who = kept.get("who") ?? pool.who;
-  session.seat.task = pool.tasks.includes(kept.get("task")) ? kept.get("task") : pool.tasks[0];
-  session.seat.across = pool.tasks.length > 1 && Boolean(kept.get("across"));
+  // Taken out while in use, so that a duplicated tab gets an id of its own.
+  session.tab.id = ifStorable(() => sessionStorage.getItem("tab")) ?? randomId();
+  ifStorable(() => sessionStorage.removeItem("tab"));
+  session.tab.who = kept.get("who") ?? pool.who;
+  session.tab.task = pool.tasks.includes(kept.get("task")) ? kept.get("task") : pool.tasks[0];
+  session.tab.across = pool.tasks.length > 1 && Boolean(kept.get("across"));
   session.unsent = kept.startingWith("answer ");
   document.addEventListener("visibilitychange", refresh);
   addEventListener("beforeunload", (event) => session.unsent.length && session.trouble && event.preventDefault());
   addEventListener("pagehide", () => {
-    if (session.unsent.length) ifStorable(() => sessionStorage.setItem("seat", session.seat.id));
-    else post("leave", { seat: session.seat }, { keepalive: true }).catch(() => {});
+    if (session.unsent.length) ifStorable(() => sessionStorage.setItem("tab", session.tab.id));
+    else post("leave", { tab: session.tab }, { keepalive: true }).catch(() => {});
   });
   keepInStep();
 }
@@ -68,11 +68,11 @@ export function refresh() {
 /** Resolves once the server has every answer. */
 export const settled = () => session.unsent.length && new Promise((resolve) => waiting.push(resolve));
 
-/** Changes what the items are chosen for: the seat's `task`, `across`, `find` or `example`. */
+/** Changes what the items are chosen for: the tab's `task`, `across`, `find` or `example`. */
 export function chooseScope(changes) {
-  Object.assign(session.seat, { find: null, example: "" }, changes);
-  kept.set("task", session.seat.task);
-  kept.set("across", session.seat.across);
+  Object.assign(session.tab, { find: null, example: "" }, changes);
+  kept.set("task", session.tab.task);
+  kept.set("across", session.tab.across);
   session.scope++;
   if (!session.money) Object.assign(session, { hand: [], empty: "preparing", undoable: [], last: "", notFound: "" });
   refresh();
@@ -116,7 +116,7 @@ function send(item, action, how) {
 
 function enqueue(answer) {
   lastTime = Math.max(Date.now(), lastTime + 1); // keys sort in the order of the answers
-  const sent = { ...answer, key: `${lastTime}-${randomId()}`, seat: session.seat.id, who: session.seat.who };
+  const sent = { ...answer, key: `${lastTime}-${randomId()}`, tab: session.tab.id, who: session.tab.who };
   session.unsent.push(sent);
   session.sent++;
   kept.set(`answer ${sent.key}`, sent);
@@ -144,10 +144,10 @@ async function keepInStep() {
 async function exchange() {
   const held = heldUntil.get(session.unsent[0] ?? {});
   if (held) await new Promise((resolve) => setTimeout(resolve, held - performance.now()));
-  const [[answer], seat, scope] = [session.unsent, { ...session.seat }, session.scope];
+  const [[answer], tab, scope] = [session.unsent, { ...session.tab }, session.scope];
   if (answer) heldUntil.delete(answer);
   try {
-    const body = { seat, answer, reviewing: session.reviewing };
+    const body = { tab, answer, reviewing: session.reviewing };
     const reply = await post("sync", body, { signal: AbortSignal.timeout(15_000) });
     session.trouble = null;
     if (answer) acknowledge(answer, reply.refused);

@@ -12,8 +12,8 @@ const MANY = 10; // classes, above which the commonest come first
 
 export function drawSidebar() {
   const { money, problem, kind, kinds, encoded } = session;
-  const task = session.tasks.get(session.seat.task);
-  const classes = classesOf(session.seat.task).filter(({ isBorrowed }) => !isBorrowed);
+  const task = session.tasks.get(session.tab.task);
+  const classes = classesOf(session.tab.task).filter(({ isBorrowed }) => !isBorrowed);
   const sidebar = byId("sidebar");
   const scrolled = sidebar.querySelector(".counts")?.scrollTop;
   const panels = () => [
@@ -71,7 +71,7 @@ function labelsPanel(task, classes) {
 
 async function unmerge({ name, merge }) {
   await settled();
-  await post("unmerge", { seat: { ...session.seat, task: name }, number: merge.number }).catch(({ message }) =>
+  await post("unmerge", { tab: { ...session.tab, task: name }, number: merge.number }).catch(({ message }) =>
     refuse("The merge was not undone.", message),
   );
   refresh();

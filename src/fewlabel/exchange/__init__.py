@@ -1,0 +1,1 @@
+"""Files and other tools: batches, predictions, exports, Label Studio and language models."""

@@ -1,0 +1,293 @@
+"""The slow work, in a thread of its own: encoding, choosing items, predicting and planning a campaign."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.data.dataset import rows_by_code
+from fewlabel.errors import FewlabelError
+from fewlabel.live.encoding import encode_the_rest, encoded_items
+from fewlabel.planning import campaign
+from fewlabel.progress import log
+from fewlabel.store.database import Event
+from fewlabel.store.pool import Pool
+
+if TYPE_CHECKING:  # torch takes seconds to load, which the page need not wait for
+    from fewlabel.modelling.modeller import Modeller, Suggestion
+    from fewlabel.review.review import Review
+
+PICKS = 8  # chosen ahead for each task, and again after every answer
+PLAN_BELOW = 4  # a campaign's next round is planned when fewer items than this are owed
+SURE = 0.9
+SAMPLE = 2000  # items on which the share of sure ones is measured
+RETRY_SECONDS = 30
+IDLE_SECONDS = 0.05  # between two parts of encoding, in which a job or a request can take the model
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What items are chosen for: a task, all tasks together, or finding one of a task's classes."""
+
+    task: Any = None
+    across: bool = False
+    find: str | None = None
+    example: str = ""  # a text like those to find
+
+
+@dataclass(frozen=True)
+class Picks:
+    reasons: Mapping[str, str]  # by item, best first
+    suggestions: "Mapping[str, Suggestion]"  # for these and the pending items
+    kind: Any
+    renames: int  # how many there had been, which the names here know of
+    problem: str = ""  # why a class cannot be looked for
+
+
+@dataclass(frozen=True)
+class Insight:
+    review: "Review"
+    sure: float | None  # the share of the pool, for classes
+    spread: float | None  # of a typical prediction, for numbers
+    kind: Any
+    classes: Sequence[Any]  # of the task's family, and so more than the task may have used itself
+    renames: int
+    checked: int  # the labels of an audit that the review counts
+
+
+@dataclass(frozen=True)
+class Round:
+    """Of a campaign."""
+
+    number: int = 0
+    quotas: Mapping[Any, int] = field(default_factory=dict)
+    stamp: Any = None  # of the pool that it was planned on
+
+
+@dataclass(frozen=True)
+class Results:
+    """All that the worker has found. It may lag behind the store, so whoever uses it checks it against that."""
+
+    shuffled: Mapping[Any, Sequence[Sequence[str]]] = field(default_factory=dict)  # by task, each item and its copies
+    picks: Mapping[Scope, Picks] = field(default_factory=dict)
+    insights: Mapping[Any, Insight] = field(default_factory=dict)
+    round: Round = Round()
+    encoded: float | None = None  # the share of a large pool, until items are chosen from all of it
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    pool: Pool  # a frozen copy
+    scopes: tuple[Scope, ...]  # to bring up to date
+    owed: Mapping[Any, int] = field(default_factory=dict)  # what a campaign has yet to hand out
+    round: int = 0  # the last that `owed` takes in
+
+
+class ModelWorker:
+    """Takes jobs, and publishes each finding by replacing `results`."""
+
+    def __init__(self, device: str, seed: int) -> None:
+        self.results = Results()
+        self.strategy: Any = "auto"
+        self._device, self._seed = device, seed
+        self._job: Job | None = None
+        self._modeller: Modeller | None = None
+        self._job_lock, self._model_lock = threading.Lock(), threading.Lock()
+        self._done: dict[Any, Any] = {}  # for each step, the stamp of the pool that it was last done on
+        self._next_review = 0.0
+        self._encoding: Iterator[float] | None = None
+        self._suggestions: Mapping[str, Suggestion] = {}
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="model worker", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job) -> None:
+        """It replaces a job that is still waiting, and takes on its scopes."""
+        with self._job_lock:
+            waiting = self._job.scopes if self._job else ()
+            self._job = replace(job, scopes=tuple(dict.fromkeys([*waiting, *job.scopes])))
+        self._wake.set()
+
+    def stop(self, seconds: float | None = None) -> bool:
+        """False if it is still busy after that long."""
+        self._stop.set()
+        self._wake.set()
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    @contextmanager
+    def model(self, pool: Pool) -> Iterator["Modeller"]:
+        """Sole use of the model, for a request that can wait."""
+        if not self.results.picks:
+            raise FewlabelError(self.results.problem or "The model is still reading the items. Try again in a moment.")
+        with self._model_lock:
+            yield self._modeller_for(pool)
+
+    def suggestions(self, pool: Pool, task: Any) -> "Mapping[str, Suggestion]":
+        """For a task's unlabelled items that are encoded, least sure first."""
+        with self.model(pool) as modeller:
+            if self._done.get("predict") != (now := (task, stamp(pool), self.results.encoded is None)):
+                wanted = encoded_items(modeller, task) - pool.snapshot.labels.keys()
+                items = [item for copies in self.results.shuffled[task] for item in copies if item in wanted]
+                self._suggestions = dict(sorted(_suggestions(modeller, items).items(), key=lambda pair: -pair[1].doubt))
+                self._done["predict"] = now
+            return self._suggestions
+
+    def _run(self) -> None:
+        logged = ""
+        while self._wake.wait() and not self._stop.is_set():
+            self._wake.clear()
+            with self._job_lock:
+                job, self._job = self._job, None
+            try:
+                if job:
+                    self._publish(problem="")  # at once, since another try at a download can take minutes
+                    self._work(job)
+                while self._encoding and not self._wake.wait(IDLE_SECONDS):
+                    self._encode_a_part()
+            except Exception as error:  # labelling goes on without a model, and the page says why
+                is_expected = isinstance(error, FewlabelError)
+                self._publish(problem=str(error) if is_expected else repr(error))
+                if logged != (logged := self.results.problem):
+                    log.error("The model has stopped: %s", error, exc_info=not is_expected)
+                self._stop.wait(RETRY_SECONDS)
+
+    def _encode_a_part(self) -> None:
+        with self._model_lock:
+            assert self._modeller and self._encoding
+            try:
+                share = next(self._encoding, None)
+            except Exception:
+                self._encoding = encode_the_rest(self._modeller)  # the next try resumes from the cache
+                raise
+            if share is None:
+                self._modeller.model.encode(self._modeller.labels(), everything=True)
+                self._encoding = None
+            self._publish(encoded=share)
+
+    def _publish(self, **found: Any) -> None:
+        self.results = replace(self.results, **found)
+
+    def _work(self, job: Job) -> None:
+        pool, scopes = job.pool, job.scopes
+        if self._done.get("shuffle") != pool.has_classes:
+            self._publish(shuffled=_shuffled(pool, self._seed))
+            self._done["shuffle"] = pool.has_classes
+        with self._model_lock:
+            if self._needs_a_round(job):
+                self._publish(round=Round(job.round + 1, self._plan(job), stamp(pool)))
+                scopes = (*map(Scope, islice(self.results.round.quotas, 2)), *scopes)
+            for scope in self._outdated("pick", scopes, pool):
+                self._publish(picks={**self.results.picks, scope: self._pick(pool, scope)})
+            # Reviews take at most a quarter of the time, and picks get the rest.
+            if (start := time.monotonic()) > self._next_review:
+                for task in self._outdated("review", (scope.task for scope in scopes if not scope.across), pool):
+                    self._publish(insights={**self.results.insights, task: self._review(pool, task)})
+                self._next_review = start + 4 * (time.monotonic() - start)
+
+    def _outdated(self, step: str, tasks: Iterable[Any], pool: Pool) -> Iterator[Any]:
+        now = stamp(pool), self.strategy
+        for task in tasks:
+            if self._done.get((step, task)) != now and not self._stop.is_set():
+                yield task
+                self._done[step, task] = now
+
+    def _modeller_for(self, pool: Pool) -> "Modeller":
+        from fewlabel.modelling.modeller import Modeller
+
+        last, self._modeller = self._modeller, Modeller.of(pool, self._device, self._seed, self._modeller)
+        if last is None or last.model is not self._modeller.model:
+            self._encoding = encode_the_rest(self._modeller)
+        return self._modeller
+
+    def _pick(self, pool: Pool, scope: Scope) -> Picks:
+        modeller, problem = self._modeller_for(pool), ""
+        try:
+            reasons = self._choose(modeller, scope)
+        except FewlabelError as error:
+            if scope.find is None:
+                raise
+            modeller.model.encode(modeller.labels())  # a model that has failed is not the search's fault
+            reasons, problem = {}, str(error)
+        held = [
+            i for i in pool.snapshot.pending if i in pool.row_of and (scope.across or pool.task_of(i) == scope.task)
+        ]
+        suggestions = _suggestions(modeller, [*reasons, *held])
+        return Picks(reasons, suggestions, pool.kind, len(pool.snapshot.renames), problem)
+
+    def _choose(self, modeller: "Modeller", scope: Scope) -> dict[str, str]:
+        model, labels = modeller.model, modeller.labels_for_asking()
+        how = self.strategy if isinstance(self.strategy, str) else type(self.strategy).__name__
+        if scope.find is not None:
+            name = modeller.pool.spellings_of(scope.task).match(scope.find) or scope.find
+            how, queries = "find", model.find(labels, scope.task, name, PICKS, [scope.example] if scope.example else [])
+        elif scope.across:
+            queries = model.ask_across(labels, PICKS, self.strategy)
+        else:
+            queries = model.ask(labels, {scope.task: PICKS}, self.strategy)
+        return {query.item: f"{how}: {query.reason}" for query in modeller.offered(queries)}
+
+    def _review(self, pool: Pool, task: Any) -> Insight:
+        modeller = self._modeller_for(pool)
+        family = modeller.model.family(labels := modeller.labels(), task)
+        encoded = encoded_items(modeller, task)
+        sample = (copies[0] for copies in self.results.shuffled.get(task, ()) if copies[0] in encoded)
+        suggestions = modeller.suggestions(list(islice(sample, SAMPLE)))
+        sure = spread = None
+        if suggestions and pool.has_classes:
+            sure = sum(i in labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(suggestions)
+        elif suggestions:
+            spread = sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2]
+        review, classes = modeller.model.review(labels, task), family.model.classes(family.labels)
+        return Insight(review, sure, spread, pool.kind, classes, len(pool.snapshot.renames), checked(pool, task))
+
+    def _needs_a_round(self, job: Job) -> bool:
+        last, is_running_out = self.results.round, sum(job.owed.values()) < PLAN_BELOW
+        return (
+            bool(job.pool.setup.campaign)
+            and is_running_out
+            and job.round == last.number
+            and last.stamp != stamp(job.pool)
+        )
+
+    def _plan(self, job: Job) -> dict[Any, int]:
+        pool = job.pool
+        # A round that went out as a file is not planned past, just as a campaign's own step would not.
+        if any(item in pool.row_of for item in (*pool.snapshot.in_batches, *(e.item for e in pool.snapshot.waiting))):
+            return {}
+        owed: list[Event] = []  # as good as pending, or they would be granted again
+        for task, count in Counter(job.owed).items():
+            free = (copies[0] for copies in self.results.shuffled[task] if pool.snapshot.is_free(copies[0]))
+            owed += [Event(item, "asked") for item in islice(free, count)]
+        return campaign.next_quotas(pool.supposing(owed), self._device)
+
+
+def checked(pool: Pool, task: Any) -> int:
+    """How many of a task's labels an audit drew."""
+    return sum(item in pool.snapshot.labels and pool.task_of(item) == task for item in pool.snapshot.audited)
+
+
+def _suggestions(modeller: "Modeller", items: Sequence[str]) -> "dict[str, Suggestion]":
+    """With each label in the form that the store gives it."""
+    kind = modeller.model.kind
+    return {item: replace(s, label=kind.check(s.label)) for item, s in modeller.suggestions(items).items()}
+
+
+def stamp(pool: Pool) -> Any:
+    """Changes whenever the results could. Pending items expire without an event."""
+    return pool.version, len(pool.snapshot.pending), pool.kind, pool.setup
+
+
+def _shuffled(pool: Pool, seed: int) -> dict[Any, list[list[str]]]:
+    groups = [pool.data.ids[rows[pool.wanted[rows]]].tolist() for rows in rows_by_code(pool.data.copies(pool.kind))]
+    random.Random(seed).shuffle(groups)
+    by_task: dict[Any, list[list[str]]] = {}
+    for copies in filter(None, groups):
+        by_task.setdefault(pool.task_of(copies[0]), []).append(copies)
+    return by_task

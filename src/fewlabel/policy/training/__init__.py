@@ -1,1 +1,0 @@
-"""Meta-learning the policy. It runs the labelling loop, so it alone in this package imports the layers above."""

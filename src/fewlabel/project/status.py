@@ -1,0 +1,47 @@
+"""How far each of a pool's tasks has come."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fewlabel.modelling.modeller import Modeller
+from fewlabel.review.advice import Advice
+from fewlabel.review.review import Review
+from fewlabel.store.pool import Pool
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    """The items are those that the filter keeps, and the labels all that teach."""
+
+    task: Any
+    items: int
+    labelled: int
+    pending: int
+    skipped: int
+    classes: dict[str, int]  # labels of each
+    review: Review
+
+
+def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[TaskStatus]:
+    snapshot = pool.snapshot
+    pending, skipped, answered = (
+        Counter(map(pool.task_of, filter(pool.is_wanted, items)))
+        for items in (snapshot.pending, snapshot.skipped, snapshot.answers)
+    )
+    reviews: dict[Any, Review] = {}
+    # With no labels there is nothing to review, and no need to wait for an encoder.
+    if started := list(filter(pool.labelled, pool.tasks)):
+        labels = (modeller := get_modeller()).labels()
+        reviews = {task: modeller.model.review(labels, task) for task in started}
+    statuses = []
+    for task, size in pool.sizes.items():
+        review = reviews.get(task) or Review.of("open batch" if pending[task] else "no labels")
+        if answered[task] == size:
+            review = replace(review, advice=str(done := Advice("all labelled")), reason=done)
+        classes = pool.class_counts(task)
+        if not pool.setup.classes:
+            classes = dict(Counter(classes).most_common())
+        statuses.append(TaskStatus(task, size, pool.labelled(task), pending[task], skipped[task], classes, review))
+    return statuses

@@ -1,0 +1,1 @@
+"""Meta-learning the policy, by running the labelling loop on practice problems."""
