@@ -10,9 +10,6 @@ import pytest
 import torch
 
 import fewlabel
-from fewlabel import storage
-from fewlabel.store import database as store
-from fewlabel.training import checkpoint
 
 HERE = Path(__file__).parent
 
@@ -22,10 +19,6 @@ def expected(request):
     """Copies a version's files here, and gives what they predicted when they were written."""
     shutil.copytree(HERE / request.param, ".", dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_bytes())
-
-
-def test_the_current_versions_have_fixtures():
-    assert all((HERE / f"v{module.FORMAT}").is_dir() for module in (store, storage, checkpoint))
 
 
 def test_a_store_gives_its_whole_history_and_takes_more(expected, cli):

@@ -63,7 +63,6 @@ class Recorded:
 def record(pool: Pool, source: Any, who: str) -> Recorded:
     """Take in every answer of a file, DataFrame or mapping, or none if any is wrong."""
     name = Path(source).name if isinstance(source, str | os.PathLike) else FROM_PYTHON
-    pool.refresh()
     batch = read_batch(pool, source)
     history = earlier_labels(pool, batch)
     with pool.transaction() as events:

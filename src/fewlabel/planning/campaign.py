@@ -52,7 +52,6 @@ def agree(pool: Pool, given: dict[str, Any]) -> None:
     """Start a campaign, or change some of its terms, and store them."""
     if pool.data.task is None:
         raise FewlabelError("A campaign shares a budget between tasks. Name their column (task=, or --task).")
-    pool.refresh()
     if pool.kind == TAGS:
         raise FewlabelError("A campaign is for classes or numbers. For tags, use select (total=, or --total).")
     fields = pool.setup.campaign | {name: value for name, value in given.items() if value is not None}

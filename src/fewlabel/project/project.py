@@ -39,15 +39,15 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _encodes(method: Callable[Concatenate["Project", P], T]) -> Callable[Concatenate["Project", P], T]:
-    """Marks a method that may encode texts or images, which it then does on the project's workers."""
+def _verb(method: Callable[Concatenate["Project", P], T]) -> Callable[Concatenate["Project", P], T]:
+    """A method sees what other programs have stored, and encodes on the project's workers."""
 
     @functools.wraps(method)
-    def on_its_workers(project: "Project", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        with on_workers(project._workers):
+    def on_the_pool(project: "Project", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        with project._pool.up_to_date(), on_workers(project._workers):
             return method(project, *arguments, **keywords)
 
-    return on_its_workers
+    return on_the_pool
 
 
 class Project:
@@ -137,7 +137,7 @@ class Project:
         """The file that holds the labels."""
         return self._pool.store
 
-    @_encodes
+    @_verb
     def select(
         self,
         n: int = 10,
@@ -169,6 +169,7 @@ class Project:
         items = select(self._modeller(), request, None if out is None else Path(out))
         return frames.of_items(self._pool, items, self._index)
 
+    @_verb
     def record(self, labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | StrPath) -> Recorded:
         """Store labels, or correct them: all of them, or none if one is wrong.
 
@@ -178,34 +179,32 @@ class Project:
         """
         return recording.record(self._pool, labels, self._name())
 
-    @_encodes
+    @_verb
     def status(self) -> Status:
         """Each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
         from fewlabel.project.status import task_statuses
 
-        self._pool.refresh()
         tasks = task_statuses(self._pool, self._modeller)
-        self._pool.remember()
         return Status(sum(task.labelled for task in tasks), tasks)
 
+    @_verb
     def labels(self) -> LabelsById:
         """The current labels, as a dict by id."""
-        self._pool.refresh()
         labels = exporting.wanted_labels(self._pool)
         return LabelsById(zip(frames.source_ids(self._pool, labels), labels.values(), strict=True))
 
+    @_verb
     def pending(self) -> list[Any]:
         """The ids that are in an open batch or on a page."""
-        self._pool.refresh()
         return frames.source_ids(self._pool, filter(self._pool.snapshot.is_pending, self._pool.snapshot.unanswered))
 
+    @_verb
     def dataset(self) -> Dataset:
         """The items with their current labels, for `train`, `evaluate`, `plan` and `grid`."""
-        self._pool.refresh()
         data = self._pool.dataset()
         return data.take([*map(self._pool.is_wanted, data.ids)]) if self._pool.layout.where else data
 
-    @_encodes
+    @_verb
     def predict(
         self,
         items: Any = None,
@@ -236,7 +235,6 @@ class Project:
         header, rows, order = prediction_table(modeller, items, rule)
         if out is not None:
             write_table(out, header, rows)
-        self._pool.remember()
         if items is None:
             frame = frames.of_rows(self._pool, header, rows, self._index)
         else:
@@ -244,7 +242,7 @@ class Project:
         frame.attrs["labels"] = len(modeller.labels().given)
         return frame
 
-    @_encodes
+    @_verb
     def write_predictions(
         self,
         out: StrPath,
@@ -268,17 +266,15 @@ class Project:
         modeller = self._modeller()
         require_free_to_write(self._pool, Path(out), _file_of(items))
         counts = write_predictions(modeller, items, LabelRule(rank, threshold, none_of_these), Path(out))
-        self._pool.remember()
         return counts
 
-    @_encodes
+    @_verb
     def predictor(self) -> "Predictor":
         """One predictor for all the tasks, which reads the task column. Later labels don't change it."""
         predictor = self._modeller().predictor()
-        self._pool.remember()
         return predictor
 
-    @_encodes
+    @_verb
     def export_onnx(self, folder: StrPath, items: Any = None) -> "Exported":
         """Write a predictor that needs neither fewlabel nor torch, and measure its agreement with the full one.
 
@@ -290,10 +286,9 @@ class Project:
 
         modeller = self._modeller()
         exported = export_onnx(modeller.predictor(), folder, modeller.held_out() if items is None else items)
-        self._pool.remember()
         return exported
 
-    @_encodes
+    @_verb
     def guess(self, llm: str, llm_model: str, n: int = 100) -> "Guessed":
         """Ask a language model for guesses, which then teach the model as far as the real labels bear them out.
 
@@ -308,6 +303,7 @@ class Project:
 
         return buy_guesses(self._modeller(), llm, llm_model, n)
 
+    @_verb
     def export(self, out: StrPath | None = None, *, history: bool = False) -> pd.DataFrame:
         """Every current label with its item, who gave it and when, and why it was asked for.
 
@@ -315,18 +311,16 @@ class Project:
             out: Also write a file: .csv, .tsv, .xlsx or .jsonl. One that holds a correction is not overwritten.
             history: Whether to give every event, and not just the current labels.
         """
-        self._pool.refresh()
         header, rows = (exporting.history_table if history else exporting.label_table)(self._pool)
         if out is not None:
             require_free_to_write(self._pool, Path(out))
             write_table(out, header, rows)
-        self._pool.remember()
         frame = pd.DataFrame(rows, columns=header)
         return frame.assign(id=frames.source_ids(self._pool, frame["id"]))
 
+    @_verb
     def edited(self) -> pd.DataFrame:
         """The labelled items that seem to have been edited in the pool: `id`, `new_id`, `label`, `was` and `now`."""
-        self._pool.refresh()
         return frames.of_edits(carrying.edits(self._pool))
 
     def carry_over(self, ids: Iterable[Any] | None = None) -> pd.DataFrame:
@@ -338,6 +332,7 @@ class Project:
         chosen = None if ids is None else set(map(str, [ids] if isinstance(ids, str | int) else ids))
         return frames.of_edits(carrying.carry_over(self._pool, chosen, self._name()))
 
+    @_verb
     def campaign(
         self,
         budget: float | None = None,
@@ -406,7 +401,6 @@ class Project:
     def _modeller(self) -> "Modeller":
         from fewlabel.modelling.modeller import Modeller
 
-        self._pool.refresh()
         self._last_modeller = Modeller.of(self._pool, self._device, self._seed, self._last_modeller)
         return self._last_modeller
 

@@ -1,7 +1,7 @@
 """Class lists, and matching a typed label to a known class."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -95,20 +95,25 @@ def with_renamed(lists: ClassLists, tasks: Iterable[Any], old: str, new: str) ->
 class Spellings:
     """One task's class names. Case and spacing don't make a new class, and with a list nothing does."""
 
-    def __init__(self, listed: Iterable[str], used: Iterable[str]) -> None:
-        self.listed = list(listed)
-        self._names: dict[str, str] = {}
+    def __init__(self, listed: Iterable[Any], used: Iterable[Any], spelled: Callable[[Any], Any]) -> None:
+        self.listed, self._spelled = list(listed), spelled
+        self._names: dict[str, Any] = {}
         for name in self.listed or used:
             self._names.setdefault(cells.name_key(name), name)
 
     def __len__(self) -> int:
         return len(self._names)
 
-    def match(self, label: Any) -> str | None:
-        text = cells.as_text(label)
+    def match(self, label: Any) -> Any:
+        """None if the list lacks it."""
+        name = self._spelled(label)
         if self.listed:
-            return text if text in self.listed else self._names.get(cells.name_key(text))
-        return self._names.setdefault(cells.name_key(text), text)
+            return name if name in self.listed else self._names.get(cells.name_key(name))
+        return self._names.setdefault(cells.name_key(name), name)
+
+    def nearest(self, label: Any) -> Any:
+        """Its class's spelling, or else its own."""
+        return self._spelled(label) if (name := self.match(label)) is None else name
 
     def knows(self, label: str) -> bool:
         return cells.name_key(label) in self._names

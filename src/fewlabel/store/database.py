@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,33 +13,33 @@ from typing import Any, Literal, TypeAlias
 
 from fewlabel.errors import FewlabelError
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = 0x6665776C  # "fewl"
 SUFFIX = ".fewlabel.db"
 WAIT_SECONDS = 30
 ITEMS = """CREATE TABLE items (
     item TEXT PRIMARY KEY, task TEXT, inputs TEXT NOT NULL, ids TEXT NOT NULL, gone INTEGER NOT NULL,
     checksum INTEGER NOT NULL)"""
+FACTS = "ALTER TABLE events ADD COLUMN facts TEXT NOT NULL DEFAULT ''"
 SCHEMA = (
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, action TEXT NOT NULL, label TEXT NOT NULL,
         who TEXT NOT NULL, detail TEXT NOT NULL, at TEXT NOT NULL, weight REAL,
-        seat TEXT NOT NULL, key TEXT NOT NULL, checksum INTEGER NOT NULL)""",
+        tab TEXT NOT NULL, key TEXT NOT NULL, checksum INTEGER NOT NULL)""",
+    FACTS,
     "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END",
     ITEMS,
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
-EVENT_COLUMNS = "item, action, label, who, detail, at, weight, seat, key, checksum"
 # What a store of format 1 meant without saying so.
 IMPLIED_BY_FORMAT_1 = {
     "separate": True,
     "default_encoders": {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"},
 }
 
-WHOLE_POOL = ""  # in place of an item, for "class renamed" and "offered"
+WHOLE_POOL = ""  # in place of an item, for "set", "class renamed" and "offered"
 Action: TypeAlias = Literal[
     "asked",
     "queued",  # for whichever page asks next
@@ -51,6 +51,8 @@ Action: TypeAlias = Literal[
     "renamed",
     "carried",
     "guessed",  # by the language model that `who` names; never a label
+    "noted",  # its label is a person's remark on the item
+    "set",  # its label has the settings that changed
     "class renamed",  # its label has the fields of a Rename
     "offered",  # its label is the tags that the following answers could choose from
 ]
@@ -91,6 +93,7 @@ class Event:
     weight: float | None = None  # how many times an item that an audit drew counts
     tab: str = ""  # the browser tab that was asked, or that answered
     key: str = ""  # of an answer that may arrive again, so that it counts once
+    facts: Mapping[str, Any] = field(default_factory=dict)  # plain JSON, such as what the model predicted for the item
 
 
 @dataclass(frozen=True)
@@ -116,37 +119,38 @@ class Store:
     def migrate(self) -> None:
         """Rewrite an earlier format as the present one. The events stay as they are."""
         if self._format < FORMAT:
-            items, settings = self.items(), self.settings()
-            for statement in ("DROP TABLE items", ITEMS, f"PRAGMA user_version = {FORMAT}"):
+            items, settings = self.items(), self._settings_table()
+            changes = "DROP TABLE items", ITEMS, "DROP TABLE settings", "ALTER TABLE events RENAME seat TO tab", FACTS
+            for statement in (*changes, f"PRAGMA user_version = {FORMAT}"):
                 self._db.execute(statement)
             self._format = FORMAT
             self.keep(items)
-            self.remember(settings)
+            self.append(settings)
 
     def is_empty(self) -> bool:
-        return not self._db.execute("SELECT 1 FROM events LIMIT 1").fetchone()
+        """True while it holds settings at most."""
+        return not self._db.execute("SELECT 1 FROM events WHERE action != 'set' LIMIT 1").fetchone()
+
+    def count(self) -> int:
+        return self._count() + len(self._settings_table())
 
     def events(self, after: int = 0) -> list[Event]:
         """In order, but for the first `after`."""
-        rows = self._read(f"SELECT {EVENT_COLUMNS} FROM events WHERE number > ? ORDER BY number", after)
-        return [Event(item, action, _hashable(json.loads(label)), *rest) for item, action, label, *rest in rows]
+        return self._events("number > ?", after) + (self._settings_table() if after <= self._count() else [])
+
+    def settings(self) -> dict[str, Any]:
+        """Those that stand, for a reader that needs no other event."""
+        events = self._events("action = ?", "set") + self._settings_table()
+        return {name: value for event in events for name, value in event.label.items()}
 
     def append(self, events: Iterable[Event]) -> None:
-        rows = (
-            (
-                e.item,
-                e.action,
-                json.dumps(e.label),
-                e.who,
-                e.detail,
-                e.at,
-                None if e.weight is None else float(e.weight),
-                e.tab,
-                e.key,
-            )
-            for e in events
-        )
-        self._write(f"INSERT INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        def row(e: Event) -> tuple[Any, ...]:
+            weight = None if e.weight is None else float(e.weight)
+            cells = e.item, e.action, json.dumps(e.label), e.who, e.detail, e.at, weight, e.tab, e.key
+            facts = [json.dumps(e.facts)] if e.facts else []
+            return *cells, _checksum([*cells, *facts]), "".join(facts)
+
+        self._db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(row, events))
 
     def items(self) -> dict[str, Item]:
         rows = self._read("SELECT * FROM items")
@@ -162,28 +166,41 @@ class Store:
             (key, item.task, json.dumps(item.inputs), json.dumps(item.ids), int(item.gone))
             for key, item in items.items()
         )
-        self._write("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany(
+            "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", ((*row, _checksum(row)) for row in rows)
+        )
 
-    def settings(self) -> dict[str, Any]:
-        settings = {name: json.loads(value) for name, value in self._read("SELECT * FROM settings")}
-        if settings and self._format == 1:
+    def _count(self) -> int:
+        return self._db.execute("SELECT max(number) FROM events").fetchone()[0] or 0
+
+    def _events(self, condition: str, value: Any) -> list[Event]:
+        events = []
+        for row in self._db.execute(f"SELECT * FROM events WHERE {condition} ORDER BY number", [value]):
+            item, action, label, *rest = cells = row[1:10]
+            facts = "".join(row[11:])  # which earlier formats lack
+            _require_intact([*cells, facts] if facts else cells, row[10])
+            known = json.loads(facts) if facts else {}
+            events.append(Event(item, action, _hashable(json.loads(label)), *rest, facts=known))
+        return events
+
+    def _settings_table(self) -> list[Event]:
+        """Earlier formats kept the settings beside the log. They are read as its last event."""
+        rows = self._read("SELECT * FROM settings") if self._format < FORMAT else ()
+        if not (settings := {name.replace("landmarks", "sampled_rows"): json.loads(value) for name, value in rows}):
+            return []
+        if self._format == 1:
             settings["setup"] |= IMPLIED_BY_FORMAT_1
-        return settings
+        return [Event(WHOLE_POOL, "set", settings)]
 
-    def remember(self, settings: dict[str, Any]) -> None:
-        """Settings that are as they were cost no write."""
-        rows = {(name, json.dumps(value)) for name, value in settings.items()}
-        rows -= set(self._read("SELECT * FROM settings"))
-        self._write("INSERT OR REPLACE INTO settings VALUES (?, ?, ?)", rows)
-
-    def _write(self, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
-        self._db.executemany(statement, ((*row, _checksum(row)) for row in rows))
-
-    def _read(self, query: str, *values: Any) -> Iterator[tuple[Any, ...]]:
-        for *row, checksum in self._db.execute(query, values):
-            if checksum != _checksum(row):  # SQLite itself does not notice a changed byte
-                raise sqlite3.DatabaseError("it is damaged")
+    def _read(self, query: str) -> Iterator[tuple[Any, ...]]:
+        for *row, checksum in self._db.execute(query):
+            _require_intact(row, checksum)
             yield tuple(row)
+
+
+def _require_intact(row: Iterable[Any], checksum: int) -> None:
+    if checksum != _checksum(row):  # SQLite itself does not notice a changed byte
+        raise sqlite3.DatabaseError("it is damaged")
 
 
 def _hashable(label: Any) -> Any:

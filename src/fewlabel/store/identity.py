@@ -14,14 +14,14 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.store.database import Item
 from fewlabel.store.items import TASK, Fields, are_equal, copy_of, could_be_an_edit, fields_of, shared_names
 
-LANDMARKS = 8
+SAMPLED_ROWS = 8
 
 
 class Rows:
     """The pool's rows, by id and by content. Content is indexed only once it is asked for."""
 
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.row_of = data, {item: row for row, item in enumerate(data.ids)}
+    def __init__(self, data: Dataset, row_of: Mapping[str, int]) -> None:
+        self.data, self.row_of = data, row_of
         self._image_copies: dict[str, Item] = {}
         self._indexes: dict[tuple[str, ...], dict[tuple[object, ...], list[str]]] = {}
 
@@ -56,9 +56,9 @@ class Rows:
                 index.setdefault(tuple(theirs[name] for name in names), []).append(item)
         return self._indexes[names].get(tuple(fields[name] for name in names), [])
 
-    def landmarks(self) -> list[Item]:
+    def sampled(self) -> list[Item]:
         """A few rows from all over the file. If ids shift, these show it, however few items are labelled."""
-        rows = np.unique(np.linspace(0, len(self.data) - 1, LANDMARKS).astype(int))
+        rows = np.unique(np.linspace(0, len(self.data) - 1, SAMPLED_ROWS).astype(int))
         return [copy_of(self.data, row) for row in rows]
 
 
@@ -94,7 +94,7 @@ class Links:
         return replace(self, items=items, keys=keys)
 
 
-def link(stored: Mapping[str, Item], landmarks: Iterable[Item], rows: Rows) -> Links:
+def link(stored: Mapping[str, Item], sampled: Iterable[Item], rows: Rows) -> Links:
     """Find each stored item: unchanged under its id, else by its content, else slightly edited under its id."""
     key_of: dict[str, str] = {}  # by id
 
@@ -109,7 +109,7 @@ def link(stored: Mapping[str, Item], landmarks: Iterable[Item], rows: Rows) -> L
 
     for key, item in stored.items():
         claim(key, item.ids[-1:] if rows.holds(item) else ())
-    witnesses = {item.ids[-1]: item for item in [*stored.values(), *landmarks] if not item.gone}.values()
+    witnesses = {item.ids[-1]: item for item in [*stored.values(), *sampled] if not item.gone}.values()
     changed = [item for item in witnesses if not rows.holds(item)] if unclaimed() else []
     is_renumbered = _is_renumbered(changed, len(witnesses), rows)
     is_replaced = 2 * sum(item.ids[-1] in rows.row_of for item in changed) > len(witnesses)

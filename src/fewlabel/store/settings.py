@@ -23,6 +23,9 @@ class Setup:
     priors: Sequence[str] = ()
     image_size: int | None = None
     separate: bool | None = None
+    votes: bool | None = None  # an item's label is the consensus of its answers, and not the last of them
+    guidelines: str | None = None  # their text
+    target: dict[str, Any] = field(default_factory=dict)  # the recall, precision or accuracy that was promised
     classes: ClassLists = field(default_factory=dict)
     campaign: dict[str, Any] = field(default_factory=dict)  # its terms, if the pool is labelled in one
     default_encoders: Mapping[str, str] = field(default_factory=dict)  # by type of input, as when the store was made

@@ -33,8 +33,13 @@ class Snapshot:
     answers: Mapping[str, Event] = field(default_factory=dict)  # the labels and skips that stand, newest last
     given: Mapping[str, Given] = field(default_factory=dict)  # the same, before any rename
     replaced: Mapping[str, tuple[Given, ...]] = field(default_factory=dict)  # what undoing would restore
+    votes: Mapping[str, Mapping[str, Given]] = field(default_factory=dict)  # each person's latest label, newest last
+    settled: Mapping[str, Given] = field(default_factory=dict)  # the latest label that was given in a review
+    notes: Mapping[str, tuple[Event, ...]] = field(default_factory=dict)
+    turns: Mapping[str, float] = field(default_factory=dict)  # how many items had been asked for when each was taken
+    settings: Mapping[str, Any] = field(default_factory=dict)
     keys: Set[str] = frozenset()  # of the answers that have arrived
-    said: Mapping[tuple[str, str], Any] = field(default_factory=dict)  # by source and item, the last label it gave
+    said: Mapping[tuple[str, ...], Any] = field(default_factory=dict)  # by source and item, and by person too
     guesses: Mapping[tuple[str, str], Given] = field(default_factory=dict)  # by language model and item
     renames: tuple[Rename, ...] = ()
     offer: tuple[str, ...] | None = None  # the tags to choose from, when a label was last given
@@ -93,6 +98,10 @@ def _fold(draft: SimpleNamespace, event: Event) -> None:
     if event.key:
         draft.keys.add(event.key)
     match event.action:
+        case "set":
+            draft.settings |= event.label
+        case "noted":
+            draft.notes[event.item] = (*draft.notes.get(event.item, ()), event)
         case "class renamed":
             draft.renames += (Rename(**event.label),)
         case "offered":
@@ -114,6 +123,7 @@ def _fold_request(draft: SimpleNamespace, event: Event) -> None:
     if not event.tab:  # a page that lets go of an item leaves it in the queue
         draft.queued.pop(item, None)
     if event.action == "asked":
+        draft.turns[item] = event.facts.get("turn", len(draft.asked))
         draft.asked[item] = draft.unanswered[item] = event
     elif event.action == "queued":
         draft.queued[item] = draft.unanswered[item] = event
@@ -126,20 +136,19 @@ def _fold_request(draft: SimpleNamespace, event: Event) -> None:
 def _fold_answer(draft: SimpleNamespace, event: Event) -> None:
     item, label, given = event.item, draft.labels.get(event.item), Given(event, len(draft.renames), draft.offer)
     draft.revision += 1
+    draft.turns.setdefault(item, len(draft.asked) - 0.5)  # it was not asked for, and so is gone before the next batch
     draft.unanswered.pop(item, None)
     match event.action:
         case "skipped" if not label:
             _stand(draft, item, given)
         case "labelled":
-            draft.said[event.detail, item] = event.label
-            if item in draft.given:
-                draft.replaced[item] = (*draft.replaced.get(item, ()), draft.given[item])
-            _stand(draft, item, given)
+            draft.said[event.detail, item] = draft.said[event.detail, item, event.who] = event.label
+            _replace(draft, item, given)
         case "imported":
             draft.imported[item] = event.label
             # A file that only repeats a recorded label does not take the credit for it.
             if label is None or label.label != event.label:
-                _stand(draft, item, given)
+                _replace(draft, item, given)
         case "renamed" if label:
             draft.labels[item] = draft.answers[item] = replace(label, label=event.label)
             if not draft.renames:  # format 1 kept no record of the class
@@ -151,6 +160,25 @@ def _fold_answer(draft: SimpleNamespace, event: Event) -> None:
             _stand(draft, item, None)
             if item in draft.queued:
                 draft.unanswered[item] = draft.queued[item]
+    _count_votes(draft, item)
+
+
+def _count_votes(draft: SimpleNamespace, item: str) -> None:
+    votes: dict[str, Given] = {}
+    draft.votes.pop(item, None)
+    draft.settled.pop(item, None)
+    for given in (*draft.replaced.get(item, ()), draft.given[item]) if item in draft.labels else ():
+        if given.event.action != "skipped":
+            votes.pop(given.event.who, None)
+            votes[given.event.who], draft.votes[item] = given, votes
+        if given.event.facts.get("settles"):
+            draft.settled[item] = given
+
+
+def _replace(draft: SimpleNamespace, item: str, given: Given) -> None:
+    if item in draft.given:
+        draft.replaced[item] = (*draft.replaced.get(item, ()), draft.given[item])
+    _stand(draft, item, given)
 
 
 def _stand(draft: SimpleNamespace, item: str, given: Given | None) -> None:

@@ -11,7 +11,7 @@ from fewlabel.errors import FewlabelError, suggestion
 from fewlabel.limits import require_within
 from fewlabel.progress import log
 from fewlabel.store.class_lists import Spellings
-from fewlabel.store.pool import Pool
+from fewlabel.store.ledger import Ledger
 from fewlabel.store.renames import present_name, standing
 
 SKIP = "?"
@@ -21,7 +21,7 @@ LONGEST_NAME = 200
 class Validator:
     """For the labels of one transaction. A new class keeps the spelling in which it first passes."""
 
-    def __init__(self, pool: Pool, since: int | None = None) -> None:
+    def __init__(self, pool: Ledger, since: int | None = None) -> None:
         """`since` is how many renames the labels' author knew of. Without it, a name that is no class may be old."""
         self._pool, self._since = pool, since
         self._spellings: dict[Any, Spellings] = {}
@@ -57,13 +57,12 @@ def _require_one_tag(name: str, spellings: Spellings) -> None:
         raise FewlabelError(f"{name!r} looks like several tags. Join them with {TAG_SEPARATOR!r}.")
 
 
-def _class_name(typed: Any, spellings: Spellings) -> str:
-    text = cells.as_text(typed)
-    if not spellings.knows(text) and not spellings.listed:
-        text = checked_name(text)
+def _class_name(typed: Any, spellings: Spellings) -> Any:
+    if not spellings.knows(typed) and not spellings.listed:
+        typed = checked_name(typed) if isinstance(typed, str) else typed
         require_within("With this class, the task", len(spellings) + 1, "classes")
-    if (name := spellings.match(text)) is None:
-        raise FewlabelError(f"{text!r} is not in the class list. {suggestion(text, spellings.listed)}")
+    if (name := spellings.match(typed)) is None:
+        raise FewlabelError(f"{typed!r} is not in the class list. {suggestion(typed, spellings.listed)}")
     return name
 
 
@@ -74,7 +73,7 @@ def checked_name(typed: str) -> str:
     return name
 
 
-def check_stored_labels(pool: Pool) -> None:
+def check_stored_labels(pool: Ledger) -> None:
     """A new kind or class list must suit the labels that there are."""
     validate = Validator(pool, len(pool.snapshot.renames))
     for item, label in {(pool.task_of(i), e.label): (i, e.label) for i, e in pool.snapshot.labels.items()}.values():
