@@ -79,6 +79,35 @@ def test_a_whole_download_needs_no_network_again(fake_hub):
     assert torch.equal(Encoder.fit(TEXTS, "some/model")(TEXTS), first)
 
 
+def test_a_pooling_is_never_guessed(fake_hub, build):
+    build("BertModel")
+    fake_hub.commits = {"first": "encoder"}
+    snapshot = fake_hub.snapshot_download("some/model")
+    fake_hub.online = False
+    with pytest.raises(FewlabelError, match=f"lacks modules.json.*name its folder instead: {snapshot}"):
+        Encoder.fit(TEXTS, "some/model")
+    assert Encoder.fit(TEXTS, snapshot).space() == Encoder.fit(TEXTS, "encoder").space()
+    Path("encoder/1_Pooling").mkdir()
+    with pytest.raises(FewlabelError, match=r"lacks modules\.json"):
+        Encoder.fit(TEXTS, "encoder")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_encoder_saved_from_a_part_of_the_files_gives_the_same_once_they_are_whole(build, version):
+    build("BertModel")
+    Path("encoder/preprocessor_config.json").rename("aside.json")
+    texts = Inputs.of(["Capitals, and more than eight letters"])
+    encoder = Encoder.fit(texts, "encoder", version=version)
+    before, saved = encoder(texts), json.dumps(asdict(encoder))
+    Path("aside.json").rename("encoder/preprocessor_config.json")
+    Path("encoder/sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 8, "do_lower_case": True}))
+    Path("encoder/modules.json").write_text("[]")
+    shutil.rmtree("cache")
+    moved = Encoder.from_json(json.loads(saved)).moved_to(Path("encoder").rename("whole"))
+    assert torch.equal(moved(texts), before)
+    assert not torch.allclose(Encoder.fit(texts, "whole")(texts), before)
+
+
 def test_a_saved_encoder_gets_its_own_revision_on_a_new_machine(fake_hub, tiny_encoders):
     encoder = Encoder.fit(TEXTS, "some/model")
     before, saved = encoder(TEXTS), json.dumps(asdict(encoder))

@@ -42,7 +42,7 @@ class Graph:
             name: What callers know it by.
             value: What it is.
         """
-        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.nodes.append(helper.make_node("Identity", [value], [name], name=f"Identity{len(self.nodes)}"))
         self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["items", None]))
 
     def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
@@ -56,7 +56,8 @@ class Graph:
         """
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = f"{kind}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
+        # ONNX Runtime before 1.22 names what it fuses after its nodes, and refuses two of one name.
+        self.nodes.append(helper.make_node(kind, names, [result], name=result, domain=domain, **attributes))
         return result
 
     def linear(self, x: str, weight: np.ndarray, bias: np.ndarray) -> str:

@@ -17,6 +17,7 @@ from fewlabel.encoders.tokens import Windows, load_tokenizer, pool_windows
 
 # Tokens in one pass. The states of more would not stay in the CPU's cache.
 BATCH_TOKENS = 384
+GRAPH_VERSION = 2  # raised when the kept graphs must be written again
 
 
 class OnnxBackend:
@@ -32,7 +33,7 @@ class OnnxBackend:
         folder, self.size = embedder.source.folder(embedder.modality), embedder.image_size
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        graph = kept_file(f"{embedder.key}.onnx", lambda: _graph(embedder))
+        graph = kept_file(f"{embedder.key}.v{GRAPH_VERSION}.onnx", lambda: _graph(embedder))
         self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self.names = [output.name for output in self.session.get_outputs()]
         if embedder.modality == "text":

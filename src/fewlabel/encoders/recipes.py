@@ -78,6 +78,16 @@ class TextRecipe:
         )
 
 
+def require_known_pooling(folder: Path) -> None:
+    """Refuse a part of a sentence-transformers model, which would pass for a plain one and be pooled by the mean.
+
+    Args:
+        folder: A text model's folder.
+    """
+    if hub.has(folder, ["sentence_bert_config.json", "*_Pooling"]) and not hub.has(folder, ["modules.json"]):
+        raise FewlabelError(f"{folder} lacks modules.json, which says how its tokens are pooled. Copy the whole model.")
+
+
 def _poolings(pooling: dict[str, Any], config: dict[str, Any]) -> tuple[str, ...]:
     if modes := pooling.get("pooling_mode"):
         return (modes,) if isinstance(modes, str) else tuple(modes)

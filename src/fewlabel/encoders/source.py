@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from fewlabel.encoders import hub
-from fewlabel.encoders.recipes import prompt_of
+from fewlabel.encoders.recipes import prompt_of, require_known_pooling
 from fewlabel.errors import FewlabelError
 from fewlabel.progress import log
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from fewlabel.encoders.version1 import FirstWindow
 
 VERSION = 2
-FINGERPRINTS = {1: hub.fingerprint_v1, 2: hub.fingerprint}
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,11 @@ class Source:
         folder = hub.model_folder(name, modality)
         if modality == "image" and not hub.has(folder, hub.IMAGE_SETTINGS):
             log.warning("%s has no preprocessor_config.json, so its pixels' mean and deviation are a guess.", name)
-        prompt = prompt_of(name, folder) if modality == "text" and version > 1 else ""
-        return cls(name, FINGERPRINTS[version](folder), version, prompt=prompt).at(name, folder)
+        prompt = ""
+        if modality == "text" and version > 1:
+            require_known_pooling(folder)
+            prompt = prompt_of(name, folder)
+        return cls(name, hub.fingerprint(folder, version), version, prompt=prompt).at(name, folder)
 
     def at(self, name: str, folder: Path) -> "Source":
         """The same source under another name.
@@ -57,12 +59,12 @@ class Source:
         return replace(self, name=name, revision=folder.name)
 
     def is_in(self, folder: Path | None) -> bool:
-        """Whether these are the model's files.
+        """Whether the model's files are among these.
 
         Args:
             folder: A model's folder, if there is one.
         """
-        return folder is not None and FINGERPRINTS[self.version](folder) == self.fingerprint
+        return folder is not None and hub.files_added(folder, self.version, self.fingerprint) is not None
 
     def folder(self, modality: str = "text") -> Path:
         """The model's files, downloaded if need be.
@@ -70,14 +72,15 @@ class Source:
         Args:
             modality: "text" or "image", for naming the files that are missing.
         """
-        if (folder := hub.local_folder(self.name, self.revision)) and self.is_in(folder):
-            return folder
-        if not self.is_in(folder := hub.model_folder(self.name, modality, self.revision)):
+        folder = hub.local_folder(self.name, self.revision)
+        if folder is None or not self.is_in(folder):
+            folder = hub.model_folder(self.name, modality, self.revision)
+        if (added := hub.files_added(folder, self.version, self.fingerprint)) is None:
             raise FewlabelError(
                 f"The encoder {self.name} is not the one that this model was made with. "
                 "Name the original (encoder=, or --encoder), or train again."
             )
-        return folder
+        return hub.copy_without(folder, added, self.fingerprint) if added else folder
 
     def windows(self) -> "Windows | FirstWindow":
         """What cuts texts into the model's tokens."""
