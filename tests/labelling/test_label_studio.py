@@ -69,7 +69,7 @@ def test_tasks_carry_predictions_except_in_the_audit(cli):
             assert prediction["result"] == [
                 {"from_name": "label", "to_name": "item", "type": "choices", "value": value}
             ]
-            assert 0.5 < prediction["score"] <= 1
+            assert 0.5 < prediction["score"] <= 1 and prediction["model_version"] == "fewlabel"
 
 
 def test_classes_that_a_config_would_misread_travel_in_the_data(cli):

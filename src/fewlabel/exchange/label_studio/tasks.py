@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The key that ties a task to its item, since Label Studio gives it a new id; and the names of the two controls.
 ITEM, LABEL, NEW_CLASS = "row_id", "label", "new_class"
+# A project shows the predictions of one version, so every round has the same.
+MODEL_VERSION = "fewlabel"
 # Label Studio reads $name in a config as a variable, and XML has no way to write most control characters.
 UNFIT_FOR_A_CONFIG = re.compile(r"[$\x00-\x1f\ufffe\uffff]")
 
@@ -81,7 +83,7 @@ def _prediction(pool: Pool, suggestion: "Suggestion") -> dict[str, Any]:
     )
     result = {"from_name": LABEL, "to_name": "item", "type": type, "value": {type: value}}
     score = {} if suggestion.confidence is None else {"score": round(suggestion.confidence, 4)}
-    return {"model_version": f"fewlabel-{len(pool.snapshot.labels)}-labels", **score, "result": [result]}
+    return {"model_version": MODEL_VERSION, **score, "result": [result]}
 
 
 def _config(pool: Pool, data: dict[str, Any], classes: list[str] | None) -> bytes:
