@@ -90,12 +90,17 @@ def guess(
     llm: Annotated[str, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in OPENAI_API_KEY.")],
     llm_model: Annotated[str, Option(metavar="NAME", help="The model's name there.")],
     n: Annotated[int, Option("-n", min=1, help="How many items it should have answered in the end.")] = 100,
+    parallel: Annotated[int, Option(min=1, help="The most requests that are out at once.")] = 16,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long to wait for an answer.")] = 600,
+    prompt_tokens: Annotated[int, Option(help="The budget of one request, with its examples.")] = 3000,
     seed: Seed = 0,
     device: Device = "cpu",
     json: Json = False,
 ) -> None:
     """Ask a language model for guesses. This sends items, the class list and some labels to that server."""
-    (print_json if json else print)(flags.open(pool, seed=seed, device=device).guess(llm, llm_model, n))
+    project = flags.open(pool, seed=seed, device=device)
+    made = project.guess(llm, llm_model, n, parallel=parallel, timeout=timeout, prompt_tokens=prompt_tokens)
+    (print_json if json else print)(made)
 
 
 @with_flag_groups

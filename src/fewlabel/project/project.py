@@ -289,7 +289,16 @@ class Project:
         return exported
 
     @_verb
-    def guess(self, llm: str, llm_model: str, n: int = 100) -> "Guessed":
+    def guess(
+        self,
+        llm: str,
+        llm_model: str,
+        n: int = 100,
+        *,
+        parallel: int = 16,
+        timeout: float = 600,
+        prompt_tokens: int = 3000,
+    ) -> "Guessed":
         """Ask a language model for guesses, which then teach the model as far as the real labels bear them out.
 
         It sends the class list, some labelled examples and the items' inputs. The key is read from OPENAI_API_KEY.
@@ -298,10 +307,14 @@ class Project:
             llm: The address of an OpenAI-compatible server, such as "http://localhost:11434/v1".
             llm_model: The model's name there.
             n: How many items it should have answered in the end. What it has answered before is not asked again.
+            parallel: The most requests that are out at once.
+            timeout: The seconds to wait for an answer, with its time in the server's queue.
+            prompt_tokens: The budget of one request. Examples are left out, and long texts are cut, to keep within it.
         """
         from fewlabel.exchange.llm.buying import buy_guesses
+        from fewlabel.exchange.llm.server import Server
 
-        return buy_guesses(self._modeller(), llm, llm_model, n)
+        return buy_guesses(self._modeller(), Server(llm, llm_model, timeout), n, parallel, prompt_tokens)
 
     @_verb
     def export(self, out: StrPath | None = None, *, history: bool = False) -> pd.DataFrame:

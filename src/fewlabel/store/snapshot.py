@@ -109,7 +109,8 @@ def _fold(draft: SimpleNamespace, event: Event) -> None:
         case "asked" | "queued" | "released":
             _fold_request(draft, event)
         case "guessed":
-            draft.guesses[event.who, event.item] = Given(event, len(draft.renames), None)
+            if event.label is not None:  # earlier releases stored the answers that they could not read
+                draft.guesses[event.who, event.item] = Given(event, len(draft.renames), None)
         case "carried":  # the item changed, and its standing did not
             pass
         case _:
