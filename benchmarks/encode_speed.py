@@ -27,7 +27,8 @@ from sklearn.preprocessing import StandardScaler
 import fewlabel
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.conversion import agreement
-from fewlabel.encoders.encoder import DEFAULT_ENCODERS, Encoder
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS
+from fewlabel.encoders.encoder import Encoder
 
 DATA = Path(os.environ["FEWLABEL_DATA"])
 ROUNDS = 4

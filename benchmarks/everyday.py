@@ -24,7 +24,7 @@ from sklearn.preprocessing import normalize, scale
 
 import fewlabel
 from fewlabel.data.images import open_image
-from fewlabel.encoders.encoder import DEFAULT_ENCODERS
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS
 
 BUDGETS, FURTHER = [20, 50, 100, 200], [10, 20, 50, 100, 200, 400, 800]
 

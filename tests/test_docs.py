@@ -13,7 +13,7 @@ import fewlabel
 from fewlabel.cli import app
 from fewlabel.data.tables import read_table
 from fewlabel.data.writing import write_table
-from fewlabel.encoders.encoder import DEFAULT_ENCODERS
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS
 from fewlabel.learners import LEARNERS
 from fewlabel.selection.strategies import STRATEGIES
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fewlabel
-from fewlabel.encoders.encoder import DEFAULT_ENCODERS
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS
 from fewlabel.store import database as store
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "v1"
@@ -164,7 +164,7 @@ def test_a_select_that_cannot_commit_leaves_no_batch(cli, monkeypatch, earlier):
 
 
 def test_a_project_keeps_the_default_encoder_that_it_began_with(cli, tiny_encoders, monkeypatch):
-    Path("pool.csv").write_text("text,label\naaa aaa aaa,one\nzzz zzz zzz,two\naaa aaa zzz,\n")
+    Path("pool.csv").write_text("text,label\nmy card is lost,one\nthe app is slow,two\nmy app is lost,\n")
     monkeypatch.setitem(DEFAULT_ENCODERS, "text", tiny_encoders.text)
     cli("select pool.csv")
     monkeypatch.setitem(DEFAULT_ENCODERS, "text", tiny_encoders.other_text)

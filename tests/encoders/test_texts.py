@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,11 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 from sklearn.preprocessing import normalize
 
-from fewlabel import DataWarning, FewlabelError
+from fewlabel import FewlabelError
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import samples
 from fewlabel.encoders.conversion import agreement
-from fewlabel.encoders.encoder import DEFAULT_ENCODERS, Encoder
+from fewlabel.encoders.encoder import Encoder
 
 TEXTS = ["a Short one", "and one that is a good deal longer", "x"]
 
@@ -122,24 +121,6 @@ def test_a_module_that_is_missing_or_unknown_is_named(build):
     save_pipeline(modules.Pooling(32), modules.LayerNorm(32))
     with pytest.raises(FewlabelError, match="has a LayerNorm module"):
         vectors("pipeline")
-
-
-@pytest.mark.parametrize(
-    ("texts", "noted"),
-    [
-        (["Meine Karte wurde nicht geliefert", "Wie kann ich das Passwort ändern?"], True),
-        (["Je ne trouve pas ma commande", "Le colis est arrivé en retard"], True),
-        (["Моя карта не работает", "我的卡丢了"], True),
-        (samples.TEXTS, False),
-        (["steel bottle 750 ml", "USB cable black", "desk lamp", "café table oak", "red wool scarf"], False),
-    ],
-)
-def test_other_languages_get_a_note_with_the_default_encoder(tiny_encoders, monkeypatch, texts, noted):
-    monkeypatch.setitem(DEFAULT_ENCODERS, "text", tiny_encoders.text)
-    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as notes:
-        Encoder.fit(Inputs.of(texts))
-        Encoder.fit(Inputs.of(texts), tiny_encoders.other_text)
-    assert ["paraphrase-multilingual" in str(note.message) for note in notes] == [True] * noted
 
 
 @pytest.mark.parametrize(

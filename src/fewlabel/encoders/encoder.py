@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -14,18 +13,17 @@ from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import columns, hub, samples
 from fewlabel.encoders.cache import Outputs
 from fewlabel.encoders.conversion import fastest
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS, default_encoder
 from fewlabel.encoders.embedding import Embedder
-from fewlabel.encoders.language import MULTILINGUAL_ENCODER, seems_not_english
 from fewlabel.encoders.recipes import ImageRecipe
 from fewlabel.encoders.source import VERSION, Source
-from fewlabel.errors import DataWarning, FewlabelError, listing
+from fewlabel.errors import FewlabelError, listing
 from fewlabel.progress import track
 
-if TYPE_CHECKING:  # opening a pool reads the defaults, and must not wait for torch
+if TYPE_CHECKING:  # a worker that encodes with ONNX Runtime need not wait for torch
     import torch
     from torch import Tensor
 
-DEFAULT_ENCODERS = {"text": "intfloat/e5-small-v2", "image": "facebook/dinov2-small"}
 VERSION_1_DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 FINE_TUNING_TOKENS = 256
 SMALL_IMAGE = 112
@@ -62,7 +60,8 @@ class Encoder:
 
         Args:
             inputs: The items.
-            name: A Hugging Face model or a folder. With both images and texts, it is the images'.
+            name: A Hugging Face model or a folder. With both images and texts, it is the images'. The default for
+                texts depends on their language.
             output: What calling the encoder gives.
             pretrained: Whether a pretrained model reads the texts and images.
             image_size: The side to which images are resized. By default, the model's own.
@@ -79,18 +78,14 @@ class Encoder:
         if (output == "pixels" and types != ["image"]) or (output == "tokens" and set(types) != {"text"}):
             needed = "one column of images" if output == "pixels" else "texts alone"
             raise FewlabelError(f"This backbone takes {needed}; the inputs are {listing(inputs.schema)}.")
-        defaults = VERSION_1_DEFAULTS if version == 1 else DEFAULT_ENCODERS
-        chosen = {modalities[0]: str(name)} if name else {}
-        sources = {m: Source.named(chosen.get(m, defaults[m]), m, version) for m in modalities}
+        names = (VERSION_1_DEFAULTS if version == 1 else {}) | ({modalities[0]: str(name)} if name else {})
+        sources = {m: Source.named(names.get(m) or default_encoder(m, inputs), m, version) for m in modalities}
         images = [column for column in inputs.columns.values() if column.type == "image"]
         if images and image_size is None:
             image_size = _image_size(images[0], sources.get("image"))
         rest = {n: c for n, c in inputs.columns.items() if c.type not in DEFAULT_ENCODERS}
         descriptions = {n: columns.describe(column, standardize) for n, column in rest.items()}
         encoder = cls(inputs.schema, output, sources, image_size, descriptions, version, styles=inputs.styles)
-        if "text" in sources and "text" not in chosen and seems_not_english(encoder.text(inputs)):
-            message = "The texts do not look English, and the default encoder is. Name a multilingual one"
-            warnings.warn(f"{message} (encoder=, or --encoder): {MULTILINGUAL_ENCODER}.", DataWarning, stacklevel=2)
         return encoder._tuned(device) if output == "vectors" and version > 1 else encoder
 
     def _tuned(self, device: torch.device | str) -> Encoder:

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES
 from fewlabel.data.reading import Layout, read_layout
+from fewlabel.encoders.defaults import default_encoder
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.progress import log
 from fewlabel.storage import read_description
@@ -45,7 +47,7 @@ def open_pool(
     given = given if classes is None else replace(given, classes=class_lists_of(classes, full_layout))
     setup = merged(saved_setup, given)
 
-    pool = Pool(data, full_layout, _with_default_encoders(setup, full_layout), file, store)
+    pool = Pool(data, full_layout, _with_default_encoders(setup, data.inputs), file, store)
     pool.instances = instances
     pool.kind = pool.kind or (CLASSES if setup.classes else None)
     pool.is_remembered = setup == saved_setup and merged(saved_layout, replace(layout, where=())) == saved_layout
@@ -90,14 +92,12 @@ def _with_the_models_defaults(layout: Layout, model: Any) -> Layout:
     return replace(layout, inputs=layout.inputs or inputs, kind=layout.kind or kind)
 
 
-def _with_default_encoders(setup: Setup, layout: Layout) -> Setup:
-    """A project keeps the default that it began with, so that an upgrade does not change its predictions."""
-    assert isinstance(layout.inputs, Mapping)
-    if not (unpinned := {"text", "image"} & set(layout.inputs.values()) - setup.default_encoders.keys()):
-        return setup
-    from fewlabel.encoders.encoder import DEFAULT_ENCODERS
-
-    pinned = {type: DEFAULT_ENCODERS[type] for type in sorted(unpinned)}
+def _with_default_encoders(setup: Setup, inputs: Inputs) -> Setup:
+    """A project keeps the default that it began with, so that no upgrade and no new rows change its encoder."""
+    types = {"text", "image"} & set(inputs.schema.values())
+    if setup.model or any(setup.priors) or (setup.encoder and "image" not in types):
+        types.discard("text")  # their language is looked at only when their default is used
+    pinned = {type: default_encoder(type, inputs) for type in sorted(types - setup.default_encoders.keys())}
     return replace(setup, default_encoders={**setup.default_encoders, **pinned})
 
 

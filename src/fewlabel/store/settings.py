@@ -39,7 +39,7 @@ def merged(saved: T, given: Any) -> T:
 
 def encoder_name(setup: Setup, schema: Schema) -> str | None:
     """The one that was named, or else the project's default. With both images and texts, it is the images'."""
-    defaults = [setup.default_encoders[type] for type in ("image", "text") if type in schema.values()]
+    defaults = [setup.default_encoders.get(type) for type in ("image", "text") if type in schema.values()]
     return setup.encoder or next(iter(defaults), None)
 
 
