@@ -1,5 +1,7 @@
 """Columns that a labelling tool adds to its files, ours included. They describe the labelling, not the item."""
 
+import re
+
 import numpy as np
 
 from fewlabel.data import cells
@@ -12,22 +14,36 @@ PROVENANCE = ("labelled_by", "labelled_at", "asked_because")
 OF_LABELS = ("source",)
 OF_PREDICTIONS = ("source", "confidence", "low", "high", "probability", "novelty")
 PRODIGY = ("answer", "accept", "options", "config", "score", "priority")
+ARGILLA = ("status", "_server_id", "inserted_at", "updated_at")
+ARGILLA_ANSWER = re.compile(r"(^|\.)(responses|suggestions?)(\.|$)")
 
 
 def bookkeeping_columns(table: Table) -> set[str]:
+    names = _our_names(table)
+    if _is_prodigy(table):
+        names |= {*PRODIGY, *(name for name in _names(table) if name.startswith("_"))}
+    if "_server_id" in table.frame or any(name.endswith(".responses") for name in table.frame):
+        names |= {*ARGILLA, *filter(ARGILLA_ANSWER.search, _names(table))}
+    return {name for name in table.frame if name.casefold() in names or has_rayyans_notes(table, name)}
+
+
+def is_ours(table: Table) -> bool:
+    """True for exported labels and for predictions."""
+    return bool(_our_names(table) & _names(table)) and not _is_prodigy(table)
+
+
+def has_rayyans_notes(table: Table, column: str) -> bool:
+    """Rayyan writes its reviewers' decisions among their notes."""
+    return column.casefold() == "notes" and any("RAYYAN-INCLUSION:" in text for text in table.distinct(column)[1])
+
+
+def _our_names(table: Table) -> set[str]:
     names = {WRITTEN, "asked_because"}
     if sum(name in _names(table) for name in PROVENANCE) >= 2:
         names |= {*PROVENANCE, *OF_LABELS}
     if _is_predictions(table):
         names |= {*OF_PREDICTIONS}
-    if _is_prodigy(table):
-        names |= {*PRODIGY, *(name for name in _names(table) if name.startswith("_"))}
-    return {name for name in table.frame if name.casefold() in names}
-
-
-def is_ours(table: Table) -> bool:
-    """True for exported labels and for predictions."""
-    return bool(bookkeeping_columns(table)) and not _is_prodigy(table)
+    return names
 
 
 def unconfirmed(table: Table, label: str) -> np.ndarray:

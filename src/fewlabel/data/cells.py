@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.columns import Column, ColumnType, image_column, objects, vector_column
-from fewlabel.data.dates import DATE, date_column
+from fewlabel.data.dates import DATE, SERIAL, date_column
 from fewlabel.data.decimals import are_numbers as are_numbers
 from fewlabel.data.decimals import is_plain_number as is_plain_number
 from fewlabel.data.decimals import match_number, number_column
-from fewlabel.data.spelling import IMAGE_SUFFIXES, MISSING, as_text, name_key
+from fewlabel.data.spelling import IMAGE_SUFFIXES, MISSING, as_text, name_key, word_count
 from fewlabel.data.table import Table
 
 PROSE_COLUMNS = ("subject", "title", "body", "message", "summary", "description")
-UNSPACED = re.compile("[\u2e80-\U0010ffff]")  # scripts without spaces have about two characters to a word
+DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha|timestamp|created|updated|dob)($|[\W_])|[ _](at|on)$", re.IGNORECASE)
 NESTED = (list, tuple, set, dict, np.ndarray)
 TYPE_SAMPLE = 2000
 SMALLEST_PIXELS = 5  # narrower lists of lists are spans or boxes
@@ -47,7 +47,16 @@ def names(table: Table, column: str) -> np.ndarray:
 
 
 def numbers(table: Table, column: str) -> np.ndarray:
-    return typed_column(table, column, "number").values
+    """Labels, whose scale is never guessed."""
+    if (key := ("number", column)) not in table.memo:
+        table.memo[key] = number_column(table, column, scale_matters=True)
+    return table.memo[key].values
+
+
+def are_filled(table: Table, column: str, rows: np.ndarray | None = None) -> np.ndarray:
+    """For these rows or for all, whether the cell is more than empty or NA."""
+    code, distinct = (table if rows is None else table.take(rows)).distinct(column)
+    return np.array([text.casefold() not in MISSING for text in distinct])[code]
 
 
 def require_filled(table: Table, column: str, values: np.ndarray) -> np.ndarray:
@@ -60,7 +69,7 @@ def require_filled(table: Table, column: str, values: np.ndarray) -> np.ndarray:
 
 def typed_column(table: Table, column: str, type: ColumnType) -> Column:
     if type == "vector":
-        return vector_column(table.frame[column].tolist())
+        return vector_column(table.frame[column].tolist(), table.fault)
     if (key := (type, column)) not in table.memo:
         parse = {"number": number_column, "date": date_column, "image": _image_column}.get(type)
         table.memo[key] = parse(table, column) if parse else Column(type, texts(table, column))
@@ -135,6 +144,13 @@ def _array_type(cells: list[Any]) -> ColumnType | None:
     return "vector" if len(commonest) == 1 and count > 0.6 * shapes.total() else None
 
 
+def _are_numbered_names(sample: Counter[str]) -> bool:
+    """Such as "1. Yes", or "1 low" and "2 high". A unit, unlike a name, goes with many numbers."""
+    names = [match for text in sample if text[-1].isalpha() and (match := match_number(text))]
+    has_a_name_each = 1 < len({match[4] for match in names}) == len(names) < sample.total() / 2
+    return has_a_name_each or any(match[2].endswith(".") for match in names)
+
+
 def _text_type(sample: Counter[str], column: str) -> ColumnType:
     size = sample.total()
 
@@ -143,14 +159,15 @@ def _text_type(sample: Counter[str], column: str) -> ColumnType:
 
     if count(lambda text: text.endswith(IMAGE_SUFFIXES)) > 0.6 * size:
         return "image"
-    if count(DATE.fullmatch) > 0.6 * size:
+    dates, serials = count(DATE.fullmatch), count(SERIAL.fullmatch)
+    if dates > 0.6 * size or (dates + serials == size and (dates or DATE_NAME.search(column))):
         return "date"
     # A stray word among numbers is a fault to report, not a reason to call them categories.
     if (numeric := count(match_number)) > 0.6 * size:
         is_code = any(text[0] == "0" and text[1:].isdecimal() for text in sample)
         few_with_words = len(sample) <= 20 < size and numeric < size
-        return "category" if is_code or few_with_words else "number"
-    words = sum((len(text.split()) + len(UNSPACED.findall(text)) / 2) * n for text, n in sample.items()) / size
+        return "category" if is_code or few_with_words or _are_numbered_names(sample) else "number"
+    words = sum(word_count(text) * n for text, n in sample.items()) / size
     is_prose = words >= 5 or (words >= 2.5 and len(sample) > size / 2)
     is_named_so = column.casefold() == "text" or (column.casefold() in PROSE_COLUMNS and words >= 1.5)
     return "text" if is_prose or is_named_so else "category"

@@ -1,6 +1,6 @@
 """One typed input of all items."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -19,6 +19,8 @@ Style: TypeAlias = str | list[float]
 Styles: TypeAlias = Mapping[str, Style]
 DIGEST_SIZE = 16
 ROWS_AT_ONCE = 2048  # whose digests fit the processor's cache
+LARGEST = 1e30  # models work in 32-bit floats, which end at 3e38, and no measurement comes near
+TOO_LARGE = f"is beyond {LARGEST:g}, which is more than a model can take. Correct it, or leave it empty."
 BY_TYPE = "by pixel type"  # the style of images whose levels are those of their type, such as 0 to 65,535
 
 
@@ -59,6 +61,10 @@ class Column:
         else:
             code, contents = np.arange(len(self.values)), map(_content, self.values)
         return code, np.frombuffer(hash_each(contents, DIGEST_SIZE), f"V{DIGEST_SIZE}")
+
+
+def say_style(column: str, one: str, other: str) -> str:
+    return f'Say which with --style "{column}={one}" or "{column}={other}" (styles=).'
 
 
 class ScaledPath(type(Path())):  # type: ignore[misc]
@@ -134,19 +140,25 @@ def plain(value: Any) -> Any:
     return None if type(value).__name__ == "NAType" or value != value or value == "" else value
 
 
-def vector_column(rows: Any) -> Column:
+def item_fault(position: int, problem: str) -> FewlabelError:
+    return FewlabelError(f"Row {position} (counting from 0): {problem}")
+
+
+def vector_column(rows: Any, fault: Callable[[int, str], Exception] = item_fault) -> Column:
     if hasattr(rows, "toarray"):  # a sparse matrix, whose width is checked before it is filled
         require_within("Each vector", rows.shape[-1], "columns")
         rows = rows.astype(np.float32).toarray()
     try:
-        vectors = np.asarray(rows, dtype=np.float32)
+        with np.errstate(over="ignore"):
+            vectors = np.asarray(rows, dtype=np.float32)
     except (ValueError, TypeError) as error:
         raise FewlabelError("Vectors must be rows of numbers, all of one length.") from error
     if vectors.ndim != 2 or vectors.shape[1] == 0:
         raise FewlabelError(f"Vectors must be 2-D, a row for each item; these have shape {vectors.shape}.")
     require_within("Each vector", vectors.shape[1], "columns")
-    if (infinite := np.isinf(vectors).any(1)).any():
-        raise FewlabelError(f"Vector {infinite.argmax()} holds an infinite value. Use NaN for a missing one.")
+    largest = np.fmax(np.fmax.reduce(vectors, axis=1), -np.fmin.reduce(vectors, axis=1))  # with no copy of them all
+    if (too_large := largest > LARGEST).any():
+        raise fault(int(too_large.argmax()), f"a value is infinite or {TOO_LARGE.removeprefix('is ')}")
     return Column("vector", vectors)
 
 

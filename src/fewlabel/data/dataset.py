@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.data.columns import factorize, has_repeats, objects, plain
+from fewlabel.data.columns import factorize, has_repeats, item_fault, objects, plain
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES, Kind, as_kind, infer_kind, is_collection
 from fewlabel.errors import FewlabelError
@@ -118,9 +118,20 @@ def resolve_kind(kind: str | None, labels: Iterable[Any], has_tasks: bool) -> Ki
 
 def _label_array(kind: Kind, labels: list[Any]) -> np.ndarray:
     if not set(map(type, labels)) <= {str, type(None)}:
-        return kind.array(labels)
+        try:
+            return kind.array(labels)
+        except FewlabelError as error:
+            raise item_fault(next(n for n, label in enumerate(labels) if _is_refused(kind, label)), str(error)) from error
     code, names = factorize(labels)  # each name is checked once
     return kind.array(names)[code]
+
+
+def _is_refused(kind: Kind, label: Any) -> bool:
+    try:
+        kind.array([label])
+    except FewlabelError:
+        return True
+    return False
 
 
 def _per_item(name: str, values: Any, size: int) -> list[Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.data.columns import Column
+from fewlabel.data.columns import Column, say_style
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import MISSING
 from fewlabel.data.table import Table
@@ -28,7 +28,11 @@ FORMS = (
 DATE = re.compile(rf"({WEEKDAY})?({'|'.join(FORMS)})((,? |t| at )\d.*)?")
 DAY_AND_MONTH = re.compile(rf"^(?:{WEEKDAY})?(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]", re.IGNORECASE)
 WRITE_PLAINLY = "Write dates like 2024-01-31."
-SERIAL, SERIAL_OF_1970 = r"[1-6]\d{4}(\.\d+)?", 25569  # a date whose cell has lost its format
+SERIAL, SERIAL_OF_1970 = re.compile(r"[1-6]\d{4}([.,]\d+)?"), 25569  # a date whose cell has lost its format
+# Hours from UTC. Where a name has several meanings, it has the one of RFC 2822.
+ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4, "BST": 1, "CET": 1}
+ZONES |= {"CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
+ZONE = re.compile(rf"\b({'|'.join(ZONES)})\b")
 
 
 def date_column(table: Table, column: str) -> Column:
@@ -54,9 +58,9 @@ def _parse(table: Table, column: str) -> Column:
         place = int(wrong.argmax())
         return table.fault(int((code == place).argmax()), f"{texts[place]!r} in column {column} {problem}")
 
-    if cells.notna().any() and cells.dropna().str.fullmatch(SERIAL).all():
+    is_serial = cells.map(lambda text: bool(text and SERIAL.fullmatch(text))).astype(bool)
+    if is_serial.any():
         warn(f"{table.name}: the numbers in {column} are read as Excel's dates, where 45292 is 2024-01-01.")
-        return Column("date", cells.astype(float).to_numpy()[code] - SERIAL_OF_1970, table.style(column))
     parts = cells.str.extract(DAY_AND_MONTH)[["first", "second"]].astype(float)
     day_first, month_first = (parts > 12).any()
     style = table.style(column, None if day_first == month_first else DAY_FIRST if day_first else MONTH_FIRST)
@@ -64,16 +68,18 @@ def _parse(table: Table, column: str) -> Column:
     if (style is None or (day_first and month_first)) and (
         unclear := has_order & (parts["first"] != parts["second"])
     ).any():
-        raise fault(unclear, f"could have the day or the month first. {WRITE_PLAINLY}")
+        raise fault(unclear, f"could have the day or the month first. {say_style(column, DAY_FIRST, MONTH_FIRST)}")
     days = np.empty(len(cells))
     days[has_order] = _days(cells[has_order], day_first=style == DAY_FIRST)
-    days[~has_order] = _days(cells[~has_order], day_first=False)
+    days[~has_order] = _days(cells.mask(is_serial)[~has_order], day_first=False)
+    days[is_serial] = [float(text.replace(",", ".")) - SERIAL_OF_1970 for text in cells[is_serial]]
     if (unreadable := cells.notna() & np.isnan(days)).any():
         raise fault(unreadable, f"is not a date. {WRITE_PLAINLY}")
     return Column("date", days[code], style)
 
 
 def _days(texts: pd.Series, day_first: bool) -> np.ndarray:
+    texts = texts.map(lambda text: ZONE.sub(lambda zone: f"{ZONES[zone[0]]:+03}00", text), na_action="ignore")
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
     return _since_1970(dates.dt.tz_localize(None).to_numpy())

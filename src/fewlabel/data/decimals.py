@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.data.columns import Column, Style
+from fewlabel.data.columns import LARGEST, TOO_LARGE, Column, Style, say_style
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import MISSING
 from fewlabel.data.table import Table
@@ -46,15 +46,20 @@ def are_numbers(labels: Iterable[str]) -> bool:
     return bool(plain) and (len(plain) == len(given) or (has_fractions and len(plain) > 0.6 * len(given)))
 
 
-def number_column(table: Table, column: str) -> Column:
-    """Floats. The column as a whole decides between a decimal point and a decimal comma."""
+def number_column(table: Table, column: str, scale_matters: bool = False) -> Column:
+    """Floats. The column as a whole decides between a decimal point and a decimal comma.
+
+    A column that is all like 1.400 is refused if its `scale_matters`. An input's does not, as models rescale it.
+    """
     cells = table.frame[column]
     if pd.api.types.is_numeric_dtype(cells):
         numbers = Column("number", cells.to_numpy(float, na_value=np.nan), table.style(column))
     else:
-        numbers = _cast(table, column) or _parse(table, column)
+        numbers = _cast(table, column) or _parse(table, column, scale_matters)
     if (infinite := np.isinf(numbers.values)).any():
         raise table.fault(int(infinite.argmax()), f"{column} is infinite. Leave it empty instead.")
+    if (too_large := np.abs(numbers.values) > LARGEST).any():
+        raise table.fault(row := int(too_large.argmax()), f"{numbers.values[row]:g} in column {column} {TOO_LARGE}")
     return numbers
 
 
@@ -81,7 +86,7 @@ def _floats(strings: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(strings, pa.array(PROGRAMS_MISSING, strings.type)), None, strings).cast(pa.float64())
 
 
-def _parse(table: Table, column: str) -> Column:
+def _parse(table: Table, column: str, scale_matters: bool) -> Column:
     code, texts = table.distinct(column)
     # A workbook's or JSON's own numbers have no style, even beside numbers that were typed as text.
     typed = np.array([float(cell) if _is_typed(cell) else np.nan for cell in table.frame[column].tolist()])
@@ -106,16 +111,34 @@ def _parse(table: Table, column: str) -> Column:
     if not_point and not_comma:
         raise fault(not_point, f"does not fit one decimal mark for the column. {WRITE_PLAINLY}")
     style: Style | None = table.style(column, COMMA if not_point else POINT if not_comma else None)
-    if style is None and (unclear := next((text for text in matches if "," in text), None)):
-        raise fault(unclear, f"could have a decimal or a thousands comma. {WRITE_PLAINLY}")
-    if style is None and (unclear := next((text for text, match in matches.items() if "." in match[2]), None)):
-        warn(f"{table.name}: {unclear!r} in column {column} is read with a decimal point, not as thousands.")
+    unclear = [text for text, match in matches.items() if {".", ","} & {*match[2]}]
+    if style is None and unclear and (style := _style_of_others(table)) is None:
+        mark = "comma" if "," in unclear[0] else "point"
+        # Beside 950, 1.400 is either the largest number or the smallest.
+        if mark == "comma" or scale_matters or len(unclear) < len(matches) or not np.isnan(typed).all():
+            raise fault(unclear[0], f"could have a decimal or a thousands {mark}. {say_style(column, POINT, COMMA)}")
+        warn(f"{table.name}: {unclear[0]!r} in column {column} is read with a decimal point, not as thousands.")
         style = POINT
 
     marks = str.maketrans(",", ".", ".' ") if style == COMMA else str.maketrans("", "", ",' ")
     value = {text: float(m[1] + m[2].translate(marks) + (m[3] or "")) for text, m in matches.items()}
     parsed = np.array([value.get(text, np.nan) for text in texts])
     return Column("number", np.where(is_written, parsed[code], typed), style)
+
+
+def _style_of_others(table: Table) -> Style | None:
+    """The decimal mark that the table's other numbers show, if they agree."""
+    if (key := "styles shown") not in table.memo:
+        top = table.top(100)
+        table.memo[key] = {_style_shown(top.frame[name].tolist()) for name in top.frame} - {None}
+    return next(iter(table.memo[key])) if len(table.memo[key]) == 1 else None
+
+
+def _style_shown(cells: list[object]) -> Style | None:
+    texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip().casefold() not in MISSING]
+    digits = [match[2] for match in map(match_number, texts) if match and not match[2].endswith(".")]
+    point, comma = (all(map(style.fullmatch, digits)) for style in (POINT_STYLE, COMMA_STYLE))
+    return None if len(digits) < len(texts) or point == comma else POINT if point else COMMA
 
 
 def _is_typed(cell: object) -> bool:

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.data import cells
-from fewlabel.data.bookkeeping import unconfirmed
+from fewlabel.data import cells, doubts
+from fewlabel.data.bookkeeping import has_rayyans_notes, unconfirmed
 from fewlabel.data.columns import Column, objects, plain
 from fewlabel.data.kinds import CLASSES, TAGS, Kind, as_kind, infer_kind
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import as_text
 from fewlabel.data.table import Table
 from fewlabel.data.tags import separator_of
-from fewlabel.errors import listing
+from fewlabel.errors import FewlabelError, listing
 
 EXCEL_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NV|BEZUG!|WERT!)")
 WRITTEN_LIST = re.compile(r"""\[(['"].*['"])?\]""")  # as pandas writes a list into a CSV
+RAYYAN_DECISIONS = re.compile(r'=> ?"(Included|Excluded|Maybe)"')
 KIND_SAMPLE = 2000
 FOR_SEVERAL = 'An item takes one, unless the kind is tags (kind="tags", or --kind tags).'
 
@@ -38,25 +39,41 @@ def read_labels(
     if kind == TAGS:
         return Column("category", TAGS.parse(table, column)), kind
     if kind is None:
-        note_joined_tags(table, column)
-    kind = kind or _infer_kind(table, column, has_tasks)
+        doubts.refuse_abstentions(table, column)
+        kind = kind_of_labels(table, column, has_tasks)
     if kind and not kind.has_classes:
-        return replace(cells.typed_column(table, column, "number"), values=kind.parse(table, column)), kind
+        values = kind.parse(table, column)
+        return replace(cells.typed_column(table, column, "number"), values=values), kind
     if table.frame[column].dtype.kind in "iufb":  # typed classes keep their type
         return Column("category", objects(table.frame[column].tolist())), kind
     return Column("category", (kind or CLASSES).parse(table, column)), kind
 
 
-def _infer_kind(table: Table, column: str, has_tasks: bool) -> Kind | None:
+def kind_of_labels(table: Table, column: str, has_tasks: bool) -> Kind | None:
+    """For a column with one name or number in each cell, or nothing."""
+    note_joined_tags(table, column)
     texts = table.distinct(column)[1]
-    if cells.are_numbers(texts[:KIND_SAMPLE]):
-        return infer_kind(map(plain, np.unique(cells.numbers(table, column))), has_tasks)
-    return CLASSES if any(texts) else None
+    if not cells.are_numbers(texts[:KIND_SAMPLE]):
+        return CLASSES if any(texts) else None
+    doubts.refuse_codes(table, column)
+    try:
+        numbers = cells.numbers(table, column)
+    except FewlabelError as error:
+        raise FewlabelError(f"{error} If the labels are classes, pass {doubts.SAY_CLASSES}.") from error
+    return infer_kind(map(plain, np.unique(numbers)), has_tasks)
 
 
 def has_several(table: Table, column: str) -> bool:
-    """Whether a row's label is a list of several names."""
-    return any(len(set(map(as_text, names or ()))) > 1 for names in label_lists(table, column) or ())
+    """Whether a row's label is a list of several tags. Where a list repeats a name, they are people's votes."""
+    lists = [list(map(as_text, names or ())) for names in label_lists(table, column) or ()]
+    several = [position for position, names in enumerate(lists) if len(set(names)) > 1]
+    if several and (has_rayyans_notes(table, column) or any(len(set(names)) < len(names) for names in lists)):
+        raise table.fault(
+            several[0],
+            f"{column} seems to hold several people's votes, and here they differ ({listing(lists[several[0]])}). "
+            f'{doubts.RECORD_VOTES} If they are tags, pass --kind tags (kind="tags").',
+        )
+    return bool(several)
 
 
 def note_joined_tags(table: Table, column: str) -> None:
@@ -81,6 +98,7 @@ def with_plain_labels(table: Table, column: str, kind: Kind | None) -> Table:
         table = _with_cells(table, column, objects(plain_cells))
     if table.frame[column].dtype.kind in "iufb":
         return table
+    doubts.refuse_dates(table, column)
     code, texts = table.distinct(column)
     errors = [place for place, text in enumerate(texts) if text[:1] == "#" and EXCEL_ERROR.fullmatch(text)]
     if not errors or cells.are_numbers(texts):  # among numbers, an error is refused like any other word
@@ -104,6 +122,8 @@ def label_lists(table: Table, column: str) -> list[list[Any] | None] | None:
     ):
         return [_as_list(cell) for cell in table.frame[column].tolist()]
     code, texts = table.distinct(column)
+    if has_rayyans_notes(table, column):
+        return [RAYYAN_DECISIONS.findall(texts[place]) or None for place in code]
     if any(texts) and all(WRITTEN_LIST.fullmatch(text) for text in texts if text):
         with suppress(ValueError, SyntaxError):
             lists = [ast.literal_eval(text) if text else None for text in texts]

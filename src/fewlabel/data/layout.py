@@ -31,11 +31,8 @@ class Layout:
     @property
     def expected(self) -> list[str]:
         """The column names by which a header is recognised."""
-        return [
-            "id",
-            "label",
-            *filter(None, [*split_names(self.label or ""), self.task, self.id, *(self.inputs or ())]),
-        ]
+        named = [*split_names(self.label or ""), self.task, self.id, self.time, self.group, *self.guess]
+        return ["id", "label", *filter(None, [*named, *(self.inputs or ())])]
 
 
 def split_names(names: Any) -> Any:

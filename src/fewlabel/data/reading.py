@@ -14,6 +14,8 @@ from fewlabel.data.columns import BY_TYPE, Column, Schema, Styles
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.dates import DAY_FIRST, MONTH_FIRST
 from fewlabel.data.decimals import COMMA, POINT
+from fewlabel.data.doubts import refuse_repeated_items
+from fewlabel.data.fields import with_fields
 from fewlabel.data.filters import RowFilter
 from fewlabel.data.ids import RepeatCounter, given_ids, id_stems
 from fewlabel.data.inputs import Inputs
@@ -129,6 +131,7 @@ def read_chunks(source: Any, layout: Layout, rows: int = 50_000) -> Iterator[Dat
 def _prepared(source: Any, table: Table, layout: Layout) -> tuple[Table, Layout]:
     # Our own files have the numbers as we write them, whatever the pool's style.
     table = replace(table, styles={} if is_ours(table) else layout.styles)
+    table, layout = with_fields(table, layout)
     if (joined := with_marks_joined(table, layout.label)) is not table:
         table, layout = joined, replace(layout, kind=layout.kind or TAGS)
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
@@ -162,6 +165,9 @@ def _dataset(whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCoun
         ids = repeats.ids(stems)[kept]
         parsed = parsed if kept.all() else {name: column.take(kept) for name, column in parsed.items()}
     inputs = _inputs(whole, table, layout, roles, parsed)
+    if roles["label"] and not isinstance(layout.inputs, Mapping):  # a model or a store has settled what an item is
+        named = {*_taken(table, layout, roles), *map(table.require, layout.inputs or ())}
+        refuse_repeated_items(table, roles["label"], inputs.schema, named)
     tasks, groups = (_names(table, roles[role]) for role in ("task", "group"))
     times = _times(table, roles["time"]) if roles["time"] else None
     labels, kind = read_labels(table, roles["label"], layout.kind, has_tasks=tasks is not None)
@@ -232,7 +238,7 @@ def _inputs(whole: Table, table: Table, layout: Layout, roles: Roles, parsed: di
         # To ignore the label or the ids is not to make them an input.
         ignored = [table.find(role) for role in ("label", "id", "task") if getattr(layout, role) == ""]
         taken = {*_taken(table, layout, roles), *filter(None, ignored)}
-        schema: Schema = default_schema(table, taken)
+        schema: Schema = default_schema(table, taken, _labelled(table, roles["label"]))
         optional = schema.keys() - content_schema(table, taken).keys()
     else:
         schema = _named_inputs(whole, layout, roles)
@@ -241,6 +247,10 @@ def _inputs(whole: Table, table: Table, layout: Layout, roles: Roles, parsed: di
     if not columns:
         columns = typed_columns(table, schema)  # says why
     return Inputs({name: columns[name] for name in schema if name in columns})
+
+
+def _labelled(table: Table, label: str | None) -> np.ndarray:
+    return cells.are_filled(table, label) if label else np.zeros(len(table.frame), dtype=bool)
 
 
 def _names(table: Table, column: str | None) -> np.ndarray | None:

@@ -1,7 +1,8 @@
 """Which of a table's columns are its inputs, and which its ids are derived from."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,9 @@ ID_NAME = re.compile(
 )
 TIME_NAME = re.compile(r"(^|[ _])(t|time|day|week|month|year|visit|step)$", re.IGNORECASE)
 # In fewer rows, a column may well differ on every one without being an id.
-FEWEST_CODES, FEWEST_COUNTS = 30, 100
+FEWEST_CODES, TOP_ROWS = 30, 100
+FEWEST_LABELLED, FEWEST_UNLABELLED = 5, 10  # that show a column to be filled in along with the labels
+AFTER_LABELLING = "the unlabelled rows lack it"
 
 
 def named_schema(table: Table, names: Iterable[str] | Schema) -> dict[str, ColumnType]:
@@ -54,7 +57,7 @@ def content_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType
     return {name: type for name, type in types.items() if richest in (None, type)}
 
 
-def default_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType]:
+def default_schema(table: Table, taken: Collection[str], labelled: np.ndarray) -> dict[str, ColumnType]:
     """Every usable column that is not `taken`. Says which are left out, and why."""
     content, bookkeeping = content_schema(table, taken), bookkeeping_columns(table)
     names = [name for name in table.frame if name not in taken]
@@ -65,12 +68,21 @@ def default_schema(table: Table, taken: Collection[str]) -> dict[str, ColumnType
             left_out[name] = "bookkeeping"
         elif reason := _why_unusable(table, name, is_content=name in content):
             left_out[name] = reason
+        elif comes_with_labels(labelled, partial(cells.are_filled, table, name)):
+            left_out[name] = AFTER_LABELLING
     schema = {name: content.get(name) or cells.column_type(table, name) for name in names if name not in left_out}
     if not schema:  # a poor input is better than none
         schema = {name: type for name, type in content.items() if left_out[name] == "like an id"} or {**content}
     if unused := [f"{name} ({reason})" for name, reason in left_out.items() if name not in schema]:
         log.info("Not used as inputs: %s. To use one, name the inputs %s.", listing(unused, 20), NAME_THEM)
     return _with_a_lone_text(table, {name: type for name, type in schema.items() if type})
+
+
+def comes_with_labels(labelled: np.ndarray, are_filled: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Whether a column is filled in along with the label. A model would lean on it, and then have to do without."""
+    known, unknown = (rows[:: len(rows) // 1000 + 1] for rows in map(np.flatnonzero, (labelled, ~labelled)))
+    is_telling = len(known) >= FEWEST_LABELLED and len(unknown) >= FEWEST_UNLABELLED
+    return bool(is_telling and are_filled(unknown).mean() < 0.05 and are_filled(known).mean() >= 0.5)
 
 
 def typed_columns(table: Table, schema: Schema, optional: Collection[str] = ()) -> dict[str, Column]:
@@ -106,7 +118,7 @@ def _why_unusable(table: Table, name: str, is_content: bool) -> str | None:
     if type in ("image", "vector"):
         return None if is_content else "nested"
     # The first rows settle most columns, which spares a pass over all of them.
-    top = table.top(FEWEST_COUNTS)
+    top = table.top(TOP_ROWS)
     if len(table.frame) > 1 and all(len(set(part.distinct(name)[1])) == 1 for part in (top, table)):
         return "constant"
     if type == "category" and _names_the_split(table, name):
@@ -120,18 +132,27 @@ def _names_the_split(table: Table, name: str) -> bool:
 
 
 def _is_like_an_id(table: Table, name: str, type: ColumnType) -> bool:
-    rows, top = len(table.frame), table.top(FEWEST_COUNTS)
+    rows, top = len(table.frame), table.top(TOP_ROWS)
     if type == "text" or rows == 1 or _distinct_share(top, name) < 0.9:
         return False
     if type == "category":
         return bool(rows >= FEWEST_CODES or ID_NAME.search(name)) and _distinct_share(table, name) >= 0.9
-    if not all(text.lstrip("-").isdecimal() for text in top.distinct(name)[1]):
+    if not all(text.removeprefix("-").isdecimal() for text in top.distinct(name)[1] if text):
         return False
     if ID_NAME.search(name):
         return _distinct_share(table, name) >= 0.9
-    first = [int(text) for text in cells.texts(top, name)]
-    counts_rows = rows >= FEWEST_COUNTS and first[0] in (0, 1) and (np.diff(first) == 1).all()
-    return bool(counts_rows) and not TIME_NAME.search(name) and _distinct_share(table, name) == 1
+    return rows >= FEWEST_CODES and not TIME_NAME.search(name) and _is_a_counter(table, name)
+
+
+def _is_a_counter(table: Table, name: str) -> bool:
+    """From any start, with gaps, or sorted anew. A measurement that lay as densely would have ties."""
+    texts = [text for text in table.distinct(name)[1] if text]
+    if not all(text.removeprefix("-").isdecimal() and len(text) < 19 for text in texts):
+        return False
+    numbers = np.array([int(text) for text in cells.texts(table, name) if text])
+    steps = np.diff(numbers)
+    is_in_order = (steps > 0).all() or (steps < 0).all()
+    return len(set(numbers)) == len(numbers) and np.ptp(numbers) < (5 if is_in_order else 1.5) * len(numbers)
 
 
 def _distinct_share(table: Table, name: str) -> float:

@@ -16,6 +16,7 @@ IMAGE_SUFFIXES = (
 TAG_SEPARATOR, NO_TAG = ";", "none"  # in a cell of tags
 # A spreadsheet runs a cell that starts like this. A leading apostrophe keeps it text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+UNSPACED = re.compile("[\u2e80-\U0010ffff]")  # scripts without spaces have about two characters to a word
 SPLIT_NAME = re.compile(r"train(ing)?|val(id|idation)?|dev|eval|test(ing)?|holdout|unlabell?ed", re.IGNORECASE)
 
 
@@ -30,6 +31,10 @@ def name_key(name: Any) -> str:
     """What spellings of one name share. A lone letter keeps its case, for tasks about letters."""
     text = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(as_text(name).translate(FULL_WIDTH).split()))
     return text if len(text) == 1 else re.sub(r"(?<=\w\w)\.$", "", text.casefold())
+
+
+def word_count(text: str) -> float:
+    return len(text.split()) + len(UNSPACED.findall(text)) / 2
 
 
 def are_splits(names: set[str]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from fewlabel.data.formats.foreign import CITATION_SUFFIXES, CITATIONS
 from fewlabel.data.table import Table
 from fewlabel.errors import FewlabelError, listing
 from fewlabel.limits import LIMITS, require_within
@@ -17,6 +18,10 @@ from fewlabel.limits import LIMITS, require_within
 DELIMITED = (".csv", ".tsv", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (*DELIMITED, ".xlsx", *JSON_LINES, ".json", ".parquet", ".npz")
+CURES = {
+    **dict.fromkeys((".xls", ".xlsb", ".xlsm", ".ods", ".numbers"), "Save it as .xlsx or .csv."),
+    **{suffix: f"It is in the {name} format. {CITATIONS}" for suffix, name in CITATION_SUFFIXES.items()},
+}
 
 
 def read_table(source: Any, expected: Collection[str] = (), encoding: str | None = None) -> Table:
@@ -55,9 +60,8 @@ def _read_file(path: Path, expected: Collection[str], encoding: str | None, size
     if not path.exists():
         raise FewlabelError(f"There is no file or folder {path}.")
     if path.suffix.lower() not in SUFFIXES:
-        raise FewlabelError(
-            f"Cannot read {path}. Give a folder of images, or a file ending in {listing(SUFFIXES, 20)}."
-        )
+        cure = CURES.get(path.suffix.lower(), f"Give a folder of images, or a file ending in {listing(SUFFIXES, 20)}.")
+        raise FewlabelError(f"Cannot read {path}. {cure}")
     try:
         match path.suffix.lower():
             case ".xlsx":

@@ -1,8 +1,10 @@
 """Tags as files hold them: joined in a cell, as a list, or as a column of marks for each tag."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,9 +31,9 @@ def read_tags(kind: Kind, table: Table, column: str) -> np.ndarray:
     )
     if separator != TAG_SEPARATOR:
         log.info("%s: the tags in %s are taken to be joined by %r.", table.name, column, separator)
-    labels = []
+    labels, tails = [], _tails(texts) if separator == "," else set()
     for position, (cell, text) in enumerate(zip(raw, texts, strict=True)):
-        names: Any = list(cell) if isinstance(cell, cells.NESTED) else text.split(separator) if text else None
+        names: Any = list(cell) if isinstance(cell, cells.NESTED) else _split(text, separator, tails) if text else None
         try:
             labels.append(None if names is None else kind.check(names))
         except FewlabelError as error:
@@ -48,14 +50,31 @@ def separator_of(texts: Iterable[str]) -> str | None:
     if any(TAG_SEPARATOR in text for text in distinct):
         return TAG_SEPARATOR
     for separator in OTHER_SEPARATORS:
-        if any(
-            name_key(part) in distinct - {""}
-            for text in distinct
-            if separator in text
-            for part in text.split(separator)
-        ):
+        cut = (parts for text in distinct if separator in text and len(parts := _split(text, separator)) > 1)
+        if any(name_key(part) in distinct - {""} for parts in cut for part in parts):
             return separator
     return None
+
+
+def _split(text: str, separator: str, tails: Collection[str] = ()) -> list[str]:
+    """Neither inside brackets nor before one of the `tails`."""
+    parts: list[str] = []
+    for part in re.findall(rf"(?:\([^()]*\)|\[[^][]*]|[^{separator}])+", text):
+        if parts and part.strip() in tails:
+            parts[-1] += separator + part
+        else:
+            parts.append(part)
+    return parts
+
+
+def _tails(texts: Iterable[str]) -> set[str]:
+    """The ends of a form's options such as "Yes, but late": in lower case, and always after the same words."""
+    rows = [[part.strip() for part in _split(text, ",")] for text in texts if text]
+    if any(row[0][:1].islower() for row in rows):
+        return set()
+    pairs = Counter(pair for row in rows for pair in pairwise(row))
+    uses = Counter(name_key(part) for row in rows for part in row)
+    return {tail for (_, tail), count in pairs.items() if tail[:1].islower() and 1 < count == uses[name_key(tail)]}
 
 
 def with_marks_joined(table: Table, label: str | None) -> Table:

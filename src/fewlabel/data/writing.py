@@ -7,7 +7,8 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,15 +28,16 @@ ROWS_AT_ONCE = 1000
 SPOOL_BYTES = 1 << 24
 
 
-def write_table(path: StrPath, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_table(path: StrPath, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str] = ()) -> None:
     """Write a table in which no text is a formula, whole or not at all.
 
     Args:
         path: A file ending in .csv, .tsv, .xlsx or .jsonl.
         columns: The header.
         rows: The rows. They are written as they come, so a generator of any length takes little memory.
+        text_columns: Those in which a workbook keeps what people type as text, and makes no date of 1-4.
     """
-    write = _writer(Path(path).suffix)
+    write = _writer(Path(path).suffix, text_columns)
     with atomic_file(path) as file:
         write(file, columns, rows)
 
@@ -52,8 +54,9 @@ def table_bytes(suffix: str, columns: Sequence[str], rows: Iterable[Sequence[Any
     return content.getvalue()
 
 
-def _writer(suffix: str) -> Any:
-    writers = {".csv": _write_csv, ".tsv": _write_tsv, ".xlsx": _write_xlsx, ".jsonl": _write_json_lines}
+def _writer(suffix: str, text_columns: Collection[str] = ()) -> Any:
+    write_xlsx = partial(_write_xlsx, text_columns=text_columns)
+    writers = {".csv": _write_csv, ".tsv": _write_tsv, ".xlsx": write_xlsx, ".jsonl": _write_json_lines}
     if suffix.lower() not in writers:
         raise FewlabelError(f"Cannot write a {suffix or 'nameless'} file. Use .csv, .tsv, .xlsx or .jsonl.")
     return writers[suffix.lower()]
@@ -102,20 +105,28 @@ def _without(unwritable: re.Pattern[str], text: str) -> str:
     return text
 
 
-def _write_xlsx(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def _write_xlsx(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str]) -> None:
     import openpyxl
     from openpyxl.cell.cell import WriteOnlyCell
+    from openpyxl.styles.numbers import FORMAT_TEXT
     from openpyxl.utils import get_column_letter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
 
-    def text_cell(text: str, number: int) -> Any:
-        # Excel counts in UTF-16, where an emoji is two.
-        if len(text.encode("utf-16-le", "replace")) > 2 * EXCEL_CHARACTERS:
-            raise FewlabelError(f"Row {number} has a text longer than Excel's {EXCEL_CHARACTERS:,} characters. {cure}")
-        cell = WriteOnlyCell(sheet, _without(NOT_XML, text))
-        cell.data_type = "s"
+    def as_cell(value: Any, column: str, number: int) -> Any:
+        if isinstance(value, str):
+            # Excel counts in UTF-16, where an emoji is two.
+            if len(value.encode("utf-16-le", "replace")) > 2 * EXCEL_CHARACTERS:
+                raise FewlabelError(f"Row {number} has a text longer than Excel's {EXCEL_CHARACTERS:,} characters. {cure}")
+            cell = WriteOnlyCell(sheet, _without(NOT_XML, value))
+            cell.data_type = "s"
+        elif column in text_columns:
+            cell = WriteOnlyCell(sheet, value)
+        else:
+            return value
+        if column in text_columns:
+            cell.number_format = FORMAT_TEXT
         return cell
 
     cure = "Write a .csv or .jsonl file instead."
@@ -132,7 +143,7 @@ def _write_xlsx(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[
         for number, row in enumerate(chain(top, remaining), 1):
             if number > EXCEL_ROWS:
                 raise too_long
-            sheet.append([text_cell(cell, number) if isinstance(cell, str) else cell for cell in row])
+            sheet.append([as_cell(value, column, number) for value, column in zip(row, columns, strict=True)])
     except BaseException:
         sheet.close()
         raise

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from fewlabel.data import cells
+from fewlabel.data.dates import SERIAL_OF_1970
 from fewlabel.store.items import is_similar
 
-SERIAL_OF_1970 = 25_569
 DECORATION = re.compile(r"[^\d.,eE+-]")  # of a number: its currency, unit and spaces
 
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fewlabel.data.formats.foreign import refuse_foreign
 from fewlabel.data.formats.headers import TOP_ROWS, below_header, filled, find_header, is_total, numbered
 from fewlabel.data.spelling import FORMULA
 from fewlabel.errors import FewlabelError
@@ -50,6 +51,7 @@ def _unescape(cell: str) -> str:
 def read_delimited(file: TextIO, path: Path, expected: Collection[str], size: int | None) -> Iterator[pd.DataFrame]:
     """The table in frames of `size` rows, or in one."""
     csv.field_size_limit(MOST_BYTES)
+    refuse_foreign(file)
     dialect = Dialect(_separator(file))
     if path.suffix.lower() == ".txt" and not _has_header(dialect, file, expected):
         log.info("%s has no header, so each line is a text. If it is a table, name it .csv or .tsv.", path.name)

@@ -1,19 +1,22 @@
 """Finding the table among a sheet's rows: below its titles and header, and above its totals."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, TypeAlias
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 import pandas as pd
 
+from fewlabel.data.formats.likeness import Likeness, Row, is_number
 from fewlabel.errors import FewlabelError, listing
 from fewlabel.limits import require_within
 from fewlabel.progress import log
 
-Row: TypeAlias = Sequence[Any]
 TOP_ROWS = 50  # among which the header is looked for
+FEWEST_BELOW = 2  # rows of data that tell what a second header row is unlike
+MOST_TITLE_LINES = 3  # that could pass for data, one below the other
 
 
 @dataclass(frozen=True)
@@ -43,52 +46,140 @@ def numbered(rows: Iterable[Row]) -> Iterator[tuple[int, Row]]:
 
 
 def find_header(top: list[tuple[int, Row]], expected: Collection[str]) -> Header:
-    """The first of the top rows that names a known column or is widest."""
+    """The header among a sheet's top rows. A row of data is never taken for it."""
     if not top:
         return Header([], 0)
-    rows, known = [row for _, row in top], {name.casefold() for name in expected}
-    width = max(len(filled(row)) for row in rows)
-
-    def names_a_column(row: Row) -> bool:
-        return len(filled(row)) > 1 and any(cell.casefold() in known for cell in filled(row))
-
-    def is_header(row: Row) -> bool:
-        cells = filled(row)
-        unnamed_index = len(cells) > 1 and not filled(row[:1])
-        return names_a_column(row) or len(cells) + unnamed_index >= width
-
-    start = next(position for position, row in enumerate(rows) if is_header(row))
-    if (
-        not names_a_column(rows[start])
-        and len(filled(rows[0])) > 1
-        and len(rows[0]) == len(rows[-1]) < len(rows[start])
-    ):
-        start = 0  # the widest row is a broken one, not the header
+    numbers, rows = [number for number, _ in top], [row for _, row in top]
+    known = {"text", *(name.casefold() for name in expected)}
+    start = _header_position(rows, known)
+    if start and numbers[start - 1] + 1 == numbers[start] and _is_lower_half(rows[start - 1 :], known):
+        start -= 1
     require_within("the header", len(filled(rows[start])), "columns")
     if start:
-        log.info("The header is on row %d. The rows above it are left out.", top[start][0])
-    header = Header(rows[start], top[start + _further_header_rows(rows[start:])][0])
-    _note_unnamed_columns(header, rows[start + 1 :])
+        log.info("The header is on row %d. The rows above it are left out.", numbers[start])
+    header = _with_further_rows(top[start:], known)
+    body = [row for number, row in top if number > header.last_row]
+    unnamed = _unnamed_columns(header, body)
+    if not _names_a_column(header.cells, known):
+        _require_names(header, numbers[start], body, unnamed)
+    if unnamed:
+        log.info("Columns without a name are left out: number %s.", listing(position + 1 for position in unnamed))
     return header
 
 
-def _further_header_rows(rows: list[Row]) -> int:
+def _names_a_column(row: Row, known: set[str]) -> bool:
+    return any(cell.casefold() in known for cell in filled(row))
+
+
+def _width(row: Row) -> int:
+    """With the unnamed index that pandas and R write."""
+    return (count := len(filled(row))) + (count > 1 and not filled(row[:1]))
+
+
+def _header_position(rows: list[Row], known: set[str]) -> int:
+    """The first row that names a known column, or else the widest one above the data."""
+    most = max(len(filled(row)) for row in rows)
+    widest = next(position for position, row in enumerate(rows) if _width(row) >= most)
+    for position, row in enumerate(rows[: widest + 1]):
+        if len(filled(row)) > 1 and _names_a_column(row, known):
+            return position
+    if widest == 0 or (len(filled(rows[0])) > 1 and len(rows[0]) == len(rows[-1]) < len(rows[widest])):
+        return 0  # in the second case the widest row is a broken one
+    candidates: list[int] = []
+    for position in range(widest + 1):
+        if not Likeness.of(rows[position], rows[position + 1 :]).may_be_data:
+            candidates.append(position)
+        elif position - max(candidates, default=-1) > MOST_TITLE_LINES:
+            break
+    return max(candidates, key=lambda position: _width(rows[position]), default=0)
+
+
+def _is_lower_half(rows: list[Row], known: set[str]) -> bool:
+    """Whether the second of these rows goes on with a header that the first begins."""
+    upper, lower, *below = rows
+    begins = len(filled(upper)) > 1 and not filled(lower[:1]) and not _names_a_column(lower, known)
+    return begins and len(below) >= FEWEST_BELOW and _is_second_header(upper, lower, below)
+
+
+def _with_further_rows(top: list[tuple[int, Row]], known: set[str]) -> Header:
+    """The header that starts on the first of these rows, and may go on with a survey's questions or with units."""
+    (last_row, names), *below = top
+    rows = [row for _, row in below]
+    if count := _qualtrics_rows(names, rows):
+        log.info("The %d rows below the header describe a survey's questions, and are left out.", count)
+        return Header(names, below[count - 1][0])
+    if len(rows) <= FEWEST_BELOW:
+        return Header(names, last_row)
+    # A heading that is merged over both rows stands in both.
+    second = [None if cell == name else cell for cell, name in zip_longest(rows[0], names)]
+    if not _is_second_header(names, second, rows[1:]):
+        return Header(names, last_row)
+    if filled(second[:1]):
+        raise FewlabelError(
+            f"row {below[0][0]} has words where the rows below have numbers ({listing(filled(second), 4)}). "
+            "If it is a second header row, such as one of units, delete it. If it is an item, correct its cells."
+        )
+    log.info("Row %d is the header's second row.", below[0][0])
+    return Header(_joined_names(names, second, known), below[0][0])
+
+
+def _qualtrics_rows(names: Row, rows: list[Row]) -> int:
     """Qualtrics puts its questions below the header, and in a CSV their import ids below those."""
     count = 0
-    if len(rows) > 1 and {"StartDate", "ResponseId"} & {*rows[0]} and {"Start Date", "Response ID"} & {*rows[1]}:
+    if rows and {"StartDate", "ResponseId"} & {*names} and {"Start Date", "Response ID"} & {*rows[0]}:
         count = 1
-    for position, row in enumerate(rows[1:3], 1):
+    for position, row in enumerate(rows[:2], 1):
         if all(cell.startswith('{"ImportId"') for cell in filled(row)):
             count = position
-    if count:
-        log.info("The %d rows below the header describe a survey's questions, and are left out.", count)
     return count
 
 
-def _note_unnamed_columns(header: Header, rows: list[Row]) -> None:
-    used = {position for row in rows for position, cell in enumerate(row) if filled([cell])}
-    if unnamed := sorted(used - set(header.named)):
-        log.info("Columns without a name are left out: number %s.", listing(position + 1 for position in unnamed))
+def _is_second_header(names: Row, row: Row, below: list[Row]) -> bool:
+    starts_empty = not filled(row[:1])
+    if starts_empty and names[0] in ("Respondent ID", "respondent_id"):  # SurveyMonkey
+        return True
+    if any(map(is_number, filled(row))):
+        return False
+    if (likeness := Likeness.of(row, below)).like:
+        return False
+    if not starts_empty:  # one stray word is more likely an item's
+        return len(likeness.over_numbers) > 1 or any(word[0] in "([" for word in likeness.over_numbers)
+    names_more = any(filled([cell]) and not filled([name]) for name, cell in zip_longest(names, row))
+    return all(filled(item[:1]) for item in below) and (names_more or bool(likeness.over_numbers))
+
+
+def _joined_names(upper: Row, lower: Row, known: set[str]) -> Row:
+    """A heading that spans several columns gives way to their own names, and stays before those that repeat."""
+    pairs = [("".join(filled([a])), "".join(filled([b]))) for a, b in zip_longest(upper, lower)]
+    counts = Counter(name for pair in pairs for name in pair)
+    names, heading = [], ""
+    for (above, own), (next_above, next_own) in zip(pairs, [*pairs[1:], ("", "")], strict=True):
+        heading = above or heading
+        is_spanned = not above or (next_own and not next_above and above.casefold() not in known)
+        names.append(above if not (own and is_spanned) else own if counts[own] == 1 else f"{heading}: {own}")
+    return names
+
+
+def _unnamed_columns(header: Header, body: list[Row]) -> dict[int, int]:
+    """The positions of those that are used, and on how many rows."""
+    unnamed = [n for n in range(max(map(len, body), default=0)) if not filled(header.cells[n : n + 1])]
+    return {n: count for n in unnamed if (count := sum(bool(filled(row[n : n + 1])) for row in body))}
+
+
+def _require_names(header: Header, number: int, body: list[Row], unnamed: dict[int, int]) -> None:
+    """Refuse a header that is an item, or a title."""
+    cure = "If it is the header, name one of its columns (label=, inputs=, --label or --inputs)."
+    if Likeness.of(header.cells, body).is_data:
+        raise FewlabelError(
+            f"it seems to have no header, since row {number} is like the rows below it. Add a row of column names, "
+            f"such as text and label; or name it .txt if each line is a text. {cure}"
+        )
+    full = [position + 1 for position, count in unnamed.items() if position and count > len(body) / 2]
+    if len(full) >= len(header.named):
+        raise FewlabelError(
+            f"row {number} seems to be the header, but has no name for column {listing(full)}. "
+            f"Name every column, and delete any rows above the header. {cure}"
+        )
 
 
 def below_header(rows: Iterable[Row], expected: Collection[str], size: int | None = None) -> Iterator[pd.DataFrame]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewlabel.data.columns import LARGEST, TOO_LARGE
 from fewlabel.data.kinds.base import Kind
 from fewlabel.errors import FewlabelError
 
@@ -25,10 +26,14 @@ class Number(Kind):
         return cells.numbers(table, column)
 
     def check(self, label: Any) -> float:
-        with suppress(TypeError, ValueError):
-            if math.isfinite(number := float(label)):
-                return number
-        raise FewlabelError(f"The label {label!r} is not a finite number, and the kind is 'number'.")
+        number = math.nan
+        with suppress(TypeError, ValueError, OverflowError):
+            number = float(label)
+        if not math.isfinite(number):
+            raise FewlabelError(f"The label {label!r} is not a finite number, and the kind is 'number'.")
+        if abs(number) > LARGEST:
+            raise FewlabelError(f"The label {label!r} {TOO_LARGE}")
+        return number
 
     def array(self, labels: Iterable[Any]) -> np.ndarray:
         return np.array([np.nan if label is None else self.check(label) for label in labels], dtype=float)
