@@ -48,17 +48,22 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
+def read_with_ids(path: Path) -> object:
+    """Derived ids are made when they are first used, which a labelling project does at once."""
+    return fewlabel.read(path).ids
+
+
 def main() -> None:
     with_text = customers(ROWS)
     without_text = with_text.assign(remark=with_text["remark"].str.partition(",")[0])
+    cases = {"an id column": fewlabel.read, "no ids": fewlabel.read, "no ids, and deriving them": read_with_ids}
     with tempfile.TemporaryDirectory() as folder:
         for name, table in {"with a text": with_text, "numbers, dates and categories": without_text}.items():
-            for has_ids in (True, False):
-                table.to_csv(path := Path(folder, "pool.csv"), index=has_ids, index_label="id")
-                readers = [partial(fewlabel.read, path), partial(pd.read_csv, path)]
+            for case, read in cases.items():
+                table.to_csv(path := Path(folder, "pool.csv"), index=case == "an id column", index_label="id")
+                readers = [partial(read, path), partial(pd.read_csv, path)]
                 ours, theirs = np.median([list(map(cpu_seconds, readers)) for _ in range(REPEATS)], axis=0)
-                ids = "an id column" if has_ids else "derived ids"
-                print(f"{name}, {ids}: {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.1f}x")
+                print(f"{name}, {case}: {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.1f}x")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def test_kind_and_missing_labels(y, kind, labelled):
         ({"x": X, "kind": "numbers"}, "Did you mean 'number'"),
         ({"x": X, "task": ["a", None, "b"]}, "Item 1 has no value"),
         ({"x": [1.0, 2.0]}, "2-D"),
-        ({"x": [[1.0], [np.inf]]}, "Vector 1"),
+        ({"x": [[1.0], [np.inf]]}, "Row 1"),
         ({"x": []}, "non-empty"),
     ],
 )

@@ -44,7 +44,7 @@ def test_a_file_that_contradicts_the_style_is_read_its_own_way(file):
 
 def test_a_guessed_decimal_point_is_said(file):
     with pytest.warns(DataWarning, match=r"'1\.400' in column price is read with a decimal point") as caught:
-        assert read(file("price\n1.400\n7\n")).x.tolist() == [1.4, 7]
+        assert read(file("price\n1.400\n7.000\n")).x.tolist() == [1.4, 7]
     assert caught[0].filename == __file__
 
 

@@ -44,11 +44,17 @@ class Columns:
     group: Annotated[str | None, _reading("COL", "Keeps related items on one side of a split.")] = None
     kind: Annotated[str | None, _reading("classes|number|tags", "What the labels are. By default inferred.")] = None
     encoding: Annotated[str | None, _reading("NAME", "A text file's encoding, such as cp1250.")] = None
+    style: Annotated[
+        list[str] | None, _reading("COL=STYLE", "decimal comma, decimal point, day first or month first.")
+    ] = None
     store: Annotated[Path | None, _reading("FILE", "The label store. By default beside the pool.")] = None
 
     def keywords(self) -> dict[str, Any]:
         """Those of the flags that were given."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if styles := given.pop("style", None):
+            given["styles"] = dict(style.rpartition("=")[::2] for style in styles)
+        return given
 
     def read(self, path: Path, model: "Model | None" = None) -> "Dataset":
         """With the labels in its store. With a model, the inputs and the kind default to its own."""

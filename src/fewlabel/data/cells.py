@@ -19,7 +19,10 @@ from fewlabel.data.spelling import IMAGE_SUFFIXES, MISSING, as_text, name_key, w
 from fewlabel.data.table import Table
 
 PROSE_COLUMNS = ("subject", "title", "body", "message", "summary", "description")
-DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha|timestamp|created|updated|dob)($|[\W_])|[ _](at|on)$", re.IGNORECASE)
+DATE_NAME = re.compile(
+    r"(^|[\W_])(date|datum|fecha|timestamp|created|updated|dob)($|[\W_])|[ _](at|on)$", re.IGNORECASE
+)
+RECENT_SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")  # 1982 to 2036
 NESTED = (list, tuple, set, dict, np.ndarray)
 TYPE_SAMPLE = 2000
 SMALLEST_PIXELS = 5  # narrower lists of lists are spans or boxes
@@ -160,7 +163,9 @@ def _text_type(sample: Counter[str], column: str) -> ColumnType:
     if count(lambda text: text.endswith(IMAGE_SUFFIXES)) > 0.6 * size:
         return "image"
     dates, serials = count(DATE.fullmatch), count(SERIAL.fullmatch)
-    if dates > 0.6 * size or (dates + serials == size and (dates or DATE_NAME.search(column))):
+    # With no date beside them, serials must be recent: SAS and R count their days from other starts.
+    are_serials = DATE_NAME.search(column) and count(RECENT_SERIAL.fullmatch) > 0.6 * size
+    if dates > 0.6 * size or (dates + serials == size and (dates or are_serials)):
         return "date"
     # A stray word among numbers is a fault to report, not a reason to call them categories.
     if (numeric := count(match_number)) > 0.6 * size:

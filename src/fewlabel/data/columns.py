@@ -39,6 +39,11 @@ class Column:
     def take(self, rows: Any) -> "Column":
         return replace(self, values=self.values[rows])
 
+    def are_filled(self, rows: np.ndarray) -> np.ndarray:
+        if self.type in ("number", "date"):
+            return ~np.isnan(self.values[rows])
+        return self.values[rows] != "" if self.type in ("category", "text") else np.ones(len(rows), dtype=bool)
+
     @cached_property
     def digests(self) -> list[bytes]:
         """A hash of each value's content."""

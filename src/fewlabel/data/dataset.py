@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,21 +49,25 @@ class Dataset:
         self.task = None if task is None else _complete("task", task, size)
         self.group = None if group is None else _complete("group", group, size)
         self.time = None if time is None else _complete("time", time, size)
-        self.ids = _complete("ids", range(size) if ids is None else ids, size)
-        if has_repeats(self.ids.tolist()):
-            [(repeated, _)] = Counter(self.ids).most_common(1)
-            raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
+        if callable(ids):  # hashing every row takes longer than reading it, and training needs no ids
+            self._make_ids = ids
+        else:
+            self.ids = _unique(_complete("ids", range(size) if ids is None else ids, size))
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
         self.y = _label_array(self.kind or CLASSES, labels)
         self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
         self.wanted = np.ones(size, dtype=bool)  # the items that match a filter, where the others are kept too
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.y)
 
     def __repr__(self) -> str:
         tasks = "" if self.task is None else f" in {len(set(self.task))} tasks"
         return f"Dataset({len(self)} items{tasks}, {self.labelled.sum()} labelled, kind={self.kind})"
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return self._make_ids()
 
     @property
     def x(self) -> np.ndarray:
@@ -121,7 +126,9 @@ def _label_array(kind: Kind, labels: list[Any]) -> np.ndarray:
         try:
             return kind.array(labels)
         except FewlabelError as error:
-            raise item_fault(next(n for n, label in enumerate(labels) if _is_refused(kind, label)), str(error)) from error
+            raise item_fault(
+                next(n for n, label in enumerate(labels) if _is_refused(kind, label)), str(error)
+            ) from error
     code, names = factorize(labels)  # each name is checked once
     return kind.array(names)[code]
 
@@ -143,6 +150,13 @@ def _per_item(name: str, values: Any, size: int) -> list[Any]:
     if set(map(type, values)) <= {str, int, type(None)} and "" not in values:
         return values
     return list(map(plain, values))
+
+
+def _unique(ids: np.ndarray) -> np.ndarray:
+    if has_repeats(ids.tolist()):
+        [(repeated, _)] = Counter(ids).most_common(1)
+        raise FewlabelError(f"The id {repeated!r} belongs to several items. Ids must be unique.")
+    return ids
 
 
 def _complete(name: str, values: Any, size: int) -> np.ndarray:

@@ -112,6 +112,8 @@ def _parse(table: Table, column: str, scale_matters: bool) -> Column:
         raise fault(not_point, f"does not fit one decimal mark for the column. {WRITE_PLAINLY}")
     style: Style | None = table.style(column, COMMA if not_point else POINT if not_comma else None)
     unclear = [text for text, match in matches.items() if {".", ","} & {*match[2]}]
+    if style is None and unclear and table.is_ours and "," not in "".join(unclear):
+        style = POINT
     if style is None and unclear and (style := _style_of_others(table)) is None:
         mark = "comma" if "," in unclear[0] else "point"
         # Beside 950, 1.400 is either the largest number or the smallest.

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import date, time, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -37,30 +38,36 @@ def refuse_codes(table: Table, column: str) -> None:
     # A program writes all of a column's numbers to the same decimals, or else none with a last zero.
     for text in (text for text in decimals if decimals[text] > fewest):
         if (padded := PADDED.fullmatch(text)) and (padded[1] in distinct or len(distinct) <= len(texts) / 2):
-            raise _fault(
-                table,
-                column,
-                text,
-                f"could be a code of its own, or the number {padded[1]}. Say which with {SAY_CLASSES} or --kind number.",
-            )
-
-
-def may_abstain(labels: Iterable[str]) -> bool:
-    """Whether -1 could stand for no label, as in Snorkel and scikit-learn, and not for one end of a scale."""
-    counts = Counter(map(cells.name_key, labels))
-    minus_ones = counts.pop("-1", 0)
-    if not minus_ones or not all(map(str.isdecimal, counts)):  # an empty cell is the file's way to say no label
-        return False
-    return max(map(int, counts), default=2) > 1 or ("0" in counts and minus_ones > max(counts.values()))
+            cure = f"Say which with {SAY_CLASSES} or --kind number."
+            raise _fault(table, column, text, f"could be a code of its own, or the number {padded[1]}. {cure}")
 
 
 def refuse_abstentions(table: Table, column: str) -> None:
-    code, texts = table.distinct(column)
-    if (minus_one := next((text for text in ("-1", "-1.0") if text in texts), None)) and may_abstain(
-        texts[place] for place in code
-    ):
+    if minus_ones := _doubtful_minus_ones(table, column):
         cure = f"For no label, empty those cells. For a label, pass {SAY_CLASSES} or --kind number."
-        raise _fault(table, column, minus_one, f"could be a label, or stand for none. {cure}")
+        raise _fault(table, column, minus_ones[0], f"could be a label, or stand for none. {cure}")
+
+
+def abstentions(table: Table, column: str, classes: Collection[Any]) -> list[str]:
+    """The cells that stand for no guess in a column of guesses, given the classes that are known so far."""
+    if "-1" in map(as_text, classes) or not (minus_ones := _doubtful_minus_ones(table, column)):
+        return []
+    if not classes and {*map(cells.name_key, table.distinct(column)[1])} <= {"-1", "0", "1"}:
+        cure = "For no guess, empty those cells. For a class, list the classes (classes=, or --classes)."
+        raise _fault(table, column, minus_ones[0], f"could be a class, or stand for no guess. {cure}")
+    return minus_ones
+
+
+def _doubtful_minus_ones(table: Table, column: str) -> list[str]:
+    """How -1 is spelled, if it could mean no label, as in Snorkel and scikit-learn, and not one end of a scale."""
+    if not (spellings := [text for text in ("-1", "-1.0") if text in table.distinct(column)[1]]):
+        return []
+    counts = Counter(cells.name_keys(table, column).tolist())
+    minus_ones = counts.pop("-1")
+    if not all(map(str.isdecimal, counts)):  # where there are empty cells, those mean no label
+        return []
+    is_no_scale = max(map(int, counts), default=2) > 1
+    return spellings if is_no_scale or ("0" in counts and minus_ones > max(counts.values())) else []
 
 
 def refuse_dates(table: Table, column: str) -> None:

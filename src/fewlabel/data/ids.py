@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,20 +29,29 @@ def given_ids(table: Table, column: str) -> np.ndarray:
         raise table.fault(
             position,
             f"the id {ids[position]!r} is also on row {table.frame.index[first[ids[position]]]}. "
-            'Name a unique column (id=, or --id), or none with "".',
+            'Name a unique column (id=, or --id), or none with "". '
+            "If the rows are several people's answers, give them to `fewlabel record --votes`.",
         )
     return ids
 
 
-def id_stems(table: Table, hashed: Schema) -> tuple[list[str], dict[str, Column]]:
-    """An image's path, else a hash of the row; and the columns that need not be parsed again."""
+def id_stems(table: Table, hashed: Schema) -> tuple[Callable[[], list[str]], dict[str, Column]]:
+    """What gives each row's image path or hash; and the columns that need not be parsed again."""
     paths = [table.require(name) for name, type in hashed.items() if type == "image"]
     if paths and isinstance(table.frame[paths[0]].iloc[0], str | Path):
-        return [path.replace("\\", "/") for path in cells.texts(table, paths[0])], {}
+        return [path.replace("\\", "/") for path in cells.texts(table, paths[0])].copy, {}
     columns = typed_columns(table if table.escaped is None else replace(table, frame=table.escaped), hashed)
+    return partial(_hashes, columns), columns if table.escaped is None else {}
+
+
+def _hashes(columns: dict[str, Column]) -> list[str]:
     hashes = hash_each(row_digests(columns), HASH_BYTES).hex(" ", HASH_BYTES)
     # The letter stops a spreadsheet from reading 12e4567 as a number.
-    return f"r{hashes.replace(' ', ' r')}".split(), columns if table.escaped is None else {}
+    return f"r{hashes.replace(' ', ' r')}".split()
+
+
+def derived_ids(stems: Callable[[], list[str]], kept: np.ndarray) -> np.ndarray:
+    return RepeatCounter().ids(stems())[kept]
 
 
 class RepeatCounter:

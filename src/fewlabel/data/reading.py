@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from fewlabel.data.decimals import COMMA, POINT
 from fewlabel.data.doubts import refuse_repeated_items
 from fewlabel.data.fields import with_fields
 from fewlabel.data.filters import RowFilter
-from fewlabel.data.ids import RepeatCounter, given_ids, id_stems
+from fewlabel.data.ids import RepeatCounter, derived_ids, given_ids, id_stems
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import TAGS
 from fewlabel.data.labels import read_labels
@@ -69,9 +70,6 @@ def read(
         styles: How to read cells that could be read in two ways, by column: "decimal comma", "decimal point",
             "day first" or "month first". Another Dataset's are its `inputs.styles`.
     """
-    for style in (styles or {}).values():
-        if isinstance(style, str):
-            require_choice("style", style, [POINT, COMMA, DAY_FIRST, MONTH_FIRST, BY_TYPE])
     if isinstance(where, Mapping):
         where = [f"{column}={value}" for column, values in where.items() for value in np.ravel(values)]
     where = [where] if isinstance(where, str) else where
@@ -87,17 +85,22 @@ def read_layout(source: Any, layout: Layout, narrow: bool = True) -> tuple[Datas
         layout: How to read it.
         narrow: Whether to keep only the rows that match `layout.where`. If not, `data.wanted` marks them.
     """
+    for column, style in layout.styles.items():
+        if not column:
+            raise FewlabelError(f'A style needs its column, as in --style "price={style}".')
+        if isinstance(style, str):
+            require_choice("style", style, [POINT, COMMA, DAY_FIRST, MONTH_FIRST, BY_TYPE])
     table, layout = _prepared(source, read_table(source, layout.expected, layout.encoding), layout)
     row_filter = RowFilter(layout.where)
     wanted = row_filter.matches(table)
     row_filter.require_met(table)
     try:
-        data, layout = _dataset(table, layout, wanted if narrow else np.ones_like(wanted), RepeatCounter())
+        data, layout = _dataset(table, layout, wanted if narrow else np.ones_like(wanted))
     except FewlabelError:
         if not narrow or wanted.all():
             raise
         # The fault may lie in a row that is not wanted. Such a table has no unfiltered ids to agree with.
-        data, layout = _dataset(table.keep(wanted), layout, wanted[wanted], RepeatCounter())
+        data, layout = _dataset(table.keep(wanted), layout, wanted[wanted])
     if not narrow:
         data.wanted = wanted
     log.info("%s: %s", table.name, _describe(data, _roles(table, layout)))
@@ -124,13 +127,13 @@ def read_chunks(source: Any, layout: Layout, rows: int = 50_000) -> Iterator[Dat
             yield from (data.take(slice(start, start + rows)) for start in range(0, len(data), rows))
         elif not (roles := _roles(table, layout))["id"]:  # these rows count among the repeats all the same
             layout = replace(layout, hashed=_hashed(table, layout, roles))
-            repeats.ids(id_stems(table, layout.hashed or {})[0])
+            repeats.ids(id_stems(table, layout.hashed or {})[0]())
     row_filter.require_met(table)
 
 
 def _prepared(source: Any, table: Table, layout: Layout) -> tuple[Table, Layout]:
     # Our own files have the numbers as we write them, whatever the pool's style.
-    table = replace(table, styles={} if is_ours(table) else layout.styles)
+    table = replace(table, is_ours=True) if is_ours(table) else replace(table, styles=layout.styles)
     table, layout = with_fields(table, layout)
     if (joined := with_marks_joined(table, layout.label)) is not table:
         table, layout = joined, replace(layout, kind=layout.kind or TAGS)
@@ -154,15 +157,21 @@ def _folder_levels(table: Table, layout: Layout) -> tuple[Table, Layout]:
     return table, layout
 
 
-def _dataset(whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCounter) -> tuple[Dataset, Layout]:
-    """The `kept` rows. Derived ids are made from the whole table, so that they don't depend on a filter."""
+def _dataset(
+    whole: Table, layout: Layout, kept: np.ndarray, repeats: RepeatCounter | None = None
+) -> tuple[Dataset, Layout]:
+    """The `kept` rows. Derived ids are made from the whole table, so that they don't depend on a filter.
+
+    `repeats` is for a table that comes in parts, whose ids must be made in order. Otherwise they can wait.
+    """
     roles, table = _roles(whole, layout), whole.keep(kept)
     _check_label_columns(table, layout, roles["label"])
+    ids: Any
     if roles["id"]:
         hashed, ids, parsed = None, given_ids(table, roles["id"]), dict[str, Column]()
     else:
         stems, parsed = id_stems(whole, hashed := _hashed(whole, layout, roles))
-        ids = repeats.ids(stems)[kept]
+        ids = repeats.ids(stems())[kept] if repeats else partial(derived_ids, stems, kept)
         parsed = parsed if kept.all() else {name: column.take(kept) for name, column in parsed.items()}
     inputs = _inputs(whole, table, layout, roles, parsed)
     if roles["label"] and not isinstance(layout.inputs, Mapping):  # a model or a store has settled what an item is

@@ -145,14 +145,15 @@ def _is_like_an_id(table: Table, name: str, type: ColumnType) -> bool:
 
 
 def _is_a_counter(table: Table, name: str) -> bool:
-    """From any start, with gaps, or sorted anew. A measurement that lay as densely would have ties."""
-    texts = [text for text in table.distinct(name)[1] if text]
-    if not all(text.removeprefix("-").isdecimal() and len(text) < 19 for text in texts):
-        return False
-    numbers = np.array([int(text) for text in cells.texts(table, name) if text])
-    steps = np.diff(numbers)
-    is_in_order = (steps > 0).all() or (steps < 0).all()
-    return len(set(numbers)) == len(numbers) and np.ptp(numbers) < (5 if is_in_order else 1.5) * len(numbers)
+    """From any start, up or down, and perhaps with gaps. A measurement that lay as densely would have ties."""
+    for part in (table.top(TOP_ROWS), table):  # the first rows settle most columns
+        texts = [text for text in cells.texts(part, name) if text]
+        if not all(text.removeprefix("-").isdecimal() and len(text) < 19 for text in texts):
+            return False
+        steps = np.diff(list(map(int, texts)))
+        if not ((steps > 0).all() or (steps < 0).all()):
+            return False
+    return abs(steps.mean()) < 5
 
 
 def _distinct_share(table: Table, name: str) -> float:

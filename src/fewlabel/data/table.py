@@ -28,6 +28,7 @@ class Table:
     styles: Styles = field(default_factory=dict)  # how earlier files wrote these columns
     repeated: Mapping[str, list[str]] = field(default_factory=dict)  # the columns that share a name, numbered
     escaped: pd.DataFrame | None = None  # a workbook's cells as it stores them, which ids are derived from
+    is_ours: bool = False  # we wrote it, so a point in a number is a decimal one
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # what is known of its columns
 
     def find(self, column: str) -> str | None:

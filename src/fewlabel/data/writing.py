@@ -28,7 +28,9 @@ ROWS_AT_ONCE = 1000
 SPOOL_BYTES = 1 << 24
 
 
-def write_table(path: StrPath, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str] = ()) -> None:
+def write_table(
+    path: StrPath, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str] = ()
+) -> None:
     """Write a table in which no text is a formula, whole or not at all.
 
     Args:
@@ -105,7 +107,9 @@ def _without(unwritable: re.Pattern[str], text: str) -> str:
     return text
 
 
-def _write_xlsx(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str]) -> None:
+def _write_xlsx(
+    file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: Collection[str]
+) -> None:
     import openpyxl
     from openpyxl.cell.cell import WriteOnlyCell
     from openpyxl.styles.numbers import FORMAT_TEXT
@@ -118,7 +122,9 @@ def _write_xlsx(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[
         if isinstance(value, str):
             # Excel counts in UTF-16, where an emoji is two.
             if len(value.encode("utf-16-le", "replace")) > 2 * EXCEL_CHARACTERS:
-                raise FewlabelError(f"Row {number} has a text longer than Excel's {EXCEL_CHARACTERS:,} characters. {cure}")
+                raise FewlabelError(
+                    f"Row {number} has a text longer than Excel's {EXCEL_CHARACTERS:,} characters. {cure}"
+                )
             cell = WriteOnlyCell(sheet, _without(NOT_XML, value))
             cell.data_type = "s"
         elif column in text_columns:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fewlabel.data import cells
-from fewlabel.data.bookkeeping import WRITTEN
+from fewlabel.data.bookkeeping import WRITTEN, is_ours
 from fewlabel.data.inputs import objects
 from fewlabel.data.kinds import TAGS
 from fewlabel.data.labels import has_several, with_plain_labels
@@ -63,7 +63,8 @@ def as_table(pool: Pool, source: Any) -> Table:
         return Table(rows.set_axis(range(1, len(rows) + 1)), "The labels", Path())
     if isinstance(source, pd.DataFrame) and source.index.name and source.index.name not in source:
         source = source.reset_index()
-    return replace(read_table(source, ["id", "label"], pool.layout.encoding), styles=pool.layout.styles)
+    table = read_table(source, ["id", "label"], pool.layout.encoding)
+    return replace(table, styles=pool.layout.styles, is_ours=is_ours(table))
 
 
 def table_batch(pool: Pool, table: Table) -> Batch:

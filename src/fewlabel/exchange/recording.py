@@ -10,8 +10,8 @@ from typing import Any
 
 from fewlabel.data import cells
 from fewlabel.data.dataset import plain
-from fewlabel.data.kinds import NUMBER, TAGS, Kind, infer_kind
-from fewlabel.data.labels import has_several, note_joined_tags
+from fewlabel.data.kinds import TAGS, Kind
+from fewlabel.data.labels import has_several, kind_of_labels
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.exchange.batches import Annotation, Batch, as_table, table_batch
 from fewlabel.exchange.exporting import LABELLED_AT
@@ -124,13 +124,11 @@ def read_batch(pool: Pool, source: Any) -> Batch:
 
 def inferred_kind(pool: Pool, batch: Batch) -> Kind | None:
     filled = batch.filled
-    if not len(given := cells.texts(filled, batch.column)):
+    if filled.frame.empty:
         return None
     if has_several(filled, batch.column):
         return TAGS
-    note_joined_tags(filled, batch.column)
-    labels = NUMBER.parse(filled, batch.column) if cells.are_numbers(given) else given
-    return infer_kind(list(map(plain, labels)), has_tasks=pool.data.task is not None)
+    return kind_of_labels(filled, batch.column, has_tasks=pool.data.task is not None)
 
 
 def answers_of(pool: Pool, batch: Batch) -> dict[str, Consensus]:

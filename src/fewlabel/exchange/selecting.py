@@ -118,7 +118,7 @@ def _write(modeller: Modeller, asked: list[Event], out: Path) -> None:
     if is_tasks_file(out):
         return write_tasks(pool, items, _suggestions(modeller, asked), out)
     header, shown = item_table(pool.data, [pool.row_of[item] for item in items], pool.layout.task, out.parent)
-    write_table(out, [*header, "label"], [[*row, None] for row in shown])
+    write_table(out, [*header, "label"], [[*row, None] for row in shown], ["label"] if pool.has_classes else [])
 
 
 def _suggestions(modeller: Modeller, asked: list[Event]) -> dict[str, Suggestion]:

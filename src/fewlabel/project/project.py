@@ -71,6 +71,8 @@ class Project:
         kind: "classes", "number" or "tags". By default the labels decide.
         guess: Columns of unreliable labels, which are trusted as far as the real labels bear them out.
         encoding: A text file's encoding, such as "cp1250".
+        styles: By column, how to read cells such as 1.400 or 01/02/2024: "decimal comma", "decimal point",
+            "day first" or "month first".
         classes: The only classes allowed: their names, a mapping from each to a description or examples, or a file.
         model: A model from `train`, or its folder.
         encoder: A Hugging Face model or folder for the texts or images.
@@ -102,6 +104,7 @@ class Project:
         kind: str | None = None,
         guess: str | Sequence[str] = (),
         encoding: str | None = None,
+        styles: Mapping[str, str] | None = None,
         classes: StrPath | Iterable[Any] | None = None,
         model: "Model | StrPath | None" = None,
         encoder: StrPath | None = None,
@@ -118,7 +121,9 @@ class Project:
     ) -> None:
         self._workers = Sweep(jobs, scheduler)
         columns = {"label": label, "task": task, "id": id, "time": time, "group": group}
-        layout = arguments.layout(inputs, exclude, where, guess, kind=kind, encoding=encoding, **columns)
+        layout = arguments.layout(
+            inputs, exclude, where, guess, kind=kind, encoding=encoding, styles=styles or {}, **columns
+        )
         parts = {"model": model, "encoder": encoder, "head": head, "policy": policy}
         setup, instances = arguments.setup(parts, priors, image_size, separate)
         self._pool = open_pool(pool, None if store is None else Path(store), layout, setup, classes, instances)

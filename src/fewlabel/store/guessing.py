@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewlabel.data.doubts import abstentions
 from fewlabel.data.kinds import TAGS
 from fewlabel.data.spelling import as_text
 from fewlabel.data.table import Table
@@ -44,5 +45,7 @@ def _column(pool: Pool, name: str) -> dict[str, Any]:
     if pool.kind == TAGS:
         tags = TAGS.parse(table, column)
         return {item: guess for item, guess in zip(pool.data.ids, tags, strict=True) if guess not in (None, (SKIP,))}
-    texts = map(as_text, pool.data.others[column])
-    return {item: text for item, text in zip(pool.data.ids, texts, strict=True) if text not in ("", SKIP)}
+    texts = list(map(as_text, pool.data.others[column]))
+    classes = {name for task in pool.all_tasks for name in pool.class_counts(task)}
+    empty = {"", SKIP, *abstentions(table, column, classes)}
+    return {item: text for item, text in zip(pool.data.ids, texts, strict=True) if text not in empty}

@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES
 from fewlabel.data.reading import Layout, read_layout
+from fewlabel.data.schema import AFTER_LABELLING, comes_with_labels
 from fewlabel.encoders.defaults import default_encoder
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.progress import log
@@ -42,7 +45,12 @@ def open_pool(
         _require_the_same_ids(saved_layout, layout, store)
     wanted = _with_the_models_defaults(merged(saved_layout, layout), instances.get("model") or given.model)
     # A filter narrows one command, and must not hide items from the next.
-    wanted = replace(wanted, where=layout.where, hashed=wanted.hashed if has_events else None)
+    wanted = replace(
+        wanted,
+        styles={**saved_layout.styles, **layout.styles},
+        where=layout.where,
+        hashed=wanted.hashed if has_events else None,
+    )
     data, full_layout = read_layout(source, wanted, narrow=False)
     given = given if classes is None else replace(given, classes=class_lists_of(classes, full_layout))
     setup = merged(saved_setup, given)
@@ -53,6 +61,10 @@ def open_pool(
     pool.is_remembered = setup == saved_setup and merged(saved_layout, replace(layout, where=())) == saved_layout
     with open_store(store) as opened:
         pool.load(opened)
+    if lacking := _filled_with_the_labels(pool):
+        log.info("Not used as inputs: %s (%s).", listing(lacking), AFTER_LABELLING)
+        inputs = {name: type for name, type in data.inputs.schema.items() if name not in lacking}
+        return open_pool(source, store, replace(layout, inputs=inputs), given, instances=instances)
     check_stored_labels(pool)
     _check_names(pool, given, saved_setup)
     _tell_of_changes(pool)
@@ -80,6 +92,14 @@ def _require_the_same_ids(saved: Layout, given: Layout, store: Path) -> None:
         raise FewlabelError(
             f"The labels in {store} are kept by {key}. Name no id column, or start another store (store=, or --store)."
         )
+
+
+def _filled_with_the_labels(pool: Pool) -> list[str]:
+    """The inputs that only labelled items have. Some input must remain, and a trained model needs all of its own."""
+    labelled, columns = np.zeros(len(pool.data), dtype=bool), pool.data.inputs.columns
+    labelled[[pool.row_of[item] for item in pool.snapshot.labels if item in pool.row_of]] = True
+    lacking = [name for name, column in columns.items() if comes_with_labels(labelled, column.are_filled)]
+    return [] if len(lacking) == len(columns) or pool.setup.model or "model" in pool.instances else lacking
 
 
 def _with_the_models_defaults(layout: Layout, model: Any) -> Layout:

@@ -75,6 +75,8 @@ def checked_name(typed: str) -> str:
 
 def check_stored_labels(pool: Ledger) -> None:
     """A new kind or class list must suit the labels that there are."""
+    for task in pool.counts:
+        require_within(pool.name if task is None else f"The task {task}", len(pool.class_counts(task)), "classes")
     validate = Validator(pool, len(pool.snapshot.renames))
     for item, label in {(pool.task_of(i), e.label): (i, e.label) for i, e in pool.snapshot.labels.items()}.values():
         try:
