@@ -98,6 +98,8 @@ def test_repeated_columns_matter_only_when_they_are_named(file, said):
         "Jan 2nd, 2024 at 12:00",
         "2. January 2024, 12:00",
         "Tue Jan 02 12:00:00 +0000 2024",
+        "Tue Jan 02 04:00:00 PST 2024",
+        "2024-01-02 13:00 CET",
         "2024-Jan-02 12:00",
         "2024-01-02T13:00:00+01:00",
     ],

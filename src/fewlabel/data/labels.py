@@ -16,7 +16,7 @@ from fewlabel.data.kinds import CLASSES, TAGS, Kind, as_kind, infer_kind
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import as_text
 from fewlabel.data.table import Table
-from fewlabel.data.tags import separator_of
+from fewlabel.data.tags import separator_of, split_tags
 from fewlabel.errors import FewlabelError, listing
 
 EXCEL_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NV|BEZUG!|WERT!)")
@@ -80,7 +80,7 @@ def note_joined_tags(table: Table, column: str) -> None:
     """For a column that is about to be taken for classes."""
     texts = table.distinct(column)[1]
     if not cells.are_numbers(texts) and (separator := separator_of(texts)):
-        joined = next(text for text in texts if separator in text)
+        joined = max(texts, key=lambda text: len(split_tags(text, separator)))
         warn(f'{table.name}: {joined!r} is taken for one class. If it is several tags, pass --kind tags (kind="tags").')
 
 

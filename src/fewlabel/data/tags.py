@@ -33,7 +33,9 @@ def read_tags(kind: Kind, table: Table, column: str) -> np.ndarray:
         log.info("%s: the tags in %s are taken to be joined by %r.", table.name, column, separator)
     labels, tails = [], _tails(texts) if separator == "," else set()
     for position, (cell, text) in enumerate(zip(raw, texts, strict=True)):
-        names: Any = list(cell) if isinstance(cell, cells.NESTED) else _split(text, separator, tails) if text else None
+        names: Any = (
+            list(cell) if isinstance(cell, cells.NESTED) else split_tags(text, separator, tails) if text else None
+        )
         try:
             labels.append(None if names is None else kind.check(names))
         except FewlabelError as error:
@@ -50,13 +52,13 @@ def separator_of(texts: Iterable[str]) -> str | None:
     if any(TAG_SEPARATOR in text for text in distinct):
         return TAG_SEPARATOR
     for separator in OTHER_SEPARATORS:
-        cut = (parts for text in distinct if separator in text and len(parts := _split(text, separator)) > 1)
+        cut = (parts for text in distinct if separator in text and len(parts := split_tags(text, separator)) > 1)
         if any(name_key(part) in distinct - {""} for parts in cut for part in parts):
             return separator
     return None
 
 
-def _split(text: str, separator: str, tails: Collection[str] = ()) -> list[str]:
+def split_tags(text: str, separator: str, tails: Collection[str] = ()) -> list[str]:
     """Neither inside brackets nor before one of the `tails`."""
     parts: list[str] = []
     for part in re.findall(rf"(?:\([^()]*\)|\[[^][]*]|[^{separator}])+", text):
@@ -69,7 +71,7 @@ def _split(text: str, separator: str, tails: Collection[str] = ()) -> list[str]:
 
 def _tails(texts: Iterable[str]) -> set[str]:
     """The ends of a form's options such as "Yes, but late": in lower case, and always after the same words."""
-    rows = [[part.strip() for part in _split(text, ",")] for text in texts if text]
+    rows = [[part.strip() for part in split_tags(text, ",")] for text in texts if text]
     if any(row[0][:1].islower() for row in rows):
         return set()
     pairs = Counter(pair for row in rows for pair in pairwise(row))

@@ -22,6 +22,7 @@ from fewlabel.planning import campaign
 from fewlabel.store.class_lists import Spellings
 from fewlabel.store.database import Event
 from fewlabel.store.pool import Pool
+from fewlabel.store.typed import typed_facts
 from fewlabel.store.validation import SKIP, Validator
 
 FROM_PYTHON = "Python"
@@ -70,8 +71,14 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
         before, known, answers = pool.snapshot, pool.spellings(), answers_of(pool, batch)
         labels, in_batches = pool.labels(), before.in_batches
         news = unrecorded(pool, answers, name, history)
+        typed = (
+            {} if batch.annotations else {i: text for i, text in zip(batch.items, batch.answers, strict=True) if text}
+        )
         for item, consensus in news.items():
-            event = Event(item, "labelled", consensus.answer, consensus.who or who, name, key=consensus.key)
+            facts = typed_facts(consensus.answer, typed.get(item))
+            event = Event(
+                item, "labelled", consensus.answer, consensus.who or who, name, key=consensus.key, facts=facts
+            )
             if consensus.answer == SKIP:
                 events += [] if item in before.answers else [replace(event, action="skipped", label=None)]
             elif consensus.answer != "":

@@ -24,6 +24,7 @@ from fewlabel.store.ledger import Ledger
 from fewlabel.store.renames import caught_up
 from fewlabel.store.settings import Setup, stored_form, stored_setup
 from fewlabel.store.snapshot import Snapshot
+from fewlabel.store.typed import in_kind, was_read_from
 
 
 class Pool(Ledger):
@@ -69,7 +70,7 @@ class Pool(Ledger):
         with open_store(self.store) as store:
             twin = self.frozen()
             twin.load(store)
-            events = (event for event in store.events() if event.item != WHOLE_POOL)
+            events = (event for event in in_kind(store.events(), self.kind) if event.item != WHOLE_POOL)
             return _with_items(events, {key: item for item, key in twin.links.keys.items()})
 
     def load(self, store: Store) -> list[Event]:
@@ -78,7 +79,7 @@ class Pool(Ledger):
         sampled = [Item(**fields) for fields in store.settings().get("sampled_rows", ())]
         self.links = link(store.items(), sampled, self.rows)
         self.snapshot, self.counts, self.version = Snapshot(), {}, len(events)
-        self._advance(_with_items(events, {key: item for item, key in self.links.keys.items()}))
+        self._advance(_with_items(in_kind(events, self.kind), {key: item for item, key in self.links.keys.items()}))
         self._adopt_settings(before)
         # Once they are stored, a difference means that another program has read a newer file.
         imports = [] if self._has_written else self._with_offer(self._imports())
@@ -165,7 +166,13 @@ class Pool(Ledger):
                 self._respelled(self.data.y[row], spellings[self.task_of(item)]),
                 self.snapshot.imported.get(item),
             )
-            if last != label and name_key(last) != name_key(label):
+            # A new kind respells the file's labels, which must not overrule their corrections.
+            is_overruled = item in self.snapshot.labels and self.snapshot.labels[item].action != "imported"
+            if (
+                last != label
+                and name_key(last) != name_key(label)
+                and not (is_overruled and was_read_from(last, label))
+            ):
                 events.append(Event(item, "imported", label, detail=self.name))
         return events
 
