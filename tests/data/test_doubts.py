@@ -183,7 +183,7 @@ def test_numbered_names_are_categories(names):
     assert read(labelled(names * 4, column="answer")).inputs.schema["answer"] == "category"
 
 
-@pytest.mark.parametrize("counter", [range(1001, 1041), range(90, 50, -1), [n * 3 // 2 for n in range(40)]])
+@pytest.mark.parametrize("counter", [range(1001, 1041), range(9090, 9050, -1), [5000 + n * 3 // 2 for n in range(40)]])
 def test_a_counter_is_no_input(counter):
     frame = pd.DataFrame({"ticket": counter, "price": np.arange(40) ** 2, "year": range(1980, 2020)})
     assert list(read(frame).inputs.schema) == ["price", "year"]

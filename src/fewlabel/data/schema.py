@@ -153,7 +153,8 @@ def _is_a_counter(table: Table, name: str) -> bool:
         steps = np.diff(list(map(int, texts)))
         if not ((steps > 0).all() or (steps < 0).all()):
             return False
-    return abs(steps.mean()) < 5
+    # In a short table, small numbers in order may well be a dose or an age.
+    return abs(steps.mean()) < 5 and (len(texts) >= TOP_ROWS or int(texts[0]) >= 1000)
 
 
 def _distinct_share(table: Table, name: str) -> float:
