@@ -20,7 +20,7 @@ from fewlabel.data.table import Table
 
 PROSE_COLUMNS = ("subject", "title", "body", "message", "summary", "description")
 DATE_NAME = re.compile(
-    r"(^|[\W_])(date|datum|fecha|timestamp|created|updated|dob)($|[\W_])|[ _](at|on)$", re.IGNORECASE
+    r"(^|[\W_])(date|day|datum|fecha|timestamp|created|updated|dob)($|[\W_])|[ _](at|on)$", re.IGNORECASE
 )
 RECENT_SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")  # 1982 to 2036
 NESTED = (list, tuple, set, dict, np.ndarray)

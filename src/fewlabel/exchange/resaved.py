@@ -10,6 +10,7 @@ import pandas as pd
 
 from fewlabel.data import cells
 from fewlabel.data.dates import SERIAL_OF_1970
+from fewlabel.data.spelling import FULL_WIDTH
 from fewlabel.store.items import is_similar
 
 DECORATION = re.compile(r"[^\d.,eE+-]")  # of a number: its currency, unit and spaces
@@ -18,6 +19,7 @@ DECORATION = re.compile(r"[^\d.,eE+-]")  # of a number: its currency, unit and s
 def is_same(cell: str, value: Any, type: str) -> bool:
     if isinstance(value, str):
         return rough(cell) == rough(value) or ("?" in cell and _in_ascii(cell) == _in_ascii(value))
+    cell = cell.translate(FULL_WIDTH)
     return _is_the_date(cell, value) if type == "date" else _is_the_number(cell, value)
 
 
