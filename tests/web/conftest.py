@@ -22,8 +22,6 @@ from fewlabel.web.server import LOOPBACK
 
 SECONDS = 30  # after which a wait has failed, however busy the machine
 
-GLANCE_MILLISECONDS = 400  # a little more than the page's
-
 
 class Client:
     """Speaks to the server as one tab of the page does."""
@@ -76,15 +74,15 @@ class Client:
 class Server:
     """In a thread of the test's own process. It comes back at the same address."""
 
-    def __init__(self, pool, token, options):
-        self.pool, self.token, self.options, self.port = Path(pool).resolve(), token, options, 0
+    def __init__(self, pool, token, host, options):
+        self.pool, self.token, self.host, self.options, self.port = Path(pool).resolve(), token, host, options, 0
         self.start()
 
     def start(self):
         self.project = fewlabel.Project(self.pool, who=None if self.token else "tester", **self.options)
-        self._page = self.project.label(port=self.port, token=self.token)
+        self._page = self.project.label(port=self.port, host=self.host, token=self.token)
         self.port, self.session = urlsplit(self._page.url).port, self._page.session
-        self.url = f"http://{LOOPBACK}:{self.port}/"
+        self.url = f"http://{self.host}:{self.port}/"
 
     def stop(self):
         assert self._page.stop()
@@ -126,8 +124,6 @@ class Person:
     def answer(self, key):
         """Answers the item on show, and gives its id."""
         item = self.shown()
-        if key == "Enter":  # the suggestion needs a glance of its own
-            self.page.wait_for_timeout(0 if self.page.input_value("#field") else GLANCE_MILLISECONDS)
         self.page.keyboard.press(key)
         expect(self.page.locator(f'article.item[data-id="{item}"]')).to_have_count(0)
         return item
@@ -139,16 +135,17 @@ class Person:
         return self.answer("Enter")
 
     def in_one_go(self, *keys):
-        """Presses that are stamped 60 ms apart, as quick fingers' are, however slow this machine is."""
-        devtools, start = self.page.context.new_cdp_session(self.page), time.time()
-        presses = [
-            {"type": "keyDown", "key": key, "text": key.replace("Enter", "\r"), "timestamp": start + 0.06 * place}
-            for place, key in enumerate(keys)
-        ]
-        for press in presses:
-            time.sleep(max(press["timestamp"] - time.time(), 0))
+        """Presses that are all stamped with the time of the first, however slow this machine is."""
+        devtools, now = self.page.context.new_cdp_session(self.page), time.time()
+        for key in keys:
+            press = {"type": "keyDown", "key": key, "text": key.replace("Enter", "\r"), "timestamp": now}
             devtools.send("Input.dispatchKeyEvent", press)
-        self.page.wait_for_timeout(GLANCE_MILLISECONDS)  # so that the next press is not part of it
+
+    def suggested(self):
+        """The id of an item that came with a suggestion. One that came before the model was ready gets none."""
+        expect(self.page.locator(".advice")).to_be_visible()
+        self.page.reload()
+        return self.shown()
 
     def open(self, view):
         self.page.get_by_role("link", name=view).click()
@@ -196,8 +193,8 @@ def client_at():
 def serve(private_folders):
     servers = []
 
-    def start(pool="pool.csv", token=None, **options):
-        servers.append(Server(pool, token, options))
+    def start(pool="pool.csv", token=None, host=LOOPBACK, **options):
+        servers.append(Server(pool, token, host, options))
         return servers[-1]
 
     yield start

@@ -52,7 +52,6 @@ class Firefox:
     def answer(self, text, selector="article.item"):
         """Gives the id of the item that it was for."""
         item = self.find(f"body:not([data-fresh]) {selector}")
-        time.sleep(0.4)  # a glance at the suggestion
         self.type(text)
         self.find(f"{selector}:not([data-id='{item}'])")
         return item
@@ -74,7 +73,8 @@ def test_labelling_undoing_reviewing_and_renaming(serve, write_pool, firefox):
     write_pool(each=12, labelled=3)
     labels = dict((server := serve()).labels())
     firefox.send("Navigate", url=server.url)
-    firefox.find(".option.suggested", "id")
+    firefox.find(".advice", "className")
+    firefox.send("Refresh")  # an item that came before the model was ready gets no suggestion
     item = firefox.answer("\n")
     labels[item] = "large" if int(item) >= 1000 else "small"
     labels |= {firefox.answer("odd\n"): "strange", firefox.answer("2"): "large"}

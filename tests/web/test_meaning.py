@@ -48,15 +48,63 @@ def test_a_first_number_is_asked_about_and_the_kind_can_change_while_that_loses_
     assert "do not suit" in server.client().post("kind", 400, kind="number")
 
 
-def test_a_name_that_starts_with_a_digit_labels_one_item(serve, visit, write_pool):
+def test_a_digit_is_its_class_however_fast_the_next_key_and_a_slash_starts_a_name(serve, visit, write_pool):
     write_pool()
     page = visit(server := serve())
     labels = {page.enter(name): name for name in ("cat", "dog")}
-    for name in ("2fa", "2fa", "12"):  # first while 2 is the key of "dog"
-        labels[item := page.shown()] = name
-        page.in_one_go(*name, "Enter")
-        expect(page.locator(f'article[data-id="{item}"]')).to_have_count(0)
-    assert page.saved() == labels and len(server.events("labelled")) == 5
+    for _ in range(2):
+        labels[page.shown()] = "cat"
+        page.in_one_go("1", "Enter")
+    labels |= {page.enter("/2fa"): "2fa", page.enter("7"): "7", page.answer("2"): "dog", page.enter("75"): "75"}
+    assert page.saved() == labels and len(server.events("labelled")) == 8 and not server.events("undone")
+
+
+def test_no_class_takes_the_key_of_one_that_was_merged_away(serve, visit, write_pool):
+    write_pool()
+    page = visit(serve(classes=["not spam", *"bcdefghij", "spam"]))
+    page.answer("1")
+    page.rename("not spam", "spam")
+    page.rename("b", "bee")
+    for _ in range(2):
+        expect(page.locator("#options .option")).to_have_text(
+            ["2bee", "3c", "4d", "5e", "6f", "7g", "8h", "9i", "0j", "spam"]
+        )
+        page.reload()
+
+
+def test_a_guess_is_shown_its_names_complete_and_a_near_name_comes_first(serve, visit, write_pool):
+    write_pool(old_model="card_arrival")
+    page = visit(serve(guess=["old_model"]))
+    expect(page.locator(".item .source")).to_have_text("old_model: card_arrival")
+    labels = {page.enter(typed): "card_arrival" for typed in ("card a\t", "Card arrival")}
+    page.shown()
+    page.keyboard.type("card-arrival")
+    page.keyboard.press("ArrowDown")  # to the new class
+    labels[page.answer("Enter")] = "card-arrival"
+    assert page.saved() == labels
+
+
+def test_a_far_number_is_asked_about_and_refused_text_is_replaced(serve, visit, write_pool):
+    write_pool(label=[1, 4, 10] + [None] * 37)
+    page = visit(serve(kind="number"))
+    first = page.shown()
+    page.in_one_go(*"75", "Enter", "Enter")
+    expect(page.locator("#field-note")).to_contain_text("Is 75 right? The labels so far run from 1 to 10.")
+    page.keyboard.type("abc\n")
+    assert page.enter("6") == first
+    page.shown()
+    page.keyboard.type("75\n")
+    second = page.answer("Enter")
+    assert list(page.saved().items())[3:] == [(first, 6), (second, 75)]
+
+
+def test_a_later_browser_is_asked_for_its_name(serve, visit, write_pool):
+    write_pool()
+    first = visit(server := serve())
+    expect(first.locator("#open-name")).to_have_text("tester")
+    expect(visit(server).get_by_label("Your name")).to_be_focused()
+    first.reload()
+    expect(first.locator("#open-name")).to_have_text("tester")
 
 
 def test_digits_are_keys_again_once_the_field_is_empty(serve, visit, write_pool):
@@ -151,11 +199,28 @@ def test_tags_are_toggled_by_keys_and_no_tag_is_a_label(serve, visit, write_pool
     labels[page.answer("Enter")] = ["limit"]
     expect(page.locator("#submit")).to_contain_text("No tag")
     labels[page.shown()] = []
-    page.wait_for_timeout(400)
     page.in_one_go("Enter", "Enter")
     skipped = page.answer("ArrowRight")
     assert {item: list(tags) for item, tags in page.saved().items()} == labels and skipped not in labels
     assert len(server.events("labelled")) == 3
+
+
+def test_tags_are_ticked_and_unticked_by_name_and_come_back_with_their_item(serve, visit, write_pool):
+    write_pool(label=[";".join("abcdefghijkl")] + [""] * 39)
+    page = visit(serve(kind="tags"))
+    item, note = page.shown(), page.locator("#field-note")
+    page.in_one_go("2", *"mortgage", "Enter", "l", "Enter", "k", "Enter", "l", "Enter")
+    expect(note).to_have_text("Ticked: b, mortgage, k.")
+    page.answer("Enter")
+    page.keys("ArrowLeft")
+    expect(note).to_have_text("Ticked: b, k, mortgage.")
+    page.keyboard.type("none\n\n")
+    expect(page.locator("#refusals")).to_contain_text("There are tags beside 'none'")
+    if page.shown() != item:  # the refusal was so slow that the next item had been seen
+        page.answer("ArrowRight")
+    expect(note).to_have_text("Ticked: b, k, mortgage, none.")
+    page.keys("Escape", "1")
+    assert page.answer("Enter") == item and list(page.saved()[item]) == ["a"]
 
 
 def test_the_pool_is_searched_by_words_and_labelled_there(serve, visit, write_pool):

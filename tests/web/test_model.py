@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import fewlabel
 from fewlabel.errors import DataWarning
 from fewlabel.modelling import pool_model, working_set
+from fewlabel.modelling.modeller import Suggestion
 from fewlabel.web.server import Page
 
 
@@ -34,7 +35,6 @@ def test_a_double_enter_confirms_one_number_in_the_review(serve, visit, write_po
     page.in_one_go("5", "Enter", "Enter")
     assert page.saved()[first] == 5 and len(page.saved()) == 9
     page.glance()
-    page.wait_for_timeout(400)
     page.in_one_go("Enter", "Enter")
     assert second in page.saved() and len(page.saved()) == 10
 
@@ -45,7 +45,7 @@ def test_the_review_leads_to_all_its_rows_and_names_other_reviewers(serve, write
     one, two = server.client(), server.client()
     wait_for_the_model(one)
     one.post("leave")
-    pages = [one.post("review", label="small", start=start) for start in (0, 30)]
+    pages = [first := one.post("review", label="small"), one.post("review", label="small", start=first["later"])]
     items = [row["id"] for page in pages for row in page["rows"]]
     assert sorted(map(int, items)) == list(range(3, 40)) and pages[0]["total"] == 37
     one.post("review", label="small")
@@ -75,8 +75,18 @@ def test_photos_are_a_grid_of_which_only_those_in_sight_are_confirmed(serve, vis
     page.glance()
     page.get_by_role("button", name="Confirm all in sight").dblclick()
     assert page.saved() == given | dict.fromkeys(in_sight, "red") | {rows[0]: "blue"}
-    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Control+z")
     assert page.saved() == given | {rows[0]: "blue"}
+
+    columns, current = sum(box["y"] == boxes[0]["y"] for box in boxes), page.locator(".row[aria-current=true]")
+    for key, place in (("ArrowDown", 1 + columns), ("ArrowLeft", columns), ("ArrowUp", 0), ("ArrowRight", 1)):
+        page.keyboard.press(key)
+        expect(current).to_have_attribute("data-id", rows[place])
+    page.keyboard.press("Space")
+    assert page.locator("dialog[open] img").bounding_box()["height"] > 500
+    page.keyboard.press("Space")
+    page.keyboard.press("Control+y")
+    assert page.saved() == given | dict.fromkeys(in_sight, "red") | {rows[0]: "blue"}
 
 
 def test_the_page_shows_the_curve_advice_guesses_and_suspects_of_status(serve, visit, write_pool):
@@ -128,12 +138,12 @@ def test_an_audit_of_numbers_shows_the_error(serve, visit, write_pool, monkeypat
     page = visit(server := serve(kind="number"))
     page.get_by_role("button", name="Check accuracy").click()
     expect(page.locator("#model")).to_contain_text("4 items to go")
-    left = 4
-    while left:
-        page.shown()
-        is_audited = page.get_by_text("Accuracy check, so no suggestion").count()
-        page.enter(str(5 + (int(page.shown()) >= 1000) + 3 * is_audited))
-        left -= is_audited
+    for _ in range(4):  # the check starts at once
+        item = page.shown()
+        expect(page.get_by_text("Accuracy check, so no suggestion")).to_be_visible()
+        page.keyboard.type(f"{8 + (int(item) >= 1000)}\n")
+        if page.get_by_text("Enter again saves it").count():
+            page.answer("Enter")
     expect(page.locator("#model")).to_contain_text(re.compile("typical error, as checked.*from 4 random items"))
     review = server.project.status().tasks[0].review
     assert 1.5 < review.error.value < 4
@@ -180,16 +190,34 @@ def test_all_tasks_deals_across_them(serve, visit, write_pool):
     assert len({server.session.pool.task_of(item) for item in items}) == 3
 
 
-def test_suggested_tags_start_ticked(serve, visit, write_pool):
-    write_pool(each=30, label=["none", "far; large"] * 10 + [""] * 40)
-    page = visit(serve(kind="tags"))
-    expect(page.locator(".advice")).to_be_visible()
-    labels = {}
-    while len(set(labels.values())) < 2:
-        tags = ("far", "large") if int(page.shown()) >= 1000 else ()
-        expect(page.get_by_role("option", selected=True)).to_have_count(len(tags))
-        labels[page.answer("Enter")] = tags
-    assert {item: tuple(page.saved()[item]) for item in labels} == labels
+def test_suggested_tags_start_ticked_only_once_they_are_mostly_right(serve, visit, write_pool):
+    write_pool(each=60, label=["near", "far; large"] + [""] * 118)
+    page = visit(server := serve(kind="tags"))
+    page.suggested()
+    expect(page.locator("#submit")).to_contain_text("No tag")
+    tags_of = {"small": ["near"], "large": ["far", "large"]}
+    server.project.record({item: tags_of[size_of(item)] for n in range(1, 40) for item in (n, 1000 + n)})
+    expect(page.locator("#model .curve")).to_be_visible()
+    item = page.suggested()
+    expect(page.locator("#field-note")).to_have_text(f"Ticked: {', '.join(tags_of[size_of(item)])}.")
+    page.answer("Enter")
+    assert list(page.saved()[item]) == tags_of[size_of(item)]
+
+
+@pytest.mark.parametrize(("kind", "suggestion", "stored"), [("tags", ["urgent"], ("uk",)), ("classes", "urgent", "uk")])
+def test_a_suggestion_that_arrives_during_typing_is_not_stored(
+    serve, visit, write_pool, without_a_model, monkeypatch, kind, suggestion, stored
+):
+    write_pool(label=["urgent"] + [""] * 39)
+    page = visit(serve(kind=kind))
+    item = page.shown()
+    page.keyboard.type("u")
+    monkeypatch.setattr("fewlabel.web.views._suggestion", lambda *_: Suggestion(suggestion, 0.9))
+    page.wait_for_event("response", lambda reply: '"confidence":0.9' in reply.text())
+    page.wait_for_event("request")  # which follows once the page has drawn that reply
+    page.keyboard.type("k\n\n" if kind == "tags" else "k\n")
+    expect(page.locator("#options [aria-selected=true], .suggested")).to_contain_text("urgent")  # on the next item
+    assert page.saved()[item] == stored
 
 
 def test_an_idle_page_encodes_the_rest_of_a_large_pool(serve, tiny_encoders, monkeypatch):

@@ -72,7 +72,7 @@ class Work:
 
     def confirm(self, person, item):
         is_anothers = item in self.labels() and self.answers[item][-1].by is not person
-        outcome = self.label(person, item, source="review", confirms=True)
+        outcome = self.label(person, item, source="review")
         assert (outcome == "kept another's label") == is_anothers
         return outcome
 

@@ -95,8 +95,7 @@ def test_the_first_run_goes_on_while_the_encoder_fails_to_download_and_while_it_
     labels |= {page.answer(key): name for key, name in zip("1212", ["cat", "dog"] * 2, strict=True)}
     assert page.saved() == labels
     hub.send_weights.set()
-    expect(page.locator(".option.suggested")).to_be_visible(timeout=120_000)
-    expect(model.locator(".advice")).to_contain_text("Keep going")
+    expect(model.locator(".advice")).to_contain_text("Keep going", timeout=120_000)
 
 
 def namespace(run, *command):

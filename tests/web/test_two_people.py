@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from fewlabel.errors import DataWarning
+from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.live import assignment
 
 TOKEN = "a-token-of-some-length"
@@ -36,6 +36,20 @@ def test_the_name_is_asked_for_until_it_is_given(serve, visit, write_pool, witho
     assert [event.who for event in server.events("labelled")] == ["one"]
 
 
+def test_two_people_share_a_page_at_another_loopback_address(serve, visit, join, write_pool, without_a_model):
+    write_pool()
+    try:
+        server = serve(token=TOKEN, host="127.0.0.2", classes=["cat", "dog"])
+    except FewlabelError as error:
+        pytest.skip(f"this system has one loopback address ({error})")
+    expect(visit(server).get_by_text("This page needs its token")).to_be_visible()
+    one, two = join(server, "one"), join(server, "two")
+    labels = {one.answer("1"): "cat", two.answer("2"): "dog"}
+    one.saved()
+    assert two.saved() == labels and len(labels) == 2 and one.url == server.url
+    assert {(event.who, event.label) for event in server.events("labelled")} == {("one", "cat"), ("two", "dog")}
+
+
 def test_a_rename_reaches_a_review_that_has_not_heard_of_it(serve, join, write_pool):
     write_pool(each=12, labelled=3)
     one, two = (join(server, who) for server in [serve(token=TOKEN)] for who in ("one", "two"))
@@ -50,7 +64,7 @@ def test_a_rename_reaches_a_review_that_has_not_heard_of_it(serve, join, write_p
     expect(two.locator("#toolbar option")).to_have_text([re.compile("big"), re.compile("small")])
 
 
-def test_a_stale_confirm_is_refused_and_the_list_reloads(serve, join, write_pool, monkeypatch):
+def test_a_stale_confirm_is_refused(serve, join, write_pool, monkeypatch):
     write_pool(each=12, labelled=3)
     one, two = (join(server, who) for server in [serve(token=TOKEN)] for who in ("one", "two"))
     expect(one.locator(".advice")).to_be_visible()
@@ -68,7 +82,7 @@ def test_a_stale_confirm_is_refused_and_the_list_reloads(serve, join, write_pool
     one.reconnect()
     expect(one.locator("#refusals")).to_contain_text("two has labelled it meanwhile")
     expect(one.locator(f'.row[data-id="{first}"]')).to_have_count(0)
-    assert first not in one.rows() and one.saved()[first] == "small"
+    assert one.saved()[first] == "small"
 
 
 def test_answers_made_offline_follow_a_merge_a_restart_and_its_undoing(serve, join, write_pool, without_a_model):

@@ -26,7 +26,6 @@ class Answer:
     seen: str | None = None  # the fingerprint of the item that was on show
     renames: int | None = None  # how many the page knew of
     was: Label | None = None  # the label that it showed for the item
-    confirms: bool = False  # the label is the model's suggestion
 
 
 def answer_events(pool: Pool, answer: Answer) -> list[Event]:
@@ -74,10 +73,10 @@ def _require_money(pool: Pool, item: str) -> None:
 
 
 def _require_up_to_date(pool: Pool, answer: Answer) -> None:
-    """Neither a suggestion nor a list that has gone stale replaces a label that its user has not seen."""
+    """No list that has gone stale replaces a label that its user has not seen."""
     standing, task = pool.snapshot.labels.get(answer.item), pool.task_of(answer.item)
     is_from_a_list = answer.source in ("review", "search") or answer.was is not None
-    if standing is None or standing.tab == answer.tab or not (answer.confirms or is_from_a_list):
+    if standing is None or standing.tab == answer.tab or not is_from_a_list:
         return
     latest = len(pool.snapshot.renames)
     since = latest if answer.renames is None else answer.renames
@@ -90,5 +89,5 @@ def _checked_label(pool: Pool, answer: Answer) -> Any:
     fitting = TAGS if isinstance(answer.label, list) else CLASSES if isinstance(answer.label, str) else NUMBER
     pool.kind = pool.kind or fitting
     if pool.kind != fitting:
-        raise FewlabelError(f"{answer.label!r} does not fit: this pool's labels are {pool.kind}.")
+        raise FewlabelError(f"It does not fit, since the kind of label is now {pool.kind}.")
     return Validator(pool, answer.renames)(answer.item, answer.label)

@@ -7,7 +7,7 @@ from typing import Any
 from fewlabel.data.kinds import CLASSES, KINDS, Kind
 from fewlabel.data.spelling import as_text, name_key
 from fewlabel.errors import FewlabelError
-from fewlabel.store.class_lists import EVERY_TASK, with_renamed
+from fewlabel.store.class_lists import EVERY_TASK, classes_of, with_renamed
 from fewlabel.store.database import WHOLE_POOL, Event
 from fewlabel.store.pool import Pool
 from fewlabel.store.renames import Rename, standing, unmerged
@@ -15,8 +15,13 @@ from fewlabel.store.validation import checked_name
 
 
 def tasks_renamed_with(pool: Pool, task: Any, name: str) -> list[Any]:
-    """A class that the list gives to every task is renamed in them all."""
-    return list({*pool.all_tasks, *pool.counts}) if name in pool.setup.classes.get(EVERY_TASK, {}) else [task]
+    """Those that share the class: by a list for every task, or by learning from each other without a list."""
+    tasks, lists = list(dict.fromkeys([*pool.all_tasks, *pool.counts])), pool.setup.classes
+    if name in lists.get(EVERY_TASK, {}):
+        return tasks
+    if pool.setup.separate or classes_of(lists, task):
+        return [task]
+    return [each for each in tasks if not classes_of(lists, each)]
 
 
 def rename_events(pool: Pool, task: Any, old: str, new: str, who: str) -> list[Event]:
@@ -31,7 +36,8 @@ def rename_events(pool: Pool, task: Any, old: str, new: str, who: str) -> list[E
     joined = next((name for name in others if name_key(name) == name_key(new)), None)
     keys = {EVERY_TASK, *map(name_key, tasks)} & lists.keys()
     listed = {key: [list(lists[key]).index(old), lists[key][old]] for key in sorted(keys) if old in lists[key]}
-    rename = Rename(old, joined or new, None if EVERY_TASK in listed else [task], joined is not None, listed)
+    is_for_all = EVERY_TASK in listed or not (lists or pool.setup.separate)
+    rename = Rename(old, joined or new, None if is_for_all else tasks, joined is not None, listed)
     pool.setup = replace(pool.setup, classes=with_renamed(lists, tasks, old, rename.new))
     return _with_the_labels(pool, rename, who)
 

@@ -1,6 +1,7 @@
 """Which predictions a person is shown to confirm."""
 
-from collections.abc import Mapping, Set
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,27 +15,40 @@ NO_TAG = ""
 
 @dataclass(frozen=True)
 class ReviewPage:
-    counts: dict[Any, int]  # the predictions of each class; numbers all stand under None
+    counts: dict[Any, int]  # the open predictions of each class; numbers all stand under None
     label: Any  # the class on show
-    start: int
     rows: "dict[str, Suggestion]"
-    withheld: int  # predictions that other people are reviewing
+    passed: int  # how many of the class's open predictions come before these
+    cursor: int  # where this page starts, and the pages on each side if there are any
+    earlier: int | None
+    later: int | None
 
 
-def review_page(
-    pool: Pool, predictions: "Mapping[str, Suggestion]", withheld: Set[str], label: Any, start: int, size: int
-) -> ReviewPage:
-    """Of the class that was asked for, or of the first if that has nothing left."""
-    by_class: dict[Any, list[str]] = {}
-    for item, suggestion in predictions.items():
-        if pool.snapshot.is_free(item) and not pool.snapshot.is_audited(item) and item not in withheld:
-            names = (pool.kind.names(suggestion.label) or [NO_TAG]) if pool.kind and pool.has_classes else [None]
-            for name in names:
-                by_class.setdefault(name, []).append(item)
-    if label not in by_class:
-        label, start = min(by_class, default=None), 0
-    items = by_class.get(label, [])
-    start = start if start < len(items) else 0
-    rows = {item: predictions[item] for item in items[start : start + size]}
-    counts = {name: len(items) for name, items in by_class.items()}
-    return ReviewPage(counts, label, start, rows, len(predictions.keys() & withheld))
+@dataclass(frozen=True)
+class Predictions:
+    """As they were when a person began to review. Each answer would reorder fresh ones, and the pages would overlap."""
+
+    pool: Pool  # as it was then
+    task: Any
+    by_item: "Mapping[str, Suggestion]"  # least sure first
+
+    def page(self, is_open: Callable[[str], bool], label: Any, cursor: int, size: int) -> ReviewPage:
+        """From a place in the order, within a class. If that has nothing more, from the start of the next class."""
+        items, places = list(self.by_item), dict[Any, list[int]]()
+        for place, item in enumerate(items):
+            for name in self._classes_of(item) if is_open(item) else ():
+                places.setdefault(name, []).append(place)
+        if label not in places or cursor > places[label][-1]:
+            following = [name for name in places if None not in (name, label) and name > label]
+            label, cursor = min(following or places, default=None), 0
+        own = places.get(label, [])
+        passed = bisect_left(own, cursor)
+        rows = {items[place]: self.by_item[items[place]] for place in own[passed : passed + size]}
+        earlier = own[max(passed - size, 0)] if passed else None
+        later = own[passed + size] if passed + size < len(own) else None
+        counts = {name: len(found) for name, found in places.items()}
+        return ReviewPage(counts, label, rows, passed, cursor, earlier, later)
+
+    def _classes_of(self, item: str) -> tuple[Any, ...]:
+        kind = self.pool.kind
+        return (kind.names(self.by_item[item].label) or (NO_TAG,)) if kind and kind.has_classes else (None,)

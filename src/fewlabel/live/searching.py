@@ -7,7 +7,7 @@ from fewlabel.store.pool import Pool
 
 
 class WordSearch:
-    """Looks in the texts and categories, and in the ids that the file gives, such as an image's path."""
+    """Looks in the texts and categories, the tasks, and the ids that the file gives, such as an image's path."""
 
     def __init__(self, pool: Pool) -> None:
         self._data, self._has_own_ids = pool.data, pool.has_own_ids
@@ -22,4 +22,5 @@ class WordSearch:
     def _texts(self) -> list[str]:
         columns = [c.values for c in self._data.inputs.columns.values() if c.type in ("text", "category")]
         columns += [self._data.ids] if self._has_own_ids or not columns else []
+        columns += [] if self._data.task is None else [self._data.task]
         return [" ".join(map(as_text, cells)).casefold() for cells in zip(*columns, strict=True)]

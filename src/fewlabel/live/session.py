@@ -1,7 +1,7 @@
 """One pool, shared by the threads that serve several people."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,13 +11,16 @@ from fewlabel.errors import FewlabelError
 from fewlabel.live.answers import Answer, answer_events
 from fewlabel.live.assignment import Assigner, Assignment, Tab
 from fewlabel.live.classes import possible_kinds, rename_events, unmerge_events
+from fewlabel.live.guesses import Guesses
 from fewlabel.live.model_worker import Job, ModelWorker, Scope
-from fewlabel.live.reviewing import ReviewPage, review_page
+from fewlabel.live.reviewing import Predictions, ReviewPage
 from fewlabel.live.searching import WordSearch
 from fewlabel.store.database import Event, now
 from fewlabel.store.pool import Pool
+from fewlabel.store.snapshot import Snapshot
 
 WAIT_SECONDS = 2.0  # for a locked store. The page says so and tries again, which is better than silence.
+REVIEWS_KEPT = 32  # since a tab may vanish without leaving
 
 
 class Session:
@@ -29,6 +32,8 @@ class Session:
         self.pool, self.lock = pool, threading.Lock()
         self.worker = ModelWorker(device, seed)
         self.assigner, self.search = Assigner(pool, self.worker), WordSearch(pool)
+        self._guesses: Guesses | None = None
+        self._reviews: dict[str, Predictions] = {}  # by tab, oldest first
         self.worker.submit(Job(pool.frozen(), (Scope(pool.tasks[0]),)))
 
     def answer(self, answer: Answer) -> None:
@@ -44,7 +49,11 @@ class Session:
     def leave(self, tab: Tab) -> None:
         with self._transaction() as events:
             self.assigner.forget(tab)
-            events += [Event(item, "released", who=tab.who, tab=tab.id) for item in self.pool.snapshot.held_by(tab.id)]
+            self._reviews.pop(tab.id, None)
+            events += self._release(tab)
+
+    def _release(self, tab: Tab) -> list[Event]:
+        return [Event(item, "released", who=tab.who, tab=tab.id) for item in self.pool.snapshot.held_by(tab.id)]
 
     def take_over_batches(self, tab: Tab) -> None:
         """The page asks for the very items of the file, so that recording the file as well costs nothing more."""
@@ -75,6 +84,7 @@ class Session:
         with self.worker.model(pool) as modeller:
             drawn = modeller.offered(modeller.model.audit(modeller.labels_for_asking(), tab.task, n))
         with self._transaction() as events:
+            events += self._release(tab)  # so that the audit's items come next
             if not audit_left(self.pool, tab.task):  # two people may press the button together
                 events += [
                     Event(query.item, "queued", None, tab.who, f"audit: {query.reason}", weight=query.weight or 1.0)
@@ -82,19 +92,33 @@ class Session:
                     if query.item not in self.pool.snapshot.answers
                 ]
 
-    def review(self, tab: Tab, label: str | None, start: int, size: int) -> tuple[ReviewPage, Pool]:
-        """Predictions, which the tab now holds, and the state of the pool that they were made in."""
+    def review(self, tab: Tab, label: str | None, cursor: int, size: int, anew: bool) -> tuple[ReviewPage, Pool, int]:
+        """A page, which the tab now holds; the pool that it was predicted from; and how many are with others."""
         self.require_task(tab.task)
-        predictions = self.worker.suggestions(then := self.frozen(), tab.task)
-        while True:  # sorting a large pool is too slow to do under the lock
+        predictions = self._predictions(tab, anew)
+        while True:  # going through a large pool is too slow to do under the lock
             with self.lock:
-                pool, withheld = self.pool.frozen(), self.assigner.under_review(tab)
-            page = review_page(pool, predictions, withheld, label, start, size)
+                snapshot, withheld = self.pool.snapshot, self.assigner.under_review(tab)
+            page = predictions.page(_open_to(tab, snapshot, withheld), label, cursor, size)
             with self.lock:
-                taken = self.assigner.under_review(tab)
-                if all(item not in taken and self.pool.snapshot.is_free(item) for item in page.rows):
+                if all(map(_open_to(tab, self.pool.snapshot, self.assigner.under_review(tab)), page.rows)):
                     self.assigner.reserve(tab, page.rows)
-                    return page, then
+                    return page, predictions.pool, len(predictions.by_item.keys() & withheld)
+
+    def _predictions(self, tab: Tab, anew: bool) -> Predictions:
+        pool, kept = self.frozen(), self._reviews.get(tab.id)
+        if anew or not (kept and kept.by_item and (kept.task, kept.pool.kind) == (tab.task, pool.kind)):
+            kept = Predictions(pool, tab.task, self.worker.suggestions(pool, tab.task))
+        with self.lock:
+            others = [pair for pair in self._reviews.items() if pair[0] != tab.id]
+            self._reviews = dict([*others[-REVIEWS_KEPT:], (tab.id, kept)])
+        return kept
+
+    def guesses(self) -> Guesses:
+        """Call it with the lock held."""
+        if self._guesses is None or self._guesses.state != Guesses.state_of(self.pool):
+            self._guesses = Guesses(self.pool.frozen())
+        return self._guesses
 
     def frozen(self) -> Pool:
         with self.lock:
@@ -108,6 +132,14 @@ class Session:
     def _transaction(self) -> Iterator[list[Event]]:
         with self.lock, self.pool.transaction(WAIT_SECONDS) as events:
             yield events
+
+
+def _open_to(tab: Tab, snapshot: Snapshot, withheld: Set[str]) -> Callable[[str], bool]:
+    """Whether the tab may review an item. Those in its own hand count, and are often the least sure."""
+    own = set(snapshot.held_by(tab.id))
+    return lambda item: (
+        (item in own or snapshot.is_free(item)) and not snapshot.is_audited(item) and item not in withheld
+    )
 
 
 def audit_left(pool: Pool, task: Any) -> int:

@@ -33,6 +33,7 @@ AUDIT_ITEMS = 30
 OneTab = Annotated[Tab, Body(embed=True)]
 Name = Annotated[str, Body()]
 Position = Annotated[int, Body(ge=0, lt=2**31)]
+Flag = Annotated[bool, Body()]
 OptionalName = Annotated[str | None, Body()]
 
 
@@ -50,7 +51,15 @@ def make_app(session: Session, who: str, host: str = "127.0.0.1", token: str | N
 
     @app.get("/api/pool")
     def pool() -> Any:
-        return views.pool_view(session.pool, who)
+        return views.pool_view(session.pool)
+
+    unclaimed = [who]
+
+    @app.post("/api/{pool}/name", dependencies=[Depends(require_this_pool)])
+    async def name(request: Request, known: Annotated[str | None, Body(embed=True)] = None) -> str:
+        """The server's own user is one person: the first to come. Any later browser may be another's, by a tunnel."""
+        is_direct = request.url.port == request.scope["server"][1]
+        return unclaimed.pop() if unclaimed and is_direct and known in (None, who) else ""
 
     app.include_router(_routes(session), prefix="/api/{pool}", dependencies=[Depends(require_this_pool)])
 
@@ -68,7 +77,7 @@ def _routes(session: Session) -> APIRouter:
     api = APIRouter()
 
     @api.post("/sync")
-    def sync(tab: Tab, answer: Answer | None = None, reviewing: Annotated[bool, Body()] = False) -> Any:
+    def sync(tab: Tab, answer: Answer | None = None, reviewing: Flag = False) -> Any:
         """Take an answer if there is one, and top up the tab's items. Unless it is `refused`, the answer is on disk."""
         refused = None
         try:
@@ -110,8 +119,8 @@ def _routes(session: Session) -> APIRouter:
         session.start_audit(tab, AUDIT_ITEMS)
 
     @api.post("/review")
-    def review(tab: Tab, label: OptionalName = None, start: Position = 0) -> Any:
-        return views.review_view(session, tab, label, start)
+    def review(tab: Tab, label: OptionalName = None, start: Position = 0, anew: Flag = False) -> Any:
+        return views.review_view(session, tab, label, start, anew)
 
     @api.post("/history")
     def history(tab: Tab, label: OptionalName = None, start: Position = 0) -> Any:

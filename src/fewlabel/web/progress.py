@@ -12,9 +12,11 @@ from fewlabel.store.renames import present_name
 from fewlabel.web.items import item_view
 
 SUSPECTS_SHOWN = 3
+FEWEST_FOR_A_RANGE = 3  # labels
 
 
 def task_view(session: Session, task: Any) -> dict[str, Any]:
+    """Call it with the session's lock held."""
     pool, insight = session.pool, session.worker.results.insights.get(task)
     insight = insight if insight and insight.kind == pool.kind else None
     listed, counts, merge = classes_of(pool.setup.classes, task), pool.class_counts(task), last_merge(pool, task)
@@ -30,16 +32,25 @@ def task_view(session: Session, task: Any) -> dict[str, Any]:
         ],
         "borrowed": _borrowed(pool, task, insight) if insight and not listed and len(pool.all_tasks) > 1 else [],
         "fixed": bool(listed),
+        "guessedNames": [] if listed else session.guesses().names.get(task, []),
+        "range": _range(pool, task),
         "merge": merge and {"number": merge[0], "old": merge[1].old, "new": merge[1].new},
         "auditLeft": audit_left(pool, task),
         "insight": insight and _insight_view(pool, task, insight),
     }
 
 
+def _range(pool: Pool, task: Any) -> list[float] | None:
+    if pool.has_classes or pool.labelled(task) < FEWEST_FOR_A_RANGE:
+        return None
+    numbers = list(map(float, pool.counts[task]))
+    return [min(numbers), max(numbers)]
+
+
 def rename_view(pool: Pool, task: Any, name: str) -> dict[str, Any]:
     """How many labels renaming a class would change, and in how many tasks."""
-    tasks = tasks_renamed_with(pool, task, name)
-    return {"labels": sum(pool.class_counts(each).get(name, 0) for each in tasks), "tasks": len(tasks)}
+    counts = [found[name] for t in tasks_renamed_with(pool, task, name) if name in (found := pool.class_counts(t))]
+    return {"labels": sum(counts), "tasks": len(counts)}
 
 
 def suspects(pool: Pool, task: Any, insight: Insight | None) -> dict[str, str]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+from fewlabel.data.kinds import TAGS
 from fewlabel.live.assignment import Assignment, Tab
 from fewlabel.live.classes import possible_kinds
 from fewlabel.live.model_worker import Scope
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fewlabel.modelling.modeller import Suggestion
 
 PAGE = 30  # rows of a list
+MOSTLY_RIGHT = 0.7  # the micro F1 from which suggested tags save more work than they make
 
 
 def pool_key(pool: Pool) -> str:
@@ -26,12 +28,12 @@ def pool_key(pool: Pool) -> str:
     return sha256(bytes(pool.store.resolve())).hexdigest()[:16]
 
 
-def pool_view(pool: Pool, who: str) -> dict[str, Any]:
+def pool_view(pool: Pool) -> dict[str, Any]:
     return {
         "key": pool_key(pool),
         "name": pool.file.resolve().name if pool.file else pool.store.stem,
         "tasks": pool.tasks,
-        "who": who,
+        "taskColumn": pool.layout.task or "task",
         "hasText": "text" in pool.data.inputs.schema.values(),
         "hasIds": pool.has_own_ids,
     }
@@ -48,10 +50,10 @@ def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, 
             "labelled": len(pool.snapshot.labels),
             "revision": pool.snapshot.revision,
             "renames": [
-                {"old": rename.old, "new": rename.new, "tasks": rename.tasks} if number in in_force else None
-                for number, rename in enumerate(renames)
+                {"old": r.old, "new": r.new, "tasks": r.tasks, "isMerge": r.is_merge} if number in in_force else None
+                for number, r in enumerate(renames)
             ],
-            "hand": [item_view(pool, item, _suggestion(session, tab, item)) for item in assigned.items],
+            "hand": [_dealt_view(session, tab, item) for item in assigned.items],
             "empty": assigned.empty,
             "tasks": [task_view(session, task) for task in {tab.task, *map(pool.task_of, assigned.items)}],
             "money": campaign.standing(pool) if pool.setup.campaign else None,
@@ -61,12 +63,24 @@ def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, 
         }
 
 
+def _dealt_view(session: Session, tab: Tab, item: str) -> dict[str, Any]:
+    view = item_view(session.pool, item, _suggestion(session, tab, item))
+    guesses = {} if view["audit"] else session.guesses().of(item)
+    return view | {"sources": [{"name": source, "label": guess} for source, guess in guesses.items()]}
+
+
+def _are_ticks_mostly_right(session: Session, task: Any) -> bool:
+    insight = session.worker.results.insights.get(task)
+    curve = insight.review.curve if insight and insight.kind == TAGS else None
+    return curve is not None and curve.low >= MOSTLY_RIGHT
+
+
 def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
     """The model may lag behind a rename, an undo or a change of kind."""
     pool, task = session.pool, session.pool.task_of(item)
     found = filter(None, map(session.worker.results.picks.get, (tab.scope, Scope(task))))
     picks = next((picks for picks in found if item in picks.suggestions), None)
-    if picks is None or picks.kind != pool.kind:
+    if picks is None or picks.kind != pool.kind or (pool.kind == TAGS and not _are_ticks_mostly_right(session, task)):
         return None
     if pool.kind is None:
         return picks.suggestions[item]
@@ -79,12 +93,13 @@ def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
     return replace(picks.suggestions[item], label=label) if is_lent or is_in_use else None
 
 
-def review_view(session: Session, tab: Tab, label: str | None, start: int) -> dict[str, Any]:
-    page, pool = session.review(tab, label, start, PAGE)
+def review_view(session: Session, tab: Tab, label: str | None, cursor: int, anew: bool) -> dict[str, Any]:
+    page, pool, withheld = session.review(tab, label, cursor, PAGE, anew)
     rows = [item_view(pool, item, suggestion) for item, suggestion in page.rows.items()]
     classes = [{"name": name, "count": page.counts[name]} for name in sorted(page.counts.keys() - {None})]
-    more = {"classes": classes, "label": page.label, "withheld": page.withheld}
-    return _list_view(pool, rows, page.start, page.counts.get(page.label, 0)) | more
+    more = {"classes": classes, "label": page.label, "withheld": withheld}
+    cursors = {"cursor": page.cursor, "earlier": page.earlier, "later": page.later}
+    return _list_view(pool, rows, page.passed, page.counts.get(page.label, 0)) | more | cursors
 
 
 def history_view(session: Session, tab: Tab, label: str | None, start: int) -> dict[str, Any]:
@@ -96,32 +111,36 @@ def history_view(session: Session, tab: Tab, label: str | None, start: int) -> d
         return label is None or (item in labels and pool.kind is not None and label in pool.kind.names(labels[item]))
 
     answered = reversed(list(pool.snapshot.answers))
-    return _answers_view(pool, [item for item in answered if _is_in(pool, tab, item) and is_of_the_class(item)], start)
+    items = [item for item in answered if _is_in(pool, tab, item) and is_of_the_class(item)]
+    return _answers_view(session, pool, items, start)
 
 
 def suspects_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
     """The part of the history that looks wrong, each label with the class that the others speak for."""
     pool = session.frozen()
     likelier = suspects(pool, tab.task, session.worker.results.insights.get(tab.task))
-    view = _answers_view(pool, list(likelier), start)
+    view = _answers_view(session, pool, list(likelier), start)
     return view | {"rows": [row | {"looksLike": likelier[row["id"]]} for row in view["rows"]]}
 
 
 def search_view(session: Session, tab: Tab, words: str, start: int) -> dict[str, Any]:
-    """An audit's items stay out, since each must be answered in its turn to count."""
+    """In every task, the tab's own first. An audit's items stay out, since each must be answered in its turn."""
     pool = session.frozen()
     hidden = {item for item in pool.snapshot.unanswered if pool.snapshot.is_audited(item)}
-    items = [item for item in session.search.items_with(words) if _is_in(pool, tab, item) and item not in hidden]
-    return _answers_view(pool, items, start)
+    items = [item for item in session.search.items_with(words) if pool.is_wanted(item) and item not in hidden]
+    items.sort(key=lambda item: (item != words, not _is_in(pool, tab, item)))
+    return _answers_view(session, pool, items, start)
 
 
 def _is_in(pool: Pool, tab: Tab, item: str) -> bool:
     return pool.is_wanted(item) and (tab.across or pool.task_of(item) == tab.task)
 
 
-def _answers_view(pool: Pool, items: list[str], start: int) -> dict[str, Any]:
+def _answers_view(session: Session, pool: Pool, items: list[str], start: int) -> dict[str, Any]:
     rows = [item_view(pool, item) | _answer_view(pool, item) for item in items[start : start + PAGE]]
-    return _list_view(pool, rows, start, len(items))
+    with session.lock:
+        tasks = [task_view(session, task) for task in {row["task"] for row in rows}]
+    return _list_view(pool, rows, start, len(items)) | {"tasks": tasks}
 
 
 def _answer_view(pool: Pool, item: str) -> dict[str, Any]:

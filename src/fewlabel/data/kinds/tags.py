@@ -35,7 +35,7 @@ class Tags(Kind):
             raise FewlabelError(f"The tag {joined[0]!r} has a {TAG_SEPARATOR!r} in it, which separates tags in a file.")
         tags = tuple(sorted(name for name in names if name.casefold() != NO_TAG))
         if 0 < len(tags) < len(names):
-            raise FewlabelError(f"{label!r} has tags beside {NO_TAG!r}, which means no tag. Keep one or the other.")
+            raise FewlabelError(f"There are tags beside {NO_TAG!r}, which means no tag. Keep one or the other.")
         return tags
 
     def labelled(self, labels: np.ndarray) -> np.ndarray:

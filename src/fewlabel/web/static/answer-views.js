@@ -1,40 +1,65 @@
 // The history and the search: items with their answers, which keep up with everyone's work.
 
 import { post } from "./api.js";
-import { classesOf } from "./classes.js";
+import { classesOf, presentLabel } from "./classes.js";
 import { byId, h } from "./dom.js";
 import { labelTags } from "./item.js";
 import { ListView } from "./list-view.js";
 import { refresh, session } from "./session.js";
 
-const SUSPECTS = 0; // in place of a class, whose name is never a number
+// In place of a class, whose name is never a number.
+export const [SUSPECTS, DISPUTED] = [0, 1];
+const ROUTES = ["suspects", "disputed"];
+
+const vote = ({ who, label }) => h("li", {}, h("span.muted.credit", {}, who), labelTags(label));
 
 class AnswerView extends ListView {
   isUpdating = false;
+  sent = 0; // how many answers this tab had made when the rows were fetched
+
+  loaded() {
+    this.sent = session.sent;
+  }
+
+  /** A row may be of another task than the tab's, whose classes come with it. */
+  async fetch() {
+    const reply = await this.request();
+    if (reply.renames === session.renames.length) for (const task of reply.tasks) session.tasks.set(task.name, task);
+    return reply;
+  }
+
+  request() {
+    return super.fetch();
+  }
 
   /** Rows keep their places, so that none moves from under a hand. New ones come above them. */
   async keepUp() {
-    const { reply, loads } = this;
-    if (this.isUpdating || reply.revision >= session.revision || session.unsent.length) return;
-    const sent = session.sent;
+    const [{ reply, loads }, { sent }] = [this, session];
+    const isOwnChange = this.sent !== sent;
+    const isBehind = isOwnChange || reply.revision < session.revision || reply.renames < session.renames.length;
+    if (this.isUpdating || !isBehind || session.unsent.length) return;
     this.isUpdating = true;
     const fresh = await this.fetch().catch(() => null);
     this.isUpdating = false;
     if (!fresh || loads !== this.loads || sent !== session.sent) return;
+    this.sent = sent;
     const current = reply.rows[this.place];
+    const shown = JSON.stringify(current?.label);
     const latest = new Map(fresh.rows.map((row) => [row.id, row]));
     const kept = reply.rows.filter((row) => latest.has(row.id) || row === current);
     for (const row of kept) {
-      if (latest.has(row.id)) Object.assign(row, { label: undefined }, latest.get(row.id));
+      if (latest.has(row.id)) Object.assign(row, { label: undefined, votes: null }, latest.get(row.id));
       latest.delete(row.id);
     }
     this.reply = { ...fresh, rows: [...latest.values(), ...kept] };
+    if (isOwnChange && JSON.stringify(current?.label) !== shown) session.edition++; // as after a refused undo
     this.place = Math.max(this.reply.rows.indexOf(current), 0);
     refresh();
   }
 
-  verdict({ label, who, at, looksLike }) {
+  verdict({ label, who, at, looksLike, votes }) {
     if (label === undefined) return h("span.muted", {}, "Not labelled");
+    if (votes) return [h("span.tag.disputed", {}, "Disputed"), h("ul.votes", {}, votes.map(vote))];
     const when = new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
     const credit = [who, when].filter(Boolean).join(" · ");
     return [
@@ -51,19 +76,34 @@ class HistoryView extends AnswerView {
   nothing() {
     return this.query.label === null
       ? ["No labels yet", "Each label and skip appears here, where you can correct it."]
-      : ["No such labels", "Choose “All classes” to see the others."];
+      : ["No such labels", "Choose “All labels” to see the others."];
   }
 
-  fetch() {
-    return this.query.label === SUSPECTS ? post("suspects", { tab: session.tab, start: this.query.start }) : super.fetch();
+  load(query = {}) {
+    return super.load("label" in query ? { renames: session.renames.length, ...query } : query);
+  }
+
+  /** The class that is chosen, under its present name. */
+  get label() {
+    return presentLabel(this.query.label, session.tab.task, this.query.renames);
+  }
+
+  request() {
+    const { label, query } = this;
+    const body = { tab: session.tab, start: query.start };
+    return typeof label === "number" ? post(ROUTES[label], body) : post("history", { ...body, label });
   }
 
   tools() {
-    const { label } = this.query;
-    const classes = classesOf(session.tab.task).map(({ name }) => [name, name]);
-    const hasSuspects = label === SUSPECTS || session.tasks.get(session.tab.task)?.insight?.suspectCount;
-    const choices = [[null, "All classes"], ...(hasSuspects ? [[SUSPECTS, "Labels that look wrong"]] : []), ...classes];
-    return { label, choices: classes.length ? choices : [], ...this.paging(label === SUSPECTS ? "" : ", newest first") };
+    const { label } = this;
+    const task = session.tasks.get(session.tab.task);
+    const choices = [
+      [null, "All labels"],
+      (label === SUSPECTS || task?.insight?.suspectCount > 0) && [SUSPECTS, "Labels that look wrong"],
+      (label === DISPUTED || task?.disputed > 0) && [DISPUTED, "Disputed"],
+      ...classesOf(session.tab.task).map(({ name }) => [name, name]),
+    ].filter(Boolean);
+    return { label, choices: choices.length > 1 ? choices : [], ...this.paging(label === SUSPECTS ? "" : ", newest first") };
   }
 }
 
@@ -96,8 +136,9 @@ class SearchView extends AnswerView {
 export const historyView = new HistoryView();
 export const searchView = new SearchView();
 
-export function showSuspects() {
-  const show = () => historyView.load({ label: SUSPECTS, start: 0 });
+/** Opens the history at `SUSPECTS` or `DISPUTED`. */
+export function showHistory(label) {
+  const show = () => historyView.load({ label, start: 0 });
   if (location.hash === "#history") return show();
   addEventListener("hashchange", show, { once: true }); // after the view has opened
   location.hash = "history";

@@ -1,6 +1,6 @@
 // Requests to the server, and what the browser keeps for this pool.
 
-export const pool = {}; // key, name, tasks, who, hasText and hasIds
+export const pool = {}; // key, name, tasks, taskColumn, hasText and hasIds
 
 export class Failure extends Error {
   /** `status` is 0 if the server did not answer. */

@@ -1,9 +1,11 @@
-// Renaming and merging, the labeller's name, downloads and help.
+// Renaming and merging, the labeller's name, a picture in large, downloads and help.
 
 import { download, kept, pool, post } from "./api.js";
-import { classesOf, nameKey, tidy } from "./classes.js";
+import { classesOf } from "./classes.js";
 import { byId, counted, h } from "./dom.js";
-import { chooseScope, refresh, session, settled } from "./session.js";
+import { pictures } from "./item.js";
+import { isSameName, tidy } from "./names.js";
+import { chooseScope, refresh, session, settled, showOwnChange } from "./session.js";
 
 function open(name) {
   const dialog = byId(`${name}-dialog`);
@@ -41,10 +43,10 @@ export function openRename(task, old) {
   const tab = { ...session.tab, task: task.name };
   let labels = "labels"; // until the server has counted them
   name.oninput = () => {
-    const joined = others.find((entry) => nameKey(entry.name) === nameKey(name.value));
+    const joined = others.find((entry) => isSameName(entry.name, name.value));
     const effect = joined
       ? `Its ${labels} will go to “${joined.name}”. Until the next rename, that can be undone.`
-      : "To merge it into another class, give it that class's name.";
+      : `Its ${labels} will get the new name. To merge it into another class, give it that class's name.`;
     confirm.textContent = joined ? "Merge" : "Rename";
     dialog.querySelector(".note").textContent =
       effect + (task.fixed ? " The stored class list changes too, but not your file." : "");
@@ -60,9 +62,7 @@ export function openRename(task, old) {
   dialog.onsubmit = async (event) => {
     event.preventDefault();
     const body = { tab, old, new: tidy(name.value) };
-    if (!(await attempt(dialog, confirm, () => post("rename", body)))) return;
-    dialog.close();
-    refresh();
+    if (await attempt(dialog, confirm, () => post("rename", body).then(showOwnChange))) dialog.close();
   };
   open("rename");
 }
@@ -73,6 +73,19 @@ export function openFind() {
   byId("class-names").replaceChildren(...rarest.map((entry) => h("option", { value: entry.name })));
   example.closest("label").hidden = !pool.hasText;
   open("find").onsubmit = () => chooseScope({ find: tidy(name.value) || null, example: tidy(example.value) });
+}
+
+export function openZoom(item) {
+  const dialog = byId("zoom-dialog");
+  dialog.replaceChildren(...pictures(item));
+  dialog.onclick = () => dialog.close();
+  dialog.onkeydown = (event) => {
+    if (event.key !== " ") return;
+    event.preventDefault();
+    event.stopPropagation(); // or the page would open it again
+    if (!event.repeat) dialog.close();
+  };
+  open("zoom");
 }
 
 /** It stays until there is a name, since every label is credited to one. */

@@ -1,6 +1,6 @@
 // An item: its images, its texts and its other cells.
 
-import { imageAddress } from "./api.js";
+import { imageAddress, pool } from "./api.js";
 import { h, percent, rounded } from "./dom.js";
 
 const LONG = 400; // characters, above which a text is set smaller
@@ -28,7 +28,7 @@ export function itemContent(item) {
   return h(
     "div.content",
     {},
-    ofType(item, "image").map((field) => picture(item, field)),
+    pictures(item),
     texts.map(text),
     cells.length > 0 && h("dl.cells", {}, cells.map(cell)),
     !item.fields.length && [
@@ -37,6 +37,8 @@ export function itemContent(item) {
     ],
   );
 }
+
+export const pictures = (item) => ofType(item, "image").map((field) => picture(item, field));
 
 function picture(item, field) {
   const image = h("img", { src: imageAddress(item.id, field.name), alt: `Image ${item.id}` });
@@ -60,6 +62,9 @@ export function itemName(item) {
   const name = text ?? (hasImage(item) || !cells.length ? item.id : cells.join(", "));
   return name.length > 60 ? `${name.slice(0, 60)}…` : name;
 }
+
+/** A task such as "1" means nothing without its column: "person 1". */
+export const taskName = (task) => (/\p{L}{3}/u.test(task) ? task : `${pool.taskColumn} ${task}`);
 
 export const labelText = (label) => (Array.isArray(label) ? label.join(", ") || "no tag" : String(label));
 

@@ -11,13 +11,13 @@ let wasChosen = false;
 const isFirstLabel = () => session.ready && !session.labelled && !session.unsent.length;
 
 /** True if a number that is typed now could be meant either way. */
-export const isUnsettled = () =>
+export const isKindOpen = () =>
   isFirstLabel() && !wasChosen && session.kind !== "number" && session.kinds.includes("number");
 
 /** True if the server took it. */
 export async function chooseKind(kind) {
   const show = (kind) => {
-    Object.assign(session, { kind, scope: session.scope + 1 });
+    Object.assign(session, { kind, scope: session.scope + 1, edition: session.edition + 1 });
     for (const item of session.hand) item.guess = null;
     refresh();
   };
@@ -38,13 +38,14 @@ export function drawFirstRun(typed, onChosen) {
     h(
       "button",
       {
+        "data-key": kind,
         "aria-pressed": !typed && (session.kind ?? "classes") === kind,
-        onclick: async () => (await chooseKind(kind)) && onChosen(Boolean(typed)),
+        onclick: async () => (await chooseKind(kind)) && onChosen(),
       },
       NAMES[kind],
     );
   const [title, text] = typed
-    ? [`Is ${typed} the name of a class, or a number?`, "Numbers have an order and a distance, as prices and ratings do."]
+    ? [`Is ${typed} the name of a class, or a number?`, "Numbers have an order and a distance, as prices and ratings do. Shift+Tab goes to the other choices."]
     : ["Give your first label", "An item gets one class, any number of tags, or a number."];
   redraw(
     byId("first-run"),

@@ -3,8 +3,8 @@
 import { pool, post } from "./api.js";
 import { openFind } from "./dialogs.js";
 import { byId, h, notice, redraw } from "./dom.js";
-import { itemContent, preload } from "./item.js";
-import { startGlance } from "./pace.js";
+import { itemContent, labelText, preload, taskName } from "./item.js";
+import { isGlancing, startGlance } from "./pace.js";
 import { answer, chooseScope, refresh, session } from "./session.js";
 
 const DOWNLOAD = ["Download the results", () => byId("open-downloads").click()];
@@ -40,11 +40,15 @@ const EMPTY = {
 
 let isFirstCard = true; // no press can have been meant for an item before it
 
-function give(label, how = {}) {
-  const item = session.hand.shift();
-  const revert = () => (session.hand = [{ ...item, guess: null }, ...session.hand.filter(({ id }) => id !== item.id)]);
-  answer([{ item, label }], { ...how, source: "page" }, revert);
+function give(item, label, how = {}) {
+  const others = () => session.hand.filter(({ id }) => id !== item.id);
+  // A refusal may come when the person has turned to the next item, which must then stay.
+  const revert = (isRefused) => (session.hand = others().toSpliced(isRefused && !isGlancing() ? 1 : 0, 0, { ...item, guess: null }));
+  session.hand = others();
+  answer([{ item, label }], { ...how, source: "page" }, { revert, repeat: () => give(item, label, how) });
 }
+
+const current = () => (session.isDrawingAudit ? undefined : session.hand[0]);
 
 function toolbar() {
   const { find } = session.tab;
@@ -58,6 +62,7 @@ function toolbar() {
 }
 
 function emptyStage() {
+  if (session.isDrawingAudit) return ["busy", "Drawing items at random", "Your answers to them will show how accurate the model is."];
   if (session.trouble) return ["failed", "Waiting for the server", "Labelling goes on here as soon as it is back."];
   if (session.problem && session.empty === "preparing") return ["failed", "The model has stopped", session.problem];
   return EMPTY[session.empty ?? "preparing"];
@@ -66,20 +71,25 @@ function emptyStage() {
 export const labelView = {
   open() {},
 
+  close() {
+    session.onShow = null;
+  },
+
   target() {
-    const [item] = session.hand;
+    const item = current();
     if (!item) return null;
     // Enter ends a typed number, and a second one must not record the model's estimate.
-    const confirm = item.guess?.confidence ? () => give(item.guess.label, { confirms: true }) : null;
-    return { item, pick: give, confirm, skip: () => give(null) };
+    const suggestion = session.kind === "number" ? undefined : item.guess?.label;
+    return { item, guess: item.guess, suggestion, pick: (label, how) => give(item, label, how), skip: () => give(item, null) };
   },
 
   draw() {
-    const [item] = session.hand;
+    const item = current();
+    session.onShow = item?.id;
     preload(session.hand);
     const canFind = session.ready && session.kind !== "number" && !session.money;
     redraw(byId("toolbar"), [canFind, session.tab.find, session.notFound], () => canFind && toolbar());
-    if (item) return redraw(byId("stage"), ["item", item.id], () => card(item));
+    if (item) return redraw(byId("stage"), ["item", item.id, item.seen, item.audit], () => card(item));
     const [mood, title, text, action] = emptyStage();
     redraw(byId("stage"), [title, text], () =>
       notice(mood, title, text, action && h("button.primary", { onclick: action[1] }, action[0])),
@@ -96,8 +106,9 @@ function card(item) {
     h(
       "div.about",
       {},
-      item.task !== null && h("span.tag", {}, item.task),
+      item.task !== null && h("span.tag", {}, taskName(item.task)),
       item.audit && h("span.tag", {}, "Accuracy check, so no suggestion"),
+      item.sources.map(({ name, label }) => h("span.source", {}, `${name}: `, h("b", {}, labelText(label)))),
       pool.hasIds && h("span.id", {}, item.id),
     ),
     itemContent(item),

@@ -1,8 +1,9 @@
 // A list of items, with the picker aimed at one of them.
 
-import { pool, post } from "./api.js";
+import { post } from "./api.js";
 import { amount, byId, h, notice, redraw } from "./dom.js";
-import { hasImage, itemContent } from "./item.js";
+import { hasImage, itemContent, taskName } from "./item.js";
+import { startGlance } from "./pace.js";
 import { answer, refresh, session, settled } from "./session.js";
 
 const RETRY_MILLISECONDS = 3000;
@@ -41,7 +42,8 @@ export class ListView {
     if (mine !== this.loads) return;
     Object.assign(this, outcome, { place: 0, isLoading: false });
     if (this.failure) setTimeout(() => mine === this.loads && this.load(), RETRY_MILLISECONDS);
-    this.loaded?.();
+    this.loaded();
+    startGlance();
     refresh();
   }
 
@@ -55,6 +57,17 @@ export class ListView {
     byId("stage").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   }
 
+  get isGrid() {
+    return this.rows.length > 0 && hasImage(this.rows[0]);
+  }
+
+  moveByLine(step) {
+    const list = byId("stage").querySelector(".pictures");
+    const columns = list ? getComputedStyle(list).gridTemplateColumns.split(" ").length : 1;
+    const line = Math.floor(this.place / columns) + step;
+    if (line >= 0 && line * columns < this.rows.length) this.move(step * columns);
+  }
+
   target() {
     const item = this.rows[this.place];
     return item ? { item, marked: item.label, pick: (label, how) => this.give([[item, label]], how) } : null;
@@ -64,14 +77,16 @@ export class ListView {
   give(pairs, how = {}) {
     const rows = pairs.map(([row]) => row);
     const before = rows.map(({ label, who, at }) => ({ label, who, at }));
-    const revert = (isRefused) => {
-      rows.forEach((row, place) => Object.assign(row, before[place]));
-      if (this.rows.includes(rows[0])) this.place = this.rows.indexOf(rows[0]);
-      if (document.body.dataset.view === this.name && (isRefused || !this.rows.includes(rows[0]))) this.load();
+    const query = { ...this.query };
+    const revert = (isRefused, id) => {
+      rows.forEach((row, place) => (!isRefused || row.id === id) && Object.assign(row, before[place]));
+      if (isRefused) return this.refused?.(id); // the person may have moved on, so the list is not loaded again
+      if (this.rows.includes(rows[0])) this.move(this.rows.indexOf(rows[0]) - this.place);
+      else if (document.body.dataset.view === this.name) this.load(query);
     };
     const answers = pairs.map(([item, label]) => ({ item, label, was: item.label }));
     for (const [row, label] of pairs) Object.assign(row, { label, who: session.tab.who, at: new Date().toISOString() });
-    answer(answers, { ...how, source: this.name }, revert);
+    answer(answers, { ...how, source: this.name }, { revert, repeat: () => this.give(pairs, how) });
   }
 
   draw() {
@@ -87,7 +102,7 @@ export class ListView {
           : ["idle", ...this.nothing()];
       return redraw(byId("stage"), text, () => notice(...text));
     }
-    const list = hasImage(rows[0]) ? "ol.rows.pictures" : "ol.rows";
+    const list = this.isGrid ? "ol.rows.pictures" : "ol.rows";
     const earlier = byId("stage").querySelector(`[data-load="${this.name} ${this.loads}"]`)?.scrollTop;
     redraw(byId("stage"), [this.name, this.loads, rows.map(({ id }) => id)], () =>
       h(
@@ -100,16 +115,15 @@ export class ListView {
     byId("stage")
       .querySelectorAll(".row")
       .forEach((element, place) => {
-        const { label, who, at } = rows[place];
         element.ariaCurrent = place === this.place;
-        redraw(element.lastChild, [label, who, at], () => this.verdict(rows[place]));
+        redraw(element.lastChild, [rows[place], session.renames.length], () => this.verdict(rows[place]));
       });
   }
 
   row(item, place) {
     const onclick = (event) => !event.target.closest("button") && this.move(place - this.place);
-    const task = session.tab.across && pool.tasks.length > 1 && h("span.tag.task", {}, item.task);
-    return h("li.row", { "data-id": item.id, onclick }, task, itemContent(item), h("div.verdict"));
+    const task = (session.tab.across || item.task !== session.tab.task) && h("span.tag.task", {}, taskName(item.task));
+    return h("li.row", { "data-id": item.id, onclick, ondblclick: () => hasImage(item) && byId("zoom").click() }, task, itemContent(item), h("div.verdict"));
   }
 
   turn(step) {

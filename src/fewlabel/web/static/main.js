@@ -1,14 +1,16 @@
-// The frame around the views: which one shows, the keys, and whether the answers are saved.
+// The frame around the views: which one shows, and the keys.
 
 import { historyView, searchView } from "./answer-views.js";
-import { loadPool, pool } from "./api.js";
-import { openName } from "./dialogs.js";
-import { byId, counted, h, notice, redraw, setText } from "./dom.js";
+import { kept, loadPool, pool, post } from "./api.js";
+import { drawBanners } from "./banners.js";
+import { openName, openZoom } from "./dialogs.js";
+import { byId, h, notice, redraw, setText } from "./dom.js";
+import { hasImage, taskName } from "./item.js";
 import { labelView } from "./label-view.js";
-import { ifMeant } from "./pace.js";
-import { aim, continuesTyping, isTyping, pickerKey } from "./picker.js";
+import { ifMeant, isStray } from "./pace.js";
+import { aim, focusField, hasItem, isTyping, pickerKey } from "./picker.js";
 import { reviewView } from "./review-view.js";
-import { chooseScope, refresh, session, start, undo } from "./session.js";
+import { chooseScope, redo, refresh, session, start, undo } from "./session.js";
 import { drawSidebar } from "./sidebar.js";
 
 const VIEWS = { label: labelView, review: reviewView, search: searchView, history: historyView };
@@ -40,63 +42,32 @@ function draw() {
   aim(target);
   byId("skip").disabled = !target?.skip;
   byId("undo").disabled = !session.undoable.length;
+  byId("redo").hidden = !session.redoable.length;
+  byId("zoom").hidden = !target || !hasImage(target.item);
+  setText(byId("undo-key"), view.isGrid ? "Ctrl Z" : "←");
   setText(byId("last"), session.last);
   drawSidebar();
-  drawSaving();
+  drawBanners();
 }
 
-function drawSaving() {
-  const { trouble, unsent, refusal } = session;
-  const state = trouble
-    ? unsent.length
-      ? "Not saved"
-      : "Offline"
-    : unsent.length
-      ? "Saving"
-      : session.ready
-        ? "Saved"
-        : "";
-  setText(byId("saved"), state);
-  byId("saved").dataset.state = state;
-  const promise = unsent.length
-    ? `This browser keeps ${counted(unsent.length, "unsaved answer")}, and goes on trying.`
-    : "Trying again.";
-  redraw(
-    byId("trouble"),
-    trouble && [trouble.message, promise],
-    () => trouble && h("p.banner", {}, h("span", {}, h("b", {}, trouble.message), " ", promise)),
-  );
-  redraw(byId("refusals"), refusal, () => refusal && refusalBanner(refusal));
-}
-
-function refusalBanner({ title, message, count }) {
-  const dismiss = () => {
-    session.refusal = null;
-    refresh();
-  };
-  const others = count > 1 && ` Nor ${count > 2 ? "were" : "was"} ${counted(count - 1, "earlier change")}.`;
-  return h(
-    "p.banner",
-    {},
-    h("span", {}, h("b", {}, title, others), " ", message),
-    h("button", { onclick: dismiss }, "Dismiss"),
-  );
-}
+/** Windows reports AltGr, with which many keyboards type brackets, as Ctrl and Alt. */
+const isShortcut = (event) => event.metaKey || (event.ctrlKey && !event.altKey);
 
 function command(event) {
   const names = Object.keys(VIEWS);
   const show = (step) => (location.hash = names.at((names.indexOf(viewName()) + step) % names.length));
   const once = (action) => () => event.repeat || action();
   const skip = view.target()?.skip;
-  if (event.ctrlKey || event.metaKey) return event.key === "z" && !event.shiftKey && once(undo);
+  if (isShortcut(event)) return { z: once(event.shiftKey ? redo : undo), y: once(redo) }[event.key.toLowerCase()];
   return {
     Enter: event.shiftKey && view.confirmScreenful && ifMeant(() => view.confirmScreenful()),
-    ArrowRight: skip && ifMeant(skip),
-    ArrowLeft: once(undo),
-    ArrowDown: view.move && (() => view.move(1)),
-    ArrowUp: view.move && (() => view.move(-1)),
+    ArrowRight: view.isGrid ? () => view.move(1) : skip && ifMeant(skip),
+    ArrowLeft: view.isGrid ? () => view.move(-1) : once(undo),
+    ArrowDown: view.move && (() => view.moveByLine(1)),
+    ArrowUp: view.move && (() => view.moveByLine(-1)),
     PageDown: view.turn && (() => view.turn(1)),
     PageUp: view.turn && (() => view.turn(-1)),
+    " ": !byId("zoom").hidden && once(() => byId("zoom").click()),
     "[": () => show(-1),
     "]": () => show(1),
     "?": () => byId("open-help").click(),
@@ -104,18 +75,21 @@ function command(event) {
 }
 
 function onKey(event) {
-  if (document.querySelector("dialog[open]") || event.isComposing) return;
-  if (event.key === "Escape" && event.target.matches("a, button, select, #words")) return event.target.blur();
+  const isComposing = event.isComposing || event.keyCode === 229; // Safari has ended it before its last Enter
+  if (document.querySelector("dialog[open]") || isComposing) return;
+  if (event.key === "Escape" && event.target.matches("a, button, select, #words")) {
+    event.target.blur();
+    return focusField();
+  }
   const isText = /^\S$/u.test(event.key); // which a closed list would take for the start of another choice
-  const isControls = event.target.matches("select") ? !isText : event.key === "Enter" && event.target.matches("a, button");
+  const isPress = ["Enter", " "].includes(event.key) && event.target.matches("a, button");
+  const isControls = event.target.matches("select") ? !isText : isPress;
   const isBrowsers = event.altKey && event.key.startsWith("Arrow");
   if (isControls || isBrowsers || event.target.matches("#words")) return;
   if (isText && event.target.matches("select")) event.target.blur();
-  const isPlain = !event.ctrlKey && !event.metaKey;
-  const action = !isTyping() && command(event);
-  if (!action && isPlain && continuesTyping(event)) return event.preventDefault();
+  const action = !isTyping(event) && command(event);
   if (action) action(event);
-  if (action || (isPlain && pickerKey(event))) event.preventDefault();
+  if (action || (!isShortcut(event) && (isStray(event, hasItem()) || pickerKey(event)))) event.preventDefault();
 }
 
 /** A control that kept the focus after a click would take the keys that are meant for the item. */
@@ -136,9 +110,10 @@ async function begin() {
       return new Promise((resolve) => setTimeout(resolve, 1000));
     });
   }
+  const who = await post("name", { known: kept.get("who") }).catch(() => "");
   document.title = `${pool.name} · fewlabel`;
   setText(byId("pool-name"), pool.name);
-  for (const task of pool.tasks) byId("task").append(h("option", {}, task));
+  for (const task of pool.tasks) byId("task").append(h("option", {}, taskName(task)));
   byId("task").append(h("option", {}, "All tasks"));
   byId("task").onchange = (event) => {
     const task = pool.tasks[event.target.selectedIndex];
@@ -146,11 +121,14 @@ async function begin() {
     view.open();
   };
   byId("undo").onclick = undo;
+  byId("redo").onclick = redo;
+  byId("zoom").onclick = () => openZoom(view.target().item);
   byId("skip").onclick = ifMeant(() => view.target().skip());
   addEventListener("keydown", onKey);
   addEventListener("hashchange", openView);
+  addEventListener("close", focusField, true);
   releaseFocusAfterPointer();
-  start(draw);
+  start(draw, who);
   openView();
   if (!session.tab.who) openName();
 }

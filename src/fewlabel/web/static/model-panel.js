@@ -1,10 +1,10 @@
 // What the model makes of a task: how good it is, how it has learned, and whether to go on.
 
-import { showSuspects } from "./answer-views.js";
+import { SUSPECTS, showHistory } from "./answer-views.js";
 import { post } from "./api.js";
 import { amount, bar, counted, figure, h, panel, percent, rounded, svg } from "./dom.js";
 import { itemName } from "./item.js";
-import { refresh, session } from "./session.js";
+import { chooseScope, refresh, refuse, session, settled } from "./session.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [270, 92, 18];
 const CURES = {
@@ -12,7 +12,6 @@ const CURES = {
   embedding: "Clearer or merged classes may help. So may checking in History that like items got like labels.",
 };
 
-export let audit = { isDrawing: false, failure: "" };
 export const isOver = () => ["done", "spent"].includes(session.empty);
 
 export function modelPanel(task) {
@@ -69,7 +68,7 @@ export function suspectsPanel({ insight }) {
       h("p", { dir: "auto" }, itemName(item)),
       h("p.muted", {}, `Labelled “${item.label}”, and looks like “${item.looksLike}”.`),
     );
-  const button = h("button", { "data-key": "suspects", onclick: showSuspects }, `Check ${counted(suspectCount ?? 0, "label")}`);
+  const button = h("button", { "data-key": "suspects", onclick: () => showHistory(SUSPECTS) }, `Check ${counted(suspectCount ?? 0, "label")}`);
   return suspects.length > 0 && panel("suspects", "Labels that look wrong", h("ul", {}, suspects.map(suspect)), button);
 }
 
@@ -138,20 +137,15 @@ function checked({ accuracy, error }) {
 function auditControl({ auditLeft, insight }) {
   if (auditLeft) return h("p.muted", {}, `Checking accuracy: ${counted(auditLeft, "item")} to go.`);
   const text = insight.accuracy || insight.error ? "Check more random items" : "Check accuracy on random items";
-  return [
-    h("button", { "data-key": "audit", disabled: audit.isDrawing, onclick: drawAudit }, text),
-    audit.failure && h("p.error", {}, audit.failure),
-  ];
+  return h("button", { "data-key": "audit", disabled: session.isDrawingAudit, onclick: startAudit }, text);
 }
 
-async function drawAudit() {
-  audit = { isDrawing: true, failure: "" };
-  refresh();
-  const failure = await post("audit", { tab: session.tab }).then(
-    () => "",
-    ({ message }) => message,
-  );
-  audit = { isDrawing: false, failure };
+async function startAudit() {
+  session.isDrawingAudit = true;
   location.hash = "label";
   refresh();
+  await settled();
+  await post("audit", { tab: session.tab }).catch(({ message }) => refuse("The check did not start.", message));
+  session.isDrawingAudit = false;
+  chooseScope({}); // for a new hand
 }

@@ -1,29 +1,30 @@
 // How the picker looks: its field, its classes and the note below them.
 
-import { nameKey } from "./classes.js";
-import { byId, h, percent, redraw, setText } from "./dom.js";
+import { amount, byId, h, percent, redraw, setText } from "./dom.js";
 import { guessText } from "./item.js";
-import { session } from "./session.js";
+import { isSameName } from "./names.js";
 
 const IN_SIGHT = 6; // classes, on any screen
 
-export function drawOptions(state) {
-  const { item, marked, options, typed, highlighted, ticked, completion, onclick } = state;
-  const guess = typed || ticked || session.kind === "number" ? null : item.guess;
-  const isOn = (name) => (ticked ? ticked.some((tag) => nameKey(tag) === nameKey(name)) : name === marked);
-  const shown = options.map(({ name, key, hint, isNew }, place) =>
-    typed
-      ? { name, hint, isNew, chosen: place === highlighted, by: place === highlighted ? "↵" : name === completion && "Tab" }
-      : { name, hint, key, guess: guess?.label === name && guess, chosen: isOn(name), isTag: Boolean(ticked) },
-  );
+/** `marked` is the label that the item has now. */
+export function drawOptions(view, offer, marked, onclick) {
+  const { kind, options, place, ticks, suggestion, completion } = view;
+  const [isTyped, isTag] = [view.text.trim() !== "", kind === "tags"];
+  const guess = kind === "classes" && suggestion !== undefined && offer.guess;
+  const shown = options.map(({ name, key, hint, isNew }, at) => {
+    const isTicked = ticks.some((tag) => isSameName(tag, name));
+    if (!isTyped) return { name, hint, key, guess: name === suggestion && guess, chosen: isTag ? isTicked : name === marked, isTag };
+    const by = at === place ? "↵" : name === completion && "Tab";
+    return { name, hint, prefix: isNew ? "New" : isTicked && "Untick", chosen: at === place, by };
+  });
   const list = byId("options");
-  list.ariaMultiSelectable = Boolean(ticked);
-  redraw(list, shown, () => shown.map((option, place) => optionButton(option, onclick, place)));
+  list.ariaMultiSelectable = isTag;
+  redraw(list, shown, () => shown.map((option, at) => optionButton(option, onclick, at)));
   // Enter takes the suggestion, so it must be in sight even if the list is too long or lacks it.
   const isBeside = guess && (shown.length > IN_SIGHT || !shown.some((option) => option.guess));
-  const beside = isBeside && { name: guess.label, guess };
+  const beside = isBeside && { name: suggestion, guess };
   redraw(byId("suggestion"), beside, () => beside && optionButton(beside, onclick));
-  drawField(state);
+  drawField(view, offer);
   drawMore();
 }
 
@@ -39,40 +40,51 @@ byId("options").onscroll = drawMore;
 addEventListener("resize", drawMore);
 byId("more-options").onclick = () => byId("options").scrollBy(0, 0.8 * byId("options").clientHeight);
 
-function prompt({ isFixed, ticked, options }) {
-  const noun = ticked ? "tag" : "class";
-  if (session.kind === "number") return "Type a number";
+function prompt({ kind, isFixed, classes }) {
+  const noun = kind === "tags" ? "tag" : "class";
+  if (kind === "number") return "Type a number";
   if (isFixed) return `Type to find a ${noun}`;
-  return options.length ? `Find or add a ${noun}` : `Type the name of ${ticked ? "a" : "its"} ${noun}`;
+  return classes.length ? `Find or add a ${noun}` : `Type the name of ${kind === "tags" ? "a" : "its"} ${noun}`;
 }
 
-function drawField(state) {
-  const { item, options, typed, highlighted, complaint, completion, ticked } = state;
-  const [field, placeholder, isNumber] = [byId("field"), prompt(state), session.kind === "number"];
+function drawField(view, offer) {
+  const { kind, text, options, place, complaint, ticks } = view;
+  const [field, placeholder, isNumber] = [byId("field"), prompt(offer), kind === "number"];
   Object.assign(field, { placeholder, ariaLabel: placeholder, ariaInvalid: Boolean(complaint) });
   Object.assign(field, { role: isNumber ? null : "combobox", ariaExpanded: isNumber ? null : options.length > 0 });
-  field.setAttribute("aria-activedescendant", highlighted >= 0 ? `option-${highlighted}` : "");
-  byId("submit").hidden = !isNumber && !(ticked && !typed);
-  setText(byId("submit-text"), ticked ? (ticked.length ? "Confirm" : "No tag") : "Save");
-
-  const isUnknown = typed && !isNumber && !options.length;
-  const error = complaint || (isUnknown ? `No class matches “${typed}”, and the class list allows no others.` : "");
-  const isUnlisted = completion && !options.some(({ name }) => name === completion);
-  const hint = completion && (error || isUnlisted) && `Did you mean “${completion}”? Tab completes it.`;
-  const estimate = isNumber && item.guess && `The model expects ${guessText(item.guess)}.`;
-  const ticks = ticked?.length > 0 && `Ticked: ${ticked.join(", ")}.`; // some may be out of sight
-  setText(byId("field-note"), [error, hint].filter(Boolean).join(" ") || estimate || ticks || "");
-  byId("field-note").className = error ? "error" : "muted";
+  field.setAttribute("aria-activedescendant", place >= 0 ? `option-${place}` : "");
+  byId("submit").hidden = !isNumber && (kind !== "tags" || text !== "");
+  byId("clear-ticks").hidden = !ticks.length || text !== "";
+  setText(byId("submit-text"), isNumber ? "Save" : ticks.length ? "Confirm" : "No tag");
+  const [style, words] = note(view, offer);
+  setText(byId("field-note"), words);
+  byId("field-note").className = style;
 }
 
-function optionButton({ name, hint, isNew, isTag, guess, key, chosen, by }, onclick, place) {
+/** Its style and its words. */
+function note({ kind, text, options, complaint, question, completion, ticks }, { guess, range }) {
+  const typed = text.trim();
+  if (question === "far") {
+    const [least, most] = range.map(amount);
+    return ["error", `Is ${typed} right? The labels so far run from ${least} to ${most}. Enter again saves it.`];
+  }
+  const isUnknown = typed && kind !== "number" && !options.length;
+  const error = complaint || (isUnknown ? `No class matches “${typed}”, and the class list allows no others.` : "");
+  const isUnlisted = !options.some(({ name }) => name === completion);
+  const hint = completion && (error || isUnlisted) ? `Did you mean “${completion}”? Tab completes it.` : "";
+  if (error || hint) return [error ? "error" : "muted", `${error} ${hint}`.trim()];
+  if (kind === "number" && guess) return ["muted", `The model expects ${guessText(guess)}.`];
+  return ["muted", ticks.length ? `Ticked: ${ticks.join(", ")}.` : ""]; // some may be out of sight
+}
+
+function optionButton({ name, hint, prefix, isTag, guess, key, chosen, by }, onclick, place) {
   const inList = place === undefined ? {} : { id: `option-${place}`, role: "option", "aria-selected": chosen };
   const press = guess ? "↵" : by;
   return h(
     guess ? "button.option.suggested" : "button.option",
     { ...inList, tabIndex: -1, title: hint || name, onclick: onclick(name) },
     key && h("kbd", {}, key),
-    isNew && h("span.muted", {}, "New"),
+    prefix && h("span.muted", {}, prefix),
     h(
       "span.name",
       { dir: "auto" },

@@ -1,5 +1,6 @@
 // The model's predictions, to confirm one by one or by the screenful.
 
+import { presentLabel } from "./classes.js";
 import { amount, byId, counted, h } from "./dom.js";
 import { guessText, guessedLabel, hasImage, labelTags } from "./item.js";
 import { ListView } from "./list-view.js";
@@ -21,23 +22,46 @@ class ReviewView extends ListView {
         ];
   }
 
+  /** The predictions stay as they were when the view opened, so that each row comes once. */
+  open() {
+    this.query.anew = true;
+    super.open();
+  }
+
   loaded() {
-    startGlance();
-    if (this.reply) Object.assign(this.query, { label: this.reply.label, start: this.reply.start });
+    if (this.reply) this.query = { label: this.reply.label, start: this.reply.cursor, anew: false };
+    this.kind = session.kind;
   }
 
   keepUp() {
-    if (this.reply.renames < session.renames.length) this.load();
+    if (this.kind !== session.kind) this.open();
+  }
+
+  refused(id) {
+    const [current, rows] = [this.rows[this.place], this.rows.filter((row) => row.id !== id)];
+    if (rows.length === this.rows.length) return;
+    if (!rows.length) return this.load();
+    if (current.id === id) startGlance();
+    [this.reply.rows, this.place] = [rows, Math.max(rows.indexOf(current), 0)];
+  }
+
+  /** Under the classes' present names. */
+  present(label) {
+    return presentLabel(label, session.tab.task, this.reply.renames);
+  }
+
+  guessed(row) {
+    return this.present(guessedLabel(row.guess));
   }
 
   target() {
     const target = super.target();
-    return target && { ...target, confirm: () => this.confirm([target.item]) };
+    return target && isOpen(target.item) ? { ...target, guess: target.item.guess, suggestion: this.guessed(target.item) } : target;
   }
 
   confirm(rows) {
-    const pairs = rows.filter(isOpen).map((row) => [row, guessedLabel(row.guess)]);
-    if (pairs.length) this.give(pairs, { confirms: true, renames: this.reply.renames });
+    const pairs = rows.filter(isOpen).map((row) => [row, this.guessed(row)]);
+    if (pairs.length) this.give(pairs, { renames: session.renames.length });
   }
 
   /** Only what a person can have seen: rows that are whole on the screen, with their pictures loaded. */
@@ -60,18 +84,17 @@ class ReviewView extends ListView {
     const [rows, loads] = [this.rows, this.loads];
     const next = [...rows.slice(rows.indexOf(pairs.at(-1)[0])), ...rows].find(isOpen);
     if (next) return this.move(rows.indexOf(next) - this.place);
-    await settled(); // until when the answer may be taken back
+    await settled(); // one of them may yet be refused
     if (loads === this.loads && !rows.some(isOpen)) this.load();
   }
 
   /** To the next part of this class, and then to the next class. */
   turn(step) {
     if (!this.reply || this.isLoading) return;
-    const { classes, label, start, size, total, rows } = this.reply;
+    const { classes, label, earlier, later } = this.reply;
     const next = classes[classes.findIndex(({ name }) => name === label) + step];
-    // What has been answered has left the list, and moved the rest up.
-    if (step > 0 && start + size < total) this.load({ start: start + rows.filter(isOpen).length });
-    else if (step < 0 && start > 0) this.load({ start: Math.max(start - size, 0) });
+    const start = step > 0 ? later : earlier;
+    if (start !== null) this.load({ start });
     else if (next) this.load({ label: next.name, start: 0 });
   }
 
@@ -81,7 +104,7 @@ class ReviewView extends ListView {
     return (
       total > 0 && {
         label,
-        choices: classes.map(({ name, count }) => [name, `${name || "No tag"} (${amount(count)})`]),
+        choices: classes.map(({ name, count }) => [name, `${this.present(name) || "No tag"} (${amount(count)})`]),
         summary,
         earlier: earlier || (classes.length > 0 && label !== classes[0].name),
         later: later || (classes.length > 0 && label !== classes.at(-1).name),
@@ -96,7 +119,7 @@ class ReviewView extends ListView {
   }
 
   verdict(row) {
-    const guessed = guessedLabel(row.guess);
+    const guessed = this.guessed(row);
     if (!isOpen(row)) {
       const isSame = JSON.stringify(row.label) === JSON.stringify(guessed);
       return [h("span.muted", {}, isSame ? "Confirmed" : "Fixed"), labelTags(row.label, ".given")];

@@ -1,12 +1,14 @@
 // How far the task has come, and what the model makes of it.
 
+import { DISPUTED, showHistory } from "./answer-views.js";
 import { post } from "./api.js";
 import { classesOf } from "./classes.js";
 import { openRename } from "./dialogs.js";
 import { amount, bar, byId, counted, figure, h, panel, percent, redraw } from "./dom.js";
+import { taskName } from "./item.js";
 import { chooseKind } from "./kinds.js";
-import { audit, guessesPanel, isOver, modelPanel, suspectsPanel } from "./model-panel.js";
-import { refresh, refuse, session, settled } from "./session.js";
+import { guessesPanel, isOver, modelPanel, suspectsPanel } from "./model-panel.js";
+import { refuse, session, settled, showOwnChange } from "./session.js";
 
 const MANY = 10; // classes, above which the commonest come first
 
@@ -19,11 +21,12 @@ export function drawSidebar() {
   const panels = () => [
     money && campaignPanel(task, money),
     modelPanel(task),
+    disputesPanel(task),
     suspectsPanel(task),
     guessesPanel(task),
     labelsPanel(task, classes),
   ];
-  const shown = [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), audit];
+  const shown = [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), session.isDrawingAudit];
   redraw(sidebar, shown, task ? panels : () => h("div.card.skeleton"));
   if (scrolled) sidebar.querySelector(".counts")?.scrollTo(0, scrolled);
 }
@@ -32,12 +35,17 @@ function campaignPanel(task, { budget, spent, promised }) {
   return panel(
     "campaign",
     "Campaign",
-    task.name !== null && h("p", {}, h("span.muted", {}, "Current task "), h("b", {}, task.name)),
+    task.name !== null && h("p", {}, h("span.muted", {}, "Current task "), h("b", {}, taskName(task.name))),
     figure(amount(Math.max(budget - spent, 0)), `left of ${amount(budget)}`),
     bar(spent / budget),
     spent > budget && h("p.error", {}, `The labels cost ${amount(spent - budget)} more than the budget. All are kept.`),
     promised > 0 && h("p.muted", {}, `${amount(promised)} of it is held for open items.`),
   );
+}
+
+function disputesPanel({ disputed }) {
+  const button = h("button", { "data-key": "disputed", onclick: () => showHistory(DISPUTED) }, "See the answers");
+  return disputed > 0 && panel("disputes", "Disputed", h("p", {}, `People's answers differ on ${counted(disputed, "item")}.`), button);
 }
 
 function labelsPanel(task, classes) {
@@ -74,7 +82,7 @@ async function unmerge({ name, merge }) {
   await post("unmerge", { tab: { ...session.tab, task: name }, number: merge.number }).catch(({ message }) =>
     refuse("The merge was not undone.", message),
   );
-  refresh();
+  await showOwnChange();
 }
 
 /** Labels such as ratings can be either classes or numbers. */

@@ -1,0 +1,42 @@
+"""What the pool's sources of guesses say, for the person who labels."""
+
+from collections import Counter
+from typing import Any
+
+from fewlabel.data.kinds import TAGS
+from fewlabel.data.spelling import NO_TAG, TAG_SEPARATOR
+from fewlabel.store.guessing import guesses_of
+from fewlabel.store.pool import Pool
+from fewlabel.store.renames import present_name
+
+MOST_NAMES = 1000  # for a task, since a column of free text has as many as it has rows
+
+
+class Guesses:
+    """Reading them takes a pass over the pool, so they are kept for as long as their `state` lasts."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.state, self._pool, self._sources = self.state_of(pool), pool, guesses_of(pool)
+        counts: dict[Any, Counter[str]] = {}
+        for guesses in self._sources.values() if pool.has_classes else ():
+            for item, guess in guesses.items():
+                counts.setdefault(pool.task_of(item), Counter()).update(self._names(item, guess))
+        self.names = {task: [name for name, _ in found.most_common(MOST_NAMES)] for task, found in counts.items()}
+
+    @staticmethod
+    def state_of(pool: Pool) -> Any:
+        return pool.kind, len(pool.snapshot.guesses), len(pool.snapshot.renames)
+
+    def of(self, item: str) -> dict[str, Any]:
+        """By source: a list of names, or a number."""
+        found = {source: guesses[item] for source, guesses in self._sources.items() if item in guesses}
+        return (
+            {source: self._names(item, guess) for source, guess in found.items()} if self._pool.has_classes else found
+        )
+
+    def _names(self, item: str, guess: Any) -> list[str]:
+        pool = self._pool
+        if pool.kind == TAGS and isinstance(guess, str):
+            guess = [tag for part in guess.split(TAG_SEPARATOR) if (tag := part.strip()).casefold() not in ("", NO_TAG)]
+        names = guess if isinstance(guess, list | tuple) else [guess]
+        return [present_name(str(name), pool.task_of(item), pool.snapshot.renames, 0) for name in names]
