@@ -50,6 +50,25 @@ def test_two_people_share_a_page_at_another_loopback_address(serve, visit, join,
     assert {(event.who, event.label) for event in server.events("labelled")} == {("one", "cat"), ("two", "dog")}
 
 
+def test_two_answers_to_one_item_both_show_until_someone_settles_it(serve, join, write_pool, without_a_model):
+    write_pool()
+    one, two = (join(server, who) for server in [serve(token=TOKEN, classes=["cat", "dog"])] for who in ("one", "two"))
+    item = one.shown()
+    two.open("Search")
+    two.get_by_label("Words to look for").fill(item)
+    two.keyboard.press("Enter")
+    assert two.rows()[0] == item
+    two.keys("2")
+    expect(one.locator(".counts li")).to_have_text(["cat0", "dog1"])  # the page has heard, and the item stays
+    assert one.answer("1") == item
+    expect(one.locator("#dispute")).to_contain_text("is disputed. two answered “dog”. one answered “cat”.")
+    two.get_by_role("button", name="See the answers").click()
+    expect(two.locator(".row .verdict")).to_have_text(["Disputedtwodogonecat"])
+    two.keys("2")
+    expect(two.locator("#disputes")).to_have_count(0)
+    assert two.saved() == {item: "dog"}
+
+
 def test_a_rename_reaches_a_review_that_has_not_heard_of_it(serve, join, write_pool):
     write_pool(each=12, labelled=3)
     one, two = (join(server, who) for server in [serve(token=TOKEN)] for who in ("one", "two"))

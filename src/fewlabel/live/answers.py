@@ -41,11 +41,16 @@ def answer_events(pool: Pool, answer: Answer) -> list[Event]:
             _require_money(pool, answer.item)
             label = _checked_label(pool, answer)
             _require_up_to_date(pool, answer)
-            return [replace(event, label=label)]
+            return [replace(event, label=label, facts={"settles": True} if _overrules(pool, answer) else {})]
         case "skip":
             return [] if answer.item in pool.snapshot.answers else [replace(event, action="skipped")]
         case "undo":
             return _undo(pool, replace(event, action="undone"))
+
+
+def _overrules(pool: Pool, answer: Answer) -> bool:
+    """A person who has seen what others answered settles the item. One who has not may only open a dispute."""
+    return answer.was is not None and any(pool.snapshot.votes.get(answer.item, {}).keys() - {answer.who})
 
 
 def _undo(pool: Pool, undone: Event) -> list[Event]:

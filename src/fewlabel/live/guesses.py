@@ -1,10 +1,10 @@
 """What the pool's sources of guesses say, for the person who labels."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
-from fewlabel.data.kinds import TAGS
-from fewlabel.data.spelling import NO_TAG, TAG_SEPARATOR
+from fewlabel.errors import FewlabelError
 from fewlabel.store.guessing import guesses_of
 from fewlabel.store.pool import Pool
 from fewlabel.store.renames import present_name
@@ -16,7 +16,9 @@ class Guesses:
     """Reading them takes a pass over the pool, so they are kept for as long as their `state` lasts."""
 
     def __init__(self, pool: Pool) -> None:
-        self.state, self._pool, self._sources = self.state_of(pool), pool, guesses_of(pool)
+        self.state, self._pool, self._sources = self.state_of(pool), pool, {}
+        with suppress(FewlabelError):  # the model's panel names the cause, and labelling goes on
+            self._sources = guesses_of(pool)
         counts: dict[Any, Counter[str]] = {}
         for guesses in self._sources.values() if pool.has_classes else ():
             for item, guess in guesses.items():
@@ -35,8 +37,5 @@ class Guesses:
         )
 
     def _names(self, item: str, guess: Any) -> list[str]:
-        pool = self._pool
-        if pool.kind == TAGS and isinstance(guess, str):
-            guess = [tag for part in guess.split(TAG_SEPARATOR) if (tag := part.strip()).casefold() not in ("", NO_TAG)]
-        names = guess if isinstance(guess, list | tuple) else [guess]
+        pool, names = self._pool, guess if isinstance(guess, tuple) else [guess]
         return [present_name(str(name), pool.task_of(item), pool.snapshot.renames, 0) for name in names]

@@ -87,7 +87,8 @@ def _routes(session: Session) -> APIRouter:
             raise
         except FewlabelError as error:
             refused = str(error)
-        return views.session_view(session, tab, session.assign(tab, reviewing)) | {"refused": refused}
+        votes = views.votes_view(session.frozen().disputed().get(answer.item)) if answer and not refused else None
+        return views.session_view(session, tab, session.assign(tab, reviewing)) | {"refused": refused, "votes": votes}
 
     @api.post("/leave")
     def leave(tab: OneTab) -> None:
@@ -129,6 +130,10 @@ def _routes(session: Session) -> APIRouter:
     @api.post("/suspects")
     def suspects(tab: Tab, start: Position = 0) -> Any:
         return views.suspects_view(session, tab, start)
+
+    @api.post("/disputed")
+    def disputed(tab: Tab, start: Position = 0) -> Any:
+        return views.disputed_view(session, tab, start)
 
     @api.post("/search")
     def search(tab: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:

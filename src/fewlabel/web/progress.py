@@ -35,6 +35,7 @@ def task_view(session: Session, task: Any) -> dict[str, Any]:
         "guessedNames": [] if listed else session.guesses().names.get(task, []),
         "range": _range(pool, task),
         "merge": merge and {"number": merge[0], "old": merge[1].old, "new": merge[1].new},
+        "disputed": sum(pool.is_wanted(item) and pool.task_of(item) == task for item in pool.disputed()),
         "auditLeft": audit_left(pool, task),
         "insight": insight and _insight_view(pool, task, insight),
     }

@@ -1,5 +1,6 @@
 """What the page shows, as JSON."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
@@ -123,6 +124,15 @@ def suspects_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
     return view | {"rows": [row | {"looksLike": likelier[row["id"]]} for row in view["rows"]]}
 
 
+def disputed_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
+    pool = session.frozen()
+    return _answers_view(session, pool, [item for item in reversed(pool.disputed()) if _is_in(pool, tab, item)], start)
+
+
+def votes_view(votes: Mapping[str, Any] | None) -> list[dict[str, Any]] | None:
+    return [{"who": who, "label": label} for who, label in votes.items()] if votes else None
+
+
 def search_view(session: Session, tab: Tab, words: str, start: int) -> dict[str, Any]:
     """In every task, the tab's own first. An audit's items stay out, since each must be answered in its turn."""
     pool = session.frozen()
@@ -137,7 +147,11 @@ def _is_in(pool: Pool, tab: Tab, item: str) -> bool:
 
 
 def _answers_view(session: Session, pool: Pool, items: list[str], start: int) -> dict[str, Any]:
-    rows = [item_view(pool, item) | _answer_view(pool, item) for item in items[start : start + PAGE]]
+    disputed = pool.disputed()
+    rows = [
+        item_view(pool, item) | _answer_view(pool, item) | {"votes": votes_view(disputed.get(item))}
+        for item in items[start : start + PAGE]
+    ]
     with session.lock:
         tasks = [task_view(session, task) for task in {row["task"] for row in rows}]
     return _list_view(pool, rows, start, len(items)) | {"tasks": tasks}

@@ -48,7 +48,7 @@ class AnswerView extends ListView {
     const latest = new Map(fresh.rows.map((row) => [row.id, row]));
     const kept = reply.rows.filter((row) => latest.has(row.id) || row === current);
     for (const row of kept) {
-      if (latest.has(row.id)) Object.assign(row, { label: undefined, votes: null }, latest.get(row.id));
+      if (latest.has(row.id)) Object.assign(row, { label: undefined }, latest.get(row.id));
       latest.delete(row.id);
     }
     this.reply = { ...fresh, rows: [...latest.values(), ...kept] };
