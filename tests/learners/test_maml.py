@@ -1,4 +1,5 @@
 import copy
+from itertools import pairwise
 
 import pytest
 import torch
@@ -62,7 +63,7 @@ def test_the_fast_path_equals_the_general_path(name, widths, activation, bias, s
     torch.manual_seed(0)
     classes = classes or name == "protomaml"
     widths = [24, *widths] if classes else [24, *widths, 1]
-    layers = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair, bias), activation())]  # noqa: RUF007
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair, bias), activation())]
     kind = "classes" if classes else "number"
     fast = make(name, nn.Sequential(*layers[:-1]), kind, widths[-1], inner_steps=steps, inner_lr=0.05).double()
     if hasattr(fast, "row"):
@@ -72,6 +73,27 @@ def test_the_fast_path_equals_the_general_path(name, widths, activation, bias, s
     general.is_stack = False
     batch = episode(3, items, 24, ways=3 * classes)
     torch.testing.assert_close(loss_and_gradients(fast(*batch), fast), loss_and_gradients(general(*batch), general))
+
+
+@given(widths=st.lists(st.sampled_from([1, 3, 24]), min_size=1, max_size=4), items=st.integers(1, 14))
+def test_the_written_out_meta_gradient_equals_autograds(widths, items):
+    torch.manual_seed(0)
+    layers = [part for pair in pairwise([*widths, 1]) for part in (nn.Linear(*pair), nn.ReLU())]
+    learner = make("maml", nn.Sequential(*layers[:-1]), inner_lr=0.05).double()
+    batch, learner.is_stack = episode(3, items, widths[0]), False
+    assert learner.relu_layers
+    loss, gradients = loss_and_gradients(learner(*batch), learner)
+    torch.testing.assert_close(learner.loss_and_gradients(*batch), (loss, list(gradients)))
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "activation"), [("fomaml", 1, nn.ReLU), ("maml", 2, nn.ReLU), ("maml", 1, nn.Tanh)]
+)
+def test_other_networks_and_steps_get_their_own_gradients(name, steps, activation):
+    learner = make(name, nn.Sequential(nn.Linear(2, 5), activation(), nn.Linear(5, 1)), inner_steps=steps).double()
+    batch = episode(3, 4, 2)
+    loss, gradients = loss_and_gradients(learner(*batch), learner)
+    torch.testing.assert_close(learner.loss_and_gradients(*batch), (loss, list(gradients)))
 
 
 class Awkward(nn.Module):

@@ -71,6 +71,11 @@ class Learner(nn.Module):
             query = replace(query, mask=query.mask & context.present().gather(1, query.y))
         return (beliefs.loss(query.y) * (query.weights() / len(query.y))).sum()
 
+    def loss_and_gradients(self, context: Examples, query: Examples) -> tuple[Tensor, list[Tensor]]:
+        """The meta-loss, and its gradient in each trainable parameter."""
+        loss, weights = self(context, query), [weight for weight in self.parameters() if weight.requires_grad]
+        return loss, list(torch.autograd.grad(loss, weights, materialize_grads=True))
+
     def prepare_both(self, context: Examples, query: Examples) -> tuple[Tensor, Tensor]:
         """One pass for the whole step, which is also what batch norm takes its statistics from."""
         features = self.prepare(torch.cat([context.x, query.x], 1), torch.cat([context.mask, query.mask], 1))

@@ -12,6 +12,7 @@ from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.learners.inner_loop import Network, Step, TaskLinear, descend
 from fewlabel.learners.mlp_inner_loop import descend_stack
+from fewlabel.learners.relu_meta_gradient import meta_gradient, relu_layers
 
 
 class MAML(Learner):
@@ -31,6 +32,9 @@ class MAML(Learner):
         self.register_buffer("inner_lr", torch.tensor(options.inner_lr))
         if options.kind.has_classes:
             self.add_head()
+        # A subclass may adapt otherwise.
+        is_plain = type(self) is MAML and options.inner_steps == 1 and not options.kind.has_classes
+        self.relu_layers = relu_layers(backbone) if is_plain else None
 
     @classmethod
     def needs(cls, kind: Kind) -> BackboneNeeds:
@@ -72,6 +76,11 @@ class MAML(Learner):
 
         network = self._descend(context, self.start_head(context), step)
         return lambda x: ClassBeliefs.among(network(x), present)
+
+    def loss_and_gradients(self, context: Examples, query: Examples) -> tuple[Tensor, list[Tensor]]:
+        if self.relu_layers is None:
+            return super().loss_and_gradients(context, query)
+        return meta_gradient(self.relu_layers, self.inner_lr, context, query)
 
     def _descend(self, context: Examples, head: TaskLinear | None, step: Step) -> Network:
         path = descend_stack if self.is_stack else descend

@@ -70,14 +70,16 @@ class OuterLoop:
                 return functional_call(self.learner, weights, split(x, y, mask, at, ways))
 
             losses = vmap(loss_of)(self.stacked, x, y, mask)
+            self.optimizer.step(losses.sum())
         else:
             x, y, mask = x[0], y[0], mask[0]
             for name in self.settings.augment or ():
                 x = AUGMENTATIONS[name](x, y, self.runs[0].rng)
             if not self.learner.is_stack:  # a stack has no modes
                 self.learner.train()
-            losses = self.learner(*split(network_input(x), y, mask, at, ways))
-        self.optimizer.step(losses if self.stacked is None else losses.sum())
+            losses, gradients = self.learner.loss_and_gradients(*split(network_input(x), y, mask, at, ways))
+            with torch.no_grad():
+                self.optimizer.update(gradients)
         if self.learner.training:
             self.learner.eval()
         return losses.detach()
