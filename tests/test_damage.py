@@ -13,7 +13,7 @@ import pytest
 
 import fewlabel
 from fewlabel import FewlabelError
-from fewlabel.encoders.cache import cached_vectors
+from fewlabel.encoders.cache import cached_outputs
 from fewlabel.store.opening import open_pool
 from fewlabel.sweeps.engine import Sweep
 
@@ -59,7 +59,7 @@ def test_a_damaged_predictor_never_predicts_otherwise(cli, file):
 @pytest.mark.parametrize("damage", ["bytes", "row"])
 def test_a_damaged_vector_cache_is_named_and_left_alone(damage):
     def vectors():
-        return cached_vectors("key", [b"a", b"b"], lambda rows: np.ones((len(rows), 3)), 8, int)
+        return cached_outputs("key", [b"a", b"b"], lambda rows: [(rows, {"text": np.ones((len(rows), 3))})])
 
     vectors()
     [path] = Path("cache").glob("vectors-*")

@@ -79,12 +79,9 @@ class _Transformer:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
     def _attend(self, x: str, name: str) -> str:
-        op = self.graph.op
-        weights, biases = zip(*(self._layer(f"{name}.{part}") for part in ("query", "key", "value")), strict=True)
-        joined = self.graph.linear(x, np.concatenate(weights), np.concatenate(biases))
-        parts = (self._by_item(op("Slice", joined, [n * self.width], [(n + 1) * self.width], [1])) for n in range(3))
-        mixed = op("MultiHeadAttention", *parts, num_heads=self.config["num_attention_heads"], domain=RUNTIME_OPS)
-        return self._flat(mixed)
+        parts = [self._by_item(self._linear(x, f"{name}.{part}")) for part in ("query", "key", "value")]
+        heads = self.config["num_attention_heads"]
+        return self._flat(self.graph.op("MultiHeadAttention", *parts, num_heads=heads, domain=RUNTIME_OPS))
 
     def _gelu(self, x: str) -> str:
         return self.graph.op("Gelu", x, domain=RUNTIME_OPS)

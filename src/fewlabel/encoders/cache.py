@@ -5,15 +5,15 @@ import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from fewlabel.encoders.outputs import Outputs
 from fewlabel.errors import FewlabelError
 from fewlabel.files import cache_folder, write_atomically
 
 FORMAT = 2
-Outputs: TypeAlias = dict[str, np.ndarray]  # float32 [N, D] by name
 
 
 def key_of(*parts: Any) -> str:
@@ -103,14 +103,3 @@ def _read(db: sqlite3.Connection, digests: Sequence[bytes]) -> Outputs:
             outputs[name][row] = np.frombuffer(vector, "<f4", width, 4 * start)
             start += width
     return outputs
-
-
-def cached_vectors(key: str, digests: Sequence[bytes], encode: Callable[[list[int]], np.ndarray], *_: Any) -> Any:
-    """`cached_outputs` for one output, in one part.
-
-    Args:
-        key: As there.
-        digests: As there.
-        encode: Gives the vectors of these rows.
-    """
-    return cached_outputs(key, digests, lambda rows: [(rows, {"": encode(rows)})])[""]

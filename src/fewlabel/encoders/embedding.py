@@ -1,6 +1,6 @@
 """A pretrained model's outputs for a column of items: through the cache, in parts, here or on workers."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fewlabel.data.columns import Column
-from fewlabel.encoders.cache import Outputs, cached_outputs, key_of
-from fewlabel.encoders.context import Map as Map
-from fewlabel.encoders.context import current
+from fewlabel.encoders.cache import cached_outputs, key_of
+from fewlabel.encoders.context import Map, current
+from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.source import Source
 from fewlabel.errors import FewlabelError
 from fewlabel.progress import log, track
@@ -104,18 +104,7 @@ def _backend(embedder: Embedder) -> Callable[[Sequence], Outputs]:
     if embedder.source.backend == "onnx":
         from fewlabel.encoders.onnx_backend import OnnxBackend
 
-        return OnnxBackend(embedder)
+        return OnnxBackend(embedder.source, embedder.modality, embedder.image_size, embedder.key)
     from fewlabel.encoders.torch_backend import TorchBackend
 
-    return TorchBackend(embedder)
-
-
-def gathered(batches: list[np.ndarray], results: Iterable[Outputs]) -> Outputs:
-    """The batches' outputs in the order of the rows.
-
-    Args:
-        batches: The rows in each batch. Together they hold each row once.
-        results: The outputs of each batch.
-    """
-    parts, order = list(results), np.argsort(np.concatenate(batches))
-    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+    return TorchBackend(embedder.source, embedder.modality, embedder.image_size, embedder.device)

@@ -11,10 +11,10 @@ import numpy as np
 from fewlabel.data.columns import BY_TYPE, Column, ColumnType, Style, image_column, objects
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import columns, hub, samples
-from fewlabel.encoders.cache import Outputs
 from fewlabel.encoders.conversion import fastest
 from fewlabel.encoders.defaults import DEFAULT_ENCODERS, default_encoder
 from fewlabel.encoders.embedding import Embedder
+from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.recipes import ImageRecipe
 from fewlabel.encoders.source import VERSION, Source
 from fewlabel.errors import FewlabelError, listing

@@ -13,6 +13,7 @@ RUNTIME_OPS = "com.microsoft"  # ONNX Runtime's own, fused operators
 # Without VNNI, x86 adds two products of 8-bit numbers in 16 bits, which overflows if weights are larger than this.
 LARGEST_WEIGHT = 64
 ROTATED_BLOCK = 16
+ZERO = np.uint8(128)  # the byte that stands for 0
 
 
 class Graph:
@@ -23,6 +24,7 @@ class Graph:
         self.outputs: list[Any] = []
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self._in_bytes: dict[str, tuple[str, str]] = {}
 
     def input(self, name: str, dtype: type, shape: Sequence[int | str]) -> str:
         """Declare an input.
@@ -70,16 +72,15 @@ class Graph:
             weight: [outputs, inputs].
             bias: [outputs].
         """
-        x, weight = self._rotated(x, weight)
+        rotation = _rotation(width := weight.shape[1])
+        weight = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
         weight_scale = np.abs(weight).max(1).clip(min=1e-12) / LARGEST_WEIGHT
         integers = np.round(weight.T / weight_scale).astype(np.int8)
-        zero = np.uint8(128)  # the byte that stands for 0
-        largest = self.op("ReduceMax", self.op("Abs", x), axes=[1])
-        row_scale = self.op("Add", self.op("Div", largest, 127.0), 1e-12)
-        flat_scale = self.op("Reshape", row_scale, [-1])
-        zeros = self.op("Expand", zero, self.op("Shape", flat_scale))
-        rounded = self.op("QuantizeLinear", x, flat_scale, zeros, axis=0)
-        product = self.op("MatMulIntegerToFloat", rounded, integers, 1.0, weight_scale, zero, domain=RUNTIME_OPS)
+        if x not in self._in_bytes:  # attention reads one input three times
+            blocks = self.op("MatMul", self.op("Reshape", x, [-1, len(rotation)]), rotation)
+            self._in_bytes[x] = self._rounded(self.op("Reshape", blocks, [-1, width]))
+        rounded, row_scale = self._in_bytes[x]
+        product = self.op("MatMulIntegerToFloat", rounded, integers, 1.0, weight_scale, ZERO, domain=RUNTIME_OPS)
         return self.op("Add", self.op("Mul", product, row_scale), bias)
 
     def serialized(self) -> bytes:
@@ -88,19 +89,26 @@ class Graph:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_OPS, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
 
-    def _rotated(self, x: str, weight: np.ndarray) -> tuple[str, np.ndarray]:
-        """The same product, with each large input spread over its neighbours, so that it does not set the scale.
-
-        Without this, DINOv2's vectors of drawings are only at cosine 0.9 to the exact ones.
-        """
-        width = weight.shape[1]
-        block = gcd(width, ROTATED_BLOCK)
-        rotation = (hadamard(block) / block**0.5).astype(np.float32)
-        blocks = self.op("MatMul", self.op("Reshape", x, [-1, block]), rotation)
-        return self.op("Reshape", blocks, [-1, width]), (weight.reshape(-1, block) @ rotation).reshape(weight.shape)
+    def _rounded(self, x: str) -> tuple[str, str]:
+        """The rows as bytes, and each row's scale."""
+        # Reading twice is quicker than writing the absolute values.
+        largest = self.op("Max", self.op("ReduceMax", x, axes=[1]), self.op("Neg", self.op("ReduceMin", x, axes=[1])))
+        row_scale = self.op("Add", self.op("Div", largest, 127.0), 1e-12)
+        flat_scale = self.op("Reshape", row_scale, [-1])
+        zeros = self.op("Expand", ZERO, self.op("Shape", flat_scale))
+        return self.op("QuantizeLinear", x, flat_scale, zeros, axis=0), row_scale
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         array = array.astype(np.float32) if array.dtype == np.float64 else array
         self.constants.append(numpy_helper.from_array(array, name := f"constant{len(self.constants)}"))
         return name
+
+
+def _rotation(width: int) -> np.ndarray:
+    """Applied to blocks of both factors, it leaves the product as it is and spreads each large input over its block.
+
+    Otherwise one input would set its row's scale, and DINOv2's vectors of drawings be at cosine 0.9 to the exact ones.
+    """
+    block = gcd(width, ROTATED_BLOCK)
+    return (hadamard(block) / block**0.5).astype(np.float32)

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from fewlabel.data.images import square_pixels
-from fewlabel.encoders.cache import Outputs, kept_file
-from fewlabel.encoders.embedding import Embedder, gathered
+from fewlabel.encoders.cache import kept_file
+from fewlabel.encoders.outputs import Outputs, gathered
+from fewlabel.encoders.source import Source
 from fewlabel.encoders.tokens import Windows, load_tokenizer, pool_windows
 
 # Tokens in one pass. The states of more would not stay in the CPU's cache.
@@ -26,19 +28,25 @@ class OnnxBackend:
     Each thread takes whole batches, which scales better than sharing out one product, and changes no number.
 
     Args:
-        embedder: The model, and how it is to be run.
+        source: The model.
+        modality: "text" or "image".
+        image_size: The side to which images are resized.
+        key: The name under which its graph and tokenizer are kept.
     """
 
-    def __init__(self, embedder: Embedder) -> None:
-        folder, self.size = embedder.source.folder(embedder.modality), embedder.image_size
+    def __init__(self, source: Source, modality: str, image_size: int | None, key: str) -> None:
+        folder, self.size = source.folder(modality), image_size
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        graph = kept_file(f"{embedder.key}.v{GRAPH_VERSION}.onnx", lambda: _graph(embedder))
-        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        graph = kept_file(f"{key}.v{GRAPH_VERSION}.onnx", lambda: _graph(folder, image_size))
+        # The fused bias and GELU is slower than the two apart.
+        self.session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["BiasGeluFusion"]
+        )
         self.names = [output.name for output in self.session.get_outputs()]
-        if embedder.modality == "text":
-            tokenizer = kept_file(f"{embedder.key}.tokenizer", lambda: load_tokenizer(folder).to_str().encode())
-            self.windows = Windows(Tokenizer.from_buffer(tokenizer), folder, embedder.source.prompt)
+        if modality == "text":
+            tokenizer = kept_file(f"{key}.tokenizer", lambda: load_tokenizer(folder).to_str().encode())
+            self.windows = Windows(Tokenizer.from_buffer(tokenizer), folder, source.prompt)
 
     def __call__(self, items: Sequence) -> Outputs:
         if (size := self.size) is not None:
@@ -75,11 +83,11 @@ def _of_equal_length(lengths: np.ndarray) -> list[np.ndarray]:
     return batches
 
 
-def _graph(embedder: Embedder) -> bytes:
+def _graph(folder: Path, image_size: int | None) -> bytes:
     from fewlabel.encoders.architectures import write_model
     from fewlabel.encoders.graph import Graph
 
     graph = Graph()
-    for name, value in write_model(graph, embedder.source.folder(embedder.modality), embedder.image_size).items():
+    for name, value in write_model(graph, folder, image_size).items():
         graph.output(name, value)
     return graph.serialized()

@@ -7,7 +7,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from fewlabel.encoders import hub
-from fewlabel.encoders.cache import Outputs
+from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.recipes import TextRecipe, settings
 from fewlabel.errors import FewlabelError
 

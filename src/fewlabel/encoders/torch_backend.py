@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from fewlabel.data.images import square_pixels
-from fewlabel.encoders.cache import Outputs
-from fewlabel.encoders.embedding import Embedder, gathered
+from fewlabel.encoders.outputs import Outputs, gathered
+from fewlabel.encoders.source import Source
 from fewlabel.encoders.tokens import padded, pool_windows
 
 # Items in one pass. A CPU gains nothing from more, and pads more.
@@ -19,14 +19,17 @@ class TorchBackend:
     """Texts or images to the model's outputs, in float32.
 
     Args:
-        embedder: The model, and how it is to be run.
+        source: The model.
+        modality: "text" or "image".
+        image_size: The side to which images are resized.
+        device: Where it runs.
     """
 
-    def __init__(self, embedder: Embedder) -> None:
-        self.size, self.device = embedder.image_size, embedder.device
-        self.batch_size = (CPU_BATCH if self.device == "cpu" else GPU_BATCH)[embedder.modality]
-        self.windows = embedder.source.windows() if embedder.modality == "text" else None
-        self.network = embedder.source.network(embedder.modality).to(self.device)
+    def __init__(self, source: Source, modality: str, image_size: int | None, device: str) -> None:
+        self.size, self.device = image_size, device
+        self.batch_size = (CPU_BATCH if self.device == "cpu" else GPU_BATCH)[modality]
+        self.windows = source.windows() if modality == "text" else None
+        self.network = source.network(modality).to(self.device)
 
     def __call__(self, items: Sequence) -> Outputs:
         if self.windows is None:
