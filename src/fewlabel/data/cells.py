@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,9 @@ def numbers(table: Table, column: str) -> np.ndarray:
 
 def are_filled(table: Table, column: str, rows: np.ndarray | None = None) -> np.ndarray:
     """For these rows or for all, whether the cell is more than empty or NA."""
-    code, distinct = (table if rows is None else table.take(rows)).distinct(column)
+    code, distinct = (table if rows is None else replace(table, frame=table.frame[[column]].iloc[rows])).distinct(
+        column
+    )
     return np.array([text.casefold() not in MISSING for text in distinct])[code]
 
 

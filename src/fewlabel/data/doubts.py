@@ -60,7 +60,8 @@ def abstentions(table: Table, column: str, classes: Collection[Any]) -> list[str
 
 def _doubtful_minus_ones(table: Table, column: str) -> list[str]:
     """How -1 is spelled, if it could mean no label, as in Snorkel and scikit-learn, and not one end of a scale."""
-    if not (spellings := [text for text in ("-1", "-1.0") if text in table.distinct(column)[1]]):
+    spellings: list[str] = [text for text in ("-1", "-1.0") if text in table.distinct(column)[1]]
+    if not spellings:
         return []
     counts = Counter(cells.name_keys(table, column).tolist())
     minus_ones = counts.pop("-1")

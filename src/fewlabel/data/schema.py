@@ -80,7 +80,7 @@ def default_schema(table: Table, taken: Collection[str], labelled: np.ndarray) -
 
 def comes_with_labels(labelled: np.ndarray, are_filled: Callable[[np.ndarray], np.ndarray]) -> bool:
     """Whether a column is filled in along with the label. A model would lean on it, and then have to do without."""
-    known, unknown = (rows[:: len(rows) // 1000 + 1] for rows in map(np.flatnonzero, (labelled, ~labelled)))
+    known, unknown = (rows[:: len(rows) // 500 + 1] for rows in map(np.flatnonzero, (labelled, ~labelled)))
     is_telling = len(known) >= FEWEST_LABELLED and len(unknown) >= FEWEST_UNLABELLED
     return bool(is_telling and are_filled(unknown).mean() < 0.05 and are_filled(known).mean() >= 0.5)
 

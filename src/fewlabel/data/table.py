@@ -48,9 +48,6 @@ class Table:
     def keep(self, rows: np.ndarray) -> "Table":
         return self if rows.all() else replace(self, frame=self.frame[rows])
 
-    def take(self, rows: np.ndarray) -> "Table":
-        return replace(self, frame=self.frame.iloc[rows])
-
     def top(self, rows: int) -> "Table":
         if (key := ("top", rows)) not in self.memo:
             self.memo[key] = replace(self, frame=self.frame.iloc[:rows])
