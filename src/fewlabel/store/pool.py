@@ -17,10 +17,12 @@ from fewlabel.data.layout import Layout
 from fewlabel.data.spelling import as_text, name_key
 from fewlabel.errors import DataWarning
 from fewlabel.progress import log
+from fewlabel.store.copies import copies_of, take_in
 from fewlabel.store.database import WHOLE_POOL, Event, Item, Store, StoreError, open_store
 from fewlabel.store.identity import Links, Rows, link
 from fewlabel.store.items import with_departed
 from fewlabel.store.ledger import Ledger
+from fewlabel.store.mirror import update_mirror, was_replaced
 from fewlabel.store.renames import caught_up
 from fewlabel.store.settings import Setup, stored_form, stored_setup
 from fewlabel.store.snapshot import Snapshot
@@ -43,6 +45,7 @@ class Pool(Ledger):
         self.is_remembered = True  # False while the store lacks a setting that was given
         self.version = 0  # how many of the store's events the snapshot holds
         self._has_written = False
+        self._copies: Mapping[Path, int] = {}  # those that were looked at
 
     def task_of(self, item: str) -> Any:
         return super().task_of(item) if self.data.task is None or item in self.row_of else self.links.items[item].task
@@ -89,6 +92,7 @@ class Pool(Ledger):
     @contextmanager
     def up_to_date(self) -> Iterator[None]:
         """Learn what other programs wrote. If the block succeeds, store the settings that were given."""
+        self._meet_other_machines()
         with open_store(self.store) as store:
             if self._is_behind(store):
                 self.load(store)
@@ -110,6 +114,7 @@ class Pool(Ledger):
 
         Changes to `kind`, `setup` and `links` land too.
         """
+        self._meet_other_machines()
         events: list[Event] = []
         before = None
         try:
@@ -125,6 +130,14 @@ class Pool(Ledger):
             raise
         self._stored(written)
         self.version, self._has_written = self.version + len(imports), True
+        update_mirror(self.store)
+
+    def _meet_other_machines(self) -> None:
+        if was_replaced(self.store):
+            self.version = -1  # it may have as many events as before
+        seen, self._copies = self._copies, copies_of(self.store)
+        for copy in [copy for copy, changed in self._copies.items() if seen.get(copy) != changed]:
+            take_in(self, copy)
 
     def _is_behind(self, store: Store) -> bool:
         if self._has_written and not store.count():
@@ -152,7 +165,12 @@ class Pool(Ledger):
         saved, layout = self.snapshot.settings, asdict(replace(self.layout, where=()))
         if self._has_written:  # another command may have changed it since
             layout = saved["layout"]
-        now = {"layout": layout | {"kind": self.kind}, **stored_form(self.setup, self.store), **more}
+        now = {
+            "layout": layout | {"kind": self.kind},
+            "file": self.store.name,
+            **stored_form(self.setup, self.store),
+            **more,
+        }
         texts = {name: json.dumps(value) for name, value in now.items()}
         changes = {name: json.loads(text) for name, text in texts.items() if text != json.dumps(saved.get(name))}
         return [Event(WHOLE_POOL, "set", changes)] if changes else []
