@@ -27,7 +27,8 @@ def test_help_loads_neither_torch_nor_transformers():
 def test_the_demo_runs_offline_and_writes_a_report(cli, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the demo used the network"))
     assert "10 digits found" in cli("demo").out
-    assert Path("fewlabel-demo/report.html").read_text(encoding="utf-8").count("<img") == 5  # four of the plan
+    report = Path("fewlabel-demo/report.html").read_text(encoding="utf-8")
+    assert report.count("<img") == 5 and report.count("data are generated") == 2  # four figures are of the plan
 
 
 def test_train_evaluate_select_and_predict_with_a_model(cli, shops):

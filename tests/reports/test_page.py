@@ -4,7 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import fewlabel
+from fewlabel.planning.result import Allocation
 from fewlabel.reports import plots
+from fewlabel.reports.page import section
 
 
 def test_a_report_is_self_contained_and_keeps_text_as_text(blobs):
@@ -23,6 +25,19 @@ def test_a_plan_and_a_grid_state_their_prices():
     page = Path("report.html").read_text(encoding="utf-8")
     assert "Tasks cost 20 each to open, and labels 0.5 each." in page
     assert "Tasks cost nothing to open, and labels 3 each." in page
+
+
+def test_a_plan_has_one_sentence_on_top_and_words_that_follow_from_its_dots():
+    plan = fewlabel.plan(fewlabel.LinearTheory(4, 0.3, 0.3), 2000, new_task_labels=5)
+    measured = [Allocation(tasks, 4, 5, 0, loss, loss - 1, loss + 1) for tasks, loss in ((4, 5), (6, 3.5), (9, 2.5))]
+    made = section(plan := replace(plan, measured=measured, fitted=[3, 3, 3], cautions=["Say so (--owned)."]))
+    assert re.fullmatch(r"Label [^.]+ of 2,000\.", made.answer) and "Say so (--owned)." in made.notes
+    caption, figure = list(made.figures.items())[-1]
+    assert (
+        "Of the 3 dots, 2 lie above the forecast, and it misses the interval of 1. So it may be too hopeful" in caption
+    )
+    [bars] = figure.axes[0].collections
+    assert [segment[:, 1].tolist() for segment in bars.get_segments()] == [[4, 6], [2.5, 4.5], [1.5, 3.5]]
 
 
 def test_a_phone_gets_a_figure_that_fits_without_shrinking_its_text():

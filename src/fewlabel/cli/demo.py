@@ -1,5 +1,6 @@
 """The whole loop, offline."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,10 @@ from fewlabel.cli.output import print_table
 
 ROUNDS, BATCH = 6, 5
 NEW_LABELS = (0, 4, 16)
+CUSTOMERS = (
+    "These data are generated. Each task is a customer who calls tickets urgent or routine by a rule of its own."
+)
+DIGITS = "These data are real: the 1,797 handwritten digits that come with scikit-learn."
 
 
 def demo(
@@ -21,6 +26,7 @@ def demo(
     """Plan, train, select and predict on generated customers and scikit-learn's digits. Needs no network."""
     from sklearn.datasets import load_digits
 
+    from fewlabel.reports.page import section, write_page
     from fewlabel.reports.tables import score_table
 
     print("1. Plan. Each customer calls a ticket urgent or routine, by a rule a little different from the others'.")
@@ -45,7 +51,8 @@ def demo(
     print_table(*score_table(evaluation))
 
     path = report or out / "report.html"
-    fewlabel.report(path, plan, model, evaluation, title="fewlabel demo")
+    parts = (plan, CUSTOMERS), (model, CUSTOMERS), (evaluation, DIGITS)
+    write_page(path, "fewlabel demo", [replace(section(result), data=data) for result, data in parts])
     print(f"\nOpen {path} for the plots.")
 
 

@@ -75,7 +75,7 @@ def _split_notes(plan: Plan) -> Iterator[str]:
     elif same:
         yield (
             f"Keeping to the pilot's shape, {same.tasks:,} {plan.unit} of {same.labels_per_task:,} labels, "
-            f"would give {plan.shown(same.loss)}; the plan is {1 - plan.loss / max(same.loss, 1e-300):.1%} lower."
+            f"would give {plan.shown(same.loss)}, against the plan's {plan.shown(plan.loss)}."
         )
 
 
@@ -131,10 +131,9 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
     reach = plan.tasks * plan.labels_per_task / (tasks[-1] * labels[-1])
     rounds = f"{forecast.rounds} rounds" if forecast.rounds > 1 else "one round"
     simulation = (
-        "The variances that it finds in the pilot predicted those losses, so they were carried on to sizes"
+        "The variances that it finds in the pilot were then carried on to sizes"
         if isinstance(pilot.learner, ProcessTrials)
-        else "A hierarchical linear model of the pilot predicted those losses, so the learner was also trained on "
-        "tasks simulated from it, at sizes"
+        else "The learner was also trained on tasks simulated from a hierarchical linear model of the pilot, at sizes"
     )
     how = (
         f"{simulation} along the budget. A curve through these, scaled to the pilot's level,"

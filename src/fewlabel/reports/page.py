@@ -23,6 +23,7 @@ class Section:
     figures: dict[str, Figure] = field(default_factory=dict)  # by caption
     table: tuple[list[str], list[list[str]]] | None = None
     method: str = ""
+    data: str = ""  # where they come from
 
 
 def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str = "fewlabel report") -> None:
@@ -33,7 +34,7 @@ def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str
         *results: What `plan`, `grid`, `evaluate` or `train` returned. Each gets a section, in this order.
         title: The page's heading.
     """
-    write_page(path, title, [*map(_section, results)])
+    write_page(path, title, [*map(section, results)])
 
 
 def write_page(path: StrPath, title: str, sections: list[Section]) -> None:
@@ -43,7 +44,7 @@ def write_page(path: StrPath, title: str, sections: list[Section]) -> None:
     write_atomically(path, page.encode())
 
 
-def _section(result: Plan | Grid | Evaluation | Model) -> Section:
+def section(result: Plan | Grid | Evaluation | Model) -> Section:
     match result:
         case Plan():
             figures = {
@@ -52,9 +53,10 @@ def _section(result: Plan | Grid | Evaluation | Model) -> Section:
                 "The best that other budgets can do.": plots.budget_curve(result),
             }
             if result.measured:
-                figures["Subsamples of the pilot (dots), and the forecast for them (lines)."] = plots.pilot_fit(result)
-            heading, notes = f"More {result.unit}, or more labels for each?", result.notes
-            return Section(heading, " ".join(result.answer() + result.cautions), notes, figures, method=result.method)
+                figures[_fit_caption(result)] = plots.pilot_fit(result)
+            advice, rest = " ".join(result.answer()).split(". ", 1)
+            heading, notes = f"More {result.unit}, or more labels for each?", [rest, *result.cautions, *result.notes]
+            return Section(heading, f"{advice}.", notes, figures, method=result.method)
         case Grid():
             figures = {"Each allocation of each budget, with 90% intervals.": plots.grid_curves(result)}
             method = (
@@ -80,6 +82,19 @@ def _section(result: Plan | Grid | Evaluation | Model) -> Section:
                 "Did training help?", verdict, [f"The learner was {result.blueprint.learner}. {work}"], figures
             )
     raise FewlabelError(f"A report takes plans, grids, evaluations and models, not a {type(result).__name__}.")
+
+
+def _fit_caption(plan: Plan) -> str:
+    pairs = list(zip(plan.measured, plan.fitted, strict=True))
+    too_low = sum(forecast < measured.low for measured, forecast in pairs)
+    too_high = sum(forecast > measured.high for measured, forecast in pairs)
+    above = sum(measured.loss > forecast for measured, forecast in pairs)
+    verdict = "" if too_low == too_high else f" So it may be too {'hopeful' if too_low > too_high else 'gloomy'}."
+    return (
+        "Subsamples of the pilot with 90% intervals (dots), and the forecast for them (lines). "
+        f"Of the {len(pairs)} dots, {above} lie above the forecast, and it misses the interval of {too_low + too_high}."
+        + verdict
+    )
 
 
 def _headline(evaluation: Evaluation) -> str:

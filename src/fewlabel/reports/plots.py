@@ -136,11 +136,15 @@ def grid_curves(grid: Grid) -> Figure:
 
 def pilot_fit(plan: Plan) -> Figure:
     figure, axes = _axes(f"{plan.unit} trained on", plan.metric)
-    for labels in sorted({cell.labels_per_task for cell in plan.measured}):
+    depths = sorted({cell.labels_per_task for cell in plan.measured})
+    for place, labels in enumerate(depths):
         pairs = zip(plan.measured, plan.fitted, strict=True)
-        tasks, loss, fitted = np.array([(c.tasks, c.loss, fit) for c, fit in pairs if c.labels_per_task == labels]).T
+        points = [(c.tasks, c.loss, c.low, c.high, fit) for c, fit in pairs if c.labels_per_task == labels]
+        tasks, loss, low, high, fitted = np.array(points).T
+        tasks *= 1.02 ** (place - (len(depths) - 1) / 2)  # side by side, or the bars would cover each other
         [line] = axes.plot(tasks, fitted, alpha=0.7)
-        axes.plot(tasks, loss, "o", color=line.get_color(), label=f"{labels} labels each")
+        bars = np.abs([loss - low, high - loss])
+        axes.errorbar(tasks, loss, bars, fmt="o", color=line.get_color(), elinewidth=1, label=f"{labels} labels each")
     axes.set_xticks(sorted({cell.tasks for cell in plan.measured}))
     if plan.metric == "error rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
