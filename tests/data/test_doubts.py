@@ -197,7 +197,7 @@ def test_a_column_that_the_unlabelled_rows_lack_is_no_input(said):
 
     frame.drop(columns="label").to_csv("pool.csv", index=False)
     answers = dict(zip(read("pool.csv").ids[::4], prices[::4], strict=True))
-    Project("pool.csv").record(answers)
-    data = Project("pool.csv").dataset()
-    assert list(data.inputs.schema) == ["size", "garden"]
-    np.testing.assert_array_equal(data.y, prices)
+    (project := Project("pool.csv")).record(answers)
+    for data in (project.dataset(), Project("pool.csv").dataset()):
+        assert list(data.inputs.schema) == ["size", "garden"]
+        np.testing.assert_array_equal(data.y, prices)

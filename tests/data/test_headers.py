@@ -40,6 +40,11 @@ def test_remarks_in_a_column_with_no_heading(file, titles, remarked, header):
         assert (list(frame), frame["body"].tolist()) == (header, TEXTS)
 
 
+def test_a_store_finds_the_header_that_it_was_made_with(file):
+    rows = [[n, TEXTS[n], "ask Sam" if n == 8 else None] for n in range(30)]
+    assert read(csv_of(file, [["ticket", "text"], *rows]), inputs={TEXTS[8]: "text"}).x.tolist() == TEXTS[9:30]
+
+
 def test_a_remark_beside_a_lone_column(file):
     rows = [[text, "ask Sam" if n == 8 else None] for n, text in enumerate(TEXTS)]
     assert read(csv_of(file, [["review"], *rows])).x.tolist() == TEXTS

@@ -20,7 +20,7 @@ from fewlabel.files import StrPath
 from fewlabel.planning import campaign
 from fewlabel.project import arguments, frames
 from fewlabel.project.results import CampaignStep, LabelsById, Status
-from fewlabel.store.opening import open_pool
+from fewlabel.store.opening import leave_out_late_inputs, open_pool
 from fewlabel.sweeps.engine import Sweep
 
 if TYPE_CHECKING:  # torch takes seconds to load, and recording or exporting labels needs none of it
@@ -182,7 +182,10 @@ class Project:
             labels: Labels by id; a DataFrame or file with the columns `id` and `label`; or a Label Studio export.
                 "?" skips an item for good, and None puts a pending one back in the pool.
         """
-        return recording.record(self._pool, labels, self._name())
+        recorded = recording.record(self._pool, labels, self._name())
+        if leave_out_late_inputs(self._pool):
+            self._last_modeller = None
+        return recorded
 
     @_verb
     def status(self) -> Status:

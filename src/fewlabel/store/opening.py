@@ -61,16 +61,27 @@ def open_pool(
     pool.is_remembered = setup == saved_setup and merged(saved_layout, replace(layout, where=())) == saved_layout
     with open_store(store) as opened:
         pool.load(opened)
-    if lacking := _filled_with_the_labels(pool):
-        log.info("Not used as inputs: %s (%s).", listing(lacking), AFTER_LABELLING)
-        inputs = {name: type for name, type in data.inputs.schema.items() if name not in lacking}
-        return open_pool(source, store, replace(layout, inputs=inputs), given, instances=instances)
+    leave_out_late_inputs(pool)
     check_stored_labels(pool)
     _check_names(pool, given, saved_setup)
     _tell_of_changes(pool)
     if not saved:
         _tell_of_a_new_store(pool)
     return pool
+
+
+def leave_out_late_inputs(pool: Pool) -> bool:
+    """Stop using the inputs that only labelled items have, and say whether there were any."""
+    labelled, columns = np.zeros(len(pool.data), dtype=bool), pool.data.inputs.columns
+    labelled[[pool.row_of[item] for item in pool.snapshot.labels if item in pool.row_of]] = True
+    late = [name for name, column in columns.items() if comes_with_labels(labelled, column.are_filled)]
+    # Some input must remain, and a trained model needs all of its own.
+    if not 0 < len(late) < len(columns) or pool.setup.model or "model" in pool.instances:
+        return False
+    log.info("Not used as inputs: %s (%s).", listing(late), AFTER_LABELLING)
+    pool.data.inputs = Inputs({name: column for name, column in columns.items() if name not in late})
+    pool.layout = replace(pool.layout, inputs=pool.data.inputs.schema)
+    return True
 
 
 def stores_labels_of(pool: Path, store: Path | None, label: str | None) -> bool:
@@ -92,14 +103,6 @@ def _require_the_same_ids(saved: Layout, given: Layout, store: Path) -> None:
         raise FewlabelError(
             f"The labels in {store} are kept by {key}. Name no id column, or start another store (store=, or --store)."
         )
-
-
-def _filled_with_the_labels(pool: Pool) -> list[str]:
-    """The inputs that only labelled items have. Some input must remain, and a trained model needs all of its own."""
-    labelled, columns = np.zeros(len(pool.data), dtype=bool), pool.data.inputs.columns
-    labelled[[pool.row_of[item] for item in pool.snapshot.labels if item in pool.row_of]] = True
-    lacking = [name for name, column in columns.items() if comes_with_labels(labelled, column.are_filled)]
-    return [] if len(lacking) == len(columns) or pool.setup.model or "model" in pool.instances else lacking
 
 
 def _with_the_models_defaults(layout: Layout, model: Any) -> Layout:

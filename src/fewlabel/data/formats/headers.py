@@ -15,6 +15,7 @@ from fewlabel.limits import require_within
 from fewlabel.progress import log
 
 TOP_ROWS = 50  # among which the header is looked for
+USUAL_NAMES = {"id", "label", "text"}
 FEWEST_BELOW = 2  # rows of data that tell what a second header row is unlike
 MOST_TITLE_LINES = 3  # that could pass for data, one below the other
 
@@ -50,7 +51,7 @@ def find_header(top: list[tuple[int, Row]], expected: Collection[str]) -> Header
     if not top:
         return Header([], 0)
     numbers, rows = [number for number, _ in top], [row for _, row in top]
-    known = {"text", *(name.casefold() for name in expected)}
+    known = {"text", *map(str.casefold, expected)}
     start = _header_position(rows, known)
     if start and numbers[start - 1] + 1 == numbers[start] and _is_lower_half(rows[start - 1 :], known):
         start -= 1
@@ -80,9 +81,10 @@ def _header_position(rows: list[Row], known: set[str]) -> int:
     """The first row that names a known column, or else the widest one above the data."""
     most = max(len(filled(row)) for row in rows)
     widest = next(position for position, row in enumerate(rows) if _width(row) >= most)
-    for position, row in enumerate(rows[: widest + 1]):
-        if len(filled(row)) > 1 and _names_a_column(row, known):
-            return position
+    names = [{cell.casefold() for cell in filled(row)} & known for row in rows[: widest + 1]]
+    if naming := [position for position, found in enumerate(names) if found and len(filled(rows[position])) > 1]:
+        # A store must find the row that it was made with, which has all of its columns.
+        return next((position for position in naming if names[position] >= known - USUAL_NAMES), naming[0])
     if widest == 0 or (len(filled(rows[0])) > 1 and len(rows[0]) == len(rows[-1]) < len(rows[widest])):
         return 0  # in the second case the widest row is a broken one
     candidates: list[int] = []
