@@ -23,7 +23,7 @@ from fewlabel.shipping.heads import TRANSLATIONS, head_graph
 
 MOST_COMPARED = 300
 LEAST_AGREEMENT = 0.98
-PACKAGES = {"text": "tokenizers>=0.22,<1", "image": "pillow>=11"}
+PACKAGES = {"text": "tokenizers>=0.22.1,<1", "image": "pillow>=11"}
 IMAGE = "example.png"
 EXAMPLE = '''\
 """Run `pip install -r requirements.txt`, and then `python example.py`."""
