@@ -37,13 +37,25 @@ function run(seed) {
   const world = { names: random.some(NAMES), keys: [], dealt: [], made: 0, renames: 0 };
   let [hand, unsent, state] = [[], [], null];
 
-  const guess = () => ({ classes: random.one([undefined, ...NAMES]), tags: random.some(NAMES), number: random.one([undefined, 5]) })[kind];
+  const guess = () =>
+    ({ classes: random.one([undefined, ...NAMES]), tags: random.some(NAMES), number: random.one([undefined, 5]) })[
+      kind
+    ];
   function offer() {
     world.keys = assignKeys(world.keys, world.names, isFixed);
     const classes = world.names.map((name) => ({ name, key: KEYS[world.keys.indexOf(name)] }));
     const labels = kind === "tags" ? { ticks: hand[0]?.guess } : { ticks: [], suggestion: hand[0]?.guess };
     const range = random.one([null, [1, 10]]);
-    const next = hand[0] && { id: hand[0].id, edition: 0, kind, classes, otherNames: random.some(NAMES), isFixed, range, ...labels };
+    const next = hand[0] && {
+      id: hand[0].id,
+      edition: 0,
+      kind,
+      classes,
+      otherNames: random.some(NAMES),
+      isFixed,
+      range,
+      ...labels,
+    };
     state = step(state, { type: "offer", offer: next && { ...next, renames: world.renames } }).state;
   }
 
@@ -52,7 +64,7 @@ function run(seed) {
     "another's answer": () => (world.dealt = world.dealt.toSpliced(random.one([0, 0, 1]), 1)),
     class: () => (world.names = [...new Set([...world.names, random.one(NAMES)])]),
     merge: () => (world.names.shift(), world.renames++),
-    receipt: () => (world.dealt = world.dealt.filter(({ id }) => id !== unsent[0]?.item), unsent.shift()),
+    receipt: () => ((world.dealt = world.dealt.filter(({ id }) => id !== unsent[0]?.item)), unsent.shift()),
   };
   function arrive() {
     const [before, what] = [state && view(state), random.one(Object.keys(arrivals))];
@@ -85,7 +97,9 @@ function run(seed) {
     state = next.state;
     if (next.label === undefined) {
       const tag = kind === "tags" && toggled(screen, event);
-      const flipped = screen.ticks.includes(tag) ? screen.ticks.filter((other) => other !== tag) : [...screen.ticks, tag];
+      const flipped = screen.ticks.includes(tag)
+        ? screen.ticks.filter((other) => other !== tag)
+        : [...screen.ticks, tag];
       if (event.type !== "clear") assert.deepEqual(view(state).ticks, tag ? flipped : screen.ticks);
       if (kind !== "number") assert.equal(promised(screen, event), undefined);
       return;

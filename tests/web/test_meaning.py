@@ -70,6 +70,8 @@ def test_no_class_takes_the_key_of_one_that_was_merged_away(serve, visit, write_
             ["2bee", "3c", "4d", "5e", "6f", "7g", "8h", "9i", "0j", "spam"]
         )
         page.reload()
+    page.rename("bee", "not spam")
+    expect(page.locator("#options .option").first).to_have_text("2not spam")
 
 
 def test_a_guess_is_shown_its_names_complete_and_a_near_name_comes_first(serve, visit, write_pool):

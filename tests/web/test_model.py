@@ -100,9 +100,10 @@ def test_the_page_shows_the_curve_advice_guesses_and_suspects_of_status(serve, v
     expect(model.locator(".curve")).to_have_accessible_name(
         re.compile("at 20 labels, .* at 40 labels, .* at 80 labels")
     )
-    expect(model.locator(".advice")).to_contain_text(f"Twice the labels would add about {100 * curve.gain:.1f} points")
+    expect(model.locator(".figure")).to_have_text(f"{curve.value:.0%} of items right")
+    expect(model).not_to_contain_text("F1")
     expect(model.locator(".advice b")).to_have_text("You can stop." if review.enough else "Keep going.")
-    expect(page.locator("#guesses")).to_contain_text(re.compile(f"rule 120 guesses.*{source.value:.0%} accurate"))
+    expect(page.locator("#guesses")).to_contain_text(re.compile(f"rule 120 guesses.*{source.value:.0%} of items right"))
     expect(page.locator("#suspects li")).to_have_text(["a 0, b 0Labelled “large”, and looks like “small”."])
     page.get_by_role("button", name="Check 1 label").click()
     expect(page.locator(".row")).to_have_text([re.compile("Looks like “small”")])
@@ -202,6 +203,11 @@ def test_suggested_tags_start_ticked_only_once_they_are_mostly_right(serve, visi
     expect(page.locator("#field-note")).to_have_text(f"Ticked: {', '.join(tags_of[size_of(item)])}.")
     page.answer("Enter")
     assert list(page.saved()[item]) == tags_of[size_of(item)]
+
+    page.open("Review")
+    first, second, *_ = page.rows()
+    page.keys("Escape", "Shift+Enter")  # the person's own ticks beat the row's
+    assert [list(page.saved()[row]) for row in (first, second)] == [[], tags_of[size_of(second)]]
 
 
 @pytest.mark.parametrize(("kind", "suggestion", "stored"), [("tags", ["urgent"], ("uk",)), ("classes", "urgent", "uk")])

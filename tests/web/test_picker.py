@@ -39,7 +39,7 @@ def test_what_is_stored_is_what_was_on_show_whatever_arrives(run_property):
     "fault",
     [
         ("hand.js", "item.id === onShow", "false"),
-        ("picker-state.js", "withClasses(state.offer, offer.classes", "withClasses(offer, offer.classes"),
+        ("picker-state.js", "withClasses(state.offer, names)", "withClasses(offer, names)"),
         ("picker-state.js", "confirmed(state.ticks.toSorted())", "confirmed(offer.ticks.toSorted())"),
     ],
     ids=["another's answer takes the item away", "a late suggestion is let in", "the model's ticks are stored"],

@@ -20,9 +20,9 @@ class Guesses:
         with suppress(FewlabelError):  # the model's panel names the cause, and labelling goes on
             self._sources = guesses_of(pool)
         counts: dict[Any, Counter[str]] = {}
-        for guesses in self._sources.values() if pool.has_classes else ():
-            for item, guess in guesses.items():
-                counts.setdefault(pool.task_of(item), Counter()).update(self._names(item, guess))
+        for source, guesses in self._sources.items() if pool.has_classes else ():
+            for item in guesses:
+                counts.setdefault(pool.task_of(item), Counter()).update(self._guess(source, item))
         self.names = {task: [name for name, _ in found.most_common(MOST_NAMES)] for task, found in counts.items()}
 
     @staticmethod
@@ -31,11 +31,12 @@ class Guesses:
 
     def of(self, item: str) -> dict[str, Any]:
         """By source: a list of names, or a number."""
-        found = {source: guesses[item] for source, guesses in self._sources.items() if item in guesses}
-        return (
-            {source: self._names(item, guess) for source, guess in found.items()} if self._pool.has_classes else found
-        )
+        return {source: self._guess(source, item) for source, guesses in self._sources.items() if item in guesses}
 
-    def _names(self, item: str, guess: Any) -> list[str]:
-        pool, names = self._pool, guess if isinstance(guess, tuple) else [guess]
-        return [present_name(str(name), pool.task_of(item), pool.snapshot.renames, 0) for name in names]
+    def _guess(self, source: str, item: str) -> Any:
+        pool, guess = self._pool, self._sources[source][item]
+        if not pool.has_classes:
+            return guess
+        renames = pool.snapshot.renames if source in pool.layout.guess else ()  # a column keeps its first names
+        names = guess if isinstance(guess, tuple) else [guess]
+        return [present_name(str(name), pool.task_of(item), renames, 0) for name in names]

@@ -69,7 +69,7 @@ def _split_notes(plan: Plan) -> Iterator[str]:
     is_flat = high >= FLAT_RANGE * low or all(low <= a.labels_per_task <= high for a in plan.allocations)
     if low < high:
         opening = "The split hardly matters: anything" if is_flat else "Anything"
-        yield f"{opening} from {low:,} to {high:,} labels each is within {AS_GOOD:.0%} of the plan's loss."
+        yield f"{opening} from {low:,} to {high:,} labels each gives {plan.shown(plan.loss * (1 + AS_GOOD))} or less."
     if (same := plan.pilot_shape) and same.loss <= plan.loss * 1.001:
         yield f"The pilot's own shape, {same.labels_per_task:,} labels each, does just as well."
     elif same:

@@ -1,5 +1,6 @@
 """A report: one HTML file that needs no network and runs no script."""
 
+import re
 from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader
@@ -54,9 +55,12 @@ def section(result: Plan | Grid | Evaluation | Model) -> Section:
             }
             if result.measured:
                 figures[_fit_caption(result)] = plots.pilot_fit(result)
-            advice, rest = " ".join(result.answer()).split(". ", 1)
-            heading, notes = f"More {result.unit}, or more labels for each?", [rest, *result.cautions, *result.notes]
-            return Section(heading, f"{advice}.", notes, figures, method=result.method)
+            advice, *rest = _sentences(" ".join(result.answer()))
+            heading, notes = (
+                f"More {result.unit}, or more labels for each?",
+                [" ".join(rest), *result.cautions, *result.notes],
+            )
+            return Section(heading, advice, notes, figures, method=result.method)
         case Grid():
             figures = {"Each allocation of each budget, with 90% intervals.": plots.grid_curves(result)}
             method = (
@@ -78,10 +82,14 @@ def section(result: Plan | Grid | Evaluation | Model) -> Section:
             if history.steps and history.verdict:
                 figures["Error on episodes that training never saw."] = plots.training_curve(history, True)
             work, verdict = str(history).splitlines()
-            return Section(
-                "Did training help?", verdict, [f"The learner was {result.blueprint.learner}. {work}"], figures
-            )
+            first, *rest = _sentences(verdict)
+            notes = [*rest, f"The learner was {result.blueprint.learner}. {work}"]
+            return Section("Did training help?", first, notes, figures)
     raise FewlabelError(f"A report takes plans, grids, evaluations and models, not a {type(result).__name__}.")
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) ", text)
 
 
 def _fit_caption(plan: Plan) -> str:

@@ -60,10 +60,15 @@ class AnswerView extends ListView {
   verdict({ label, who, at, looksLike, votes }) {
     if (label === undefined) return h("span.muted", {}, "Not labelled");
     if (votes) return [h("span.tag.disputed", {}, "Disputed"), h("ul.votes", {}, votes.map(vote))];
-    const when = new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
-    const credit = [who, when].filter(Boolean).join(" · ");
+    const when = new Date(at).toLocaleString([], {
+      month: "short",
+      day: "numeric",
+      hour: "numeric",
+      minute: "2-digit",
+    });
+    const credit = [who, h("time", {}, who ? ` · ${when}` : when)];
     return [
-      h("span.muted.credit", { title: credit }, looksLike ? `Looks like “${looksLike}”` : credit),
+      h("span.muted.credit", { title: `${who} ${when}`.trim() }, looksLike ? `Looks like “${looksLike}”` : credit),
       label === null ? h("span.tag.skipped", {}, "Skipped") : labelTags(label),
     ];
   }
@@ -103,7 +108,11 @@ class HistoryView extends AnswerView {
       (label === DISPUTED || task?.disputed > 0) && [DISPUTED, "Disputed"],
       ...classesOf(session.tab.task).map(({ name }) => [name, name]),
     ].filter(Boolean);
-    return { label, choices: choices.length > 1 ? choices : [], ...this.paging(label === SUSPECTS ? "" : ", newest first") };
+    return {
+      label,
+      choices: choices.length > 1 ? choices : [],
+      ...this.paging(label === SUSPECTS ? "" : ", newest first"),
+    };
   }
 }
 

@@ -5,13 +5,15 @@ import { KEYS, assignKeys } from "./class-keys.js";
 import { isSameName, nameKey } from "./names.js";
 import { session } from "./session.js";
 
+const RETIRED = "?"; // holds a key, and is never a class's name
 const keysByTask = new Map(); // {names, renames}
 
 /** Those in force in a task, without the first `since`. */
 const renamesOf = (task, since) =>
   session.renames.slice(since).filter((rename) => rename && (rename.tasks?.includes(task) ?? true));
 
-const renamed = (name, renames) => renames.reduce((name, rename) => (isSameName(rename.old, name) ? rename.new : name), name);
+const renamed = (name, renames) =>
+  renames.reduce((name, rename) => (isSameName(rename.old, name) ? rename.new : name), name);
 
 /** A label under its classes' present names, if it is from when there had been `since` renames. */
 export function presentLabel(label, task, since) {
@@ -19,7 +21,7 @@ export function presentLabel(label, task, since) {
   return typeof label === "string" ? renamed(label, renamesOf(task, since)) : label;
 }
 
-/** Those with a key first, in the keyboard's order. A class that was just made counts as well. */
+/** Those with a key first, and then the list's order or the commonest. A class that was just made counts as well. */
 export function classesOf(task) {
   const known = session.tasks.get(task);
   const classes = new Map((known?.classes ?? []).map((entry) => [nameKey(entry.name), entry]));
@@ -33,7 +35,7 @@ export function classesOf(task) {
   const place = (entry) => (keys.includes(entry.name) ? keys.indexOf(entry.name) : KEYS.length);
   return [...classes.values()]
     .map((entry) => ({ ...entry, key: KEYS[place(entry)] }))
-    .sort((a, b) => place(a) - place(b));
+    .sort((a, b) => place(a) - place(b) || (known?.fixed ? 0 : b.count - a.count));
 }
 
 /** A key follows its class through a rename. The key of a class that was merged away gives no other. */
@@ -43,9 +45,12 @@ function keysOf(task, classes, isFixed) {
   const before = keysByTask.get(task) ?? kept.get(`class keys ${task}`) ?? { names: [], renames: 0 };
   const plainRenames = renamesOf(task, before.renames).filter((rename) => !rename.isMerge);
   const mergedAway = renamesOf(task, 0).flatMap((rename) => (rename.isMerge ? rename.old : []));
+  const isTakenOver = (name) =>
+    renamed(name, plainRenames) === name &&
+    plainRenames.some((rename) => rename.new === name && mergedAway.includes(name));
   const held = before.names
-    .map((name) => name && renamed(name, plainRenames))
-    .map((name) => (names.includes(name) || mergedAway.includes(name) ? name : null));
+    .map((name) => name && (isTakenOver(name) ? RETIRED : renamed(name, plainRenames)))
+    .map((name) => ([...names, ...mergedAway, RETIRED].includes(name) ? name : null));
   const record = { names: assignKeys(held, names, isFixed), renames: session.renames.length };
   if (JSON.stringify(record) !== JSON.stringify(keysByTask.get(task))) kept.set(`class keys ${task}`, record);
   keysByTask.set(task, record);

@@ -55,5 +55,6 @@ export const figure = (value, caption) => h("p.figure", {}, h("b", {}, value), "
 
 export const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
 export const rounded = (number, digits) => String(Number(number.toPrecision(digits)));
+export const grouped = (number, digits) => number.toLocaleString("en", { maximumSignificantDigits: digits });
 export const counted = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;

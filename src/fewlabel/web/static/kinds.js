@@ -45,7 +45,10 @@ export function drawFirstRun(typed, onChosen) {
       NAMES[kind],
     );
   const [title, text] = typed
-    ? [`Is ${typed} the name of a class, or a number?`, "Numbers have an order and a distance, as prices and ratings do. Shift+Tab goes to the other choices."]
+    ? [
+        `Is ${typed} the name of a class, or a number?`,
+        "Numbers have an order and a distance, as prices and ratings do. Shift+Tab goes to the other choices.",
+      ]
     : ["Give your first label", "An item gets one class, any number of tags, or a number."];
   redraw(
     byId("first-run"),

@@ -13,7 +13,12 @@ const TAKE_OVER = ["Label them here instead", () => post("take-over", { tab: ses
 
 // By the reason why the hand is empty: a mood, a title, a text and what can be done about it.
 const EMPTY = {
-  batch: ["idle", "The next items are in a batch file", "Labelling goes on here once that file is recorded.", TAKE_OVER],
+  batch: [
+    "idle",
+    "The next items are in a batch file",
+    "Labelling goes on here once that file is recorded.",
+    TAKE_OVER,
+  ],
   preparing: [
     "busy",
     "Choosing what to ask",
@@ -43,7 +48,8 @@ let isFirstCard = true; // no press can have been meant for an item before it
 function give(item, label, how = {}) {
   const others = () => session.hand.filter(({ id }) => id !== item.id);
   // A refusal may come when the person has turned to the next item, which must then stay.
-  const revert = (isRefused) => (session.hand = others().toSpliced(isRefused && !isGlancing() ? 1 : 0, 0, { ...item, guess: null }));
+  const revert = (isRefused) =>
+    (session.hand = others().toSpliced(isRefused && !isGlancing() ? 1 : 0, 0, { ...item, guess: null }));
   session.hand = others();
   answer([{ item, label }], { ...how, source: "page" }, { revert, repeat: () => give(item, label, how) });
 }
@@ -62,7 +68,8 @@ function toolbar() {
 }
 
 function emptyStage() {
-  if (session.isDrawingAudit) return ["busy", "Drawing items at random", "Your answers to them will show how accurate the model is."];
+  if (session.isDrawingAudit)
+    return ["busy", "Drawing items at random", "Your answers to them will show how accurate the model is."];
   if (session.trouble) return ["failed", "Waiting for the server", "Labelling goes on here as soon as it is back."];
   if (session.problem && session.empty === "preparing") return ["failed", "The model has stopped", session.problem];
   return EMPTY[session.empty ?? "preparing"];
@@ -80,7 +87,13 @@ export const labelView = {
     if (!item) return null;
     // Enter ends a typed number, and a second one must not record the model's estimate.
     const suggestion = session.kind === "number" ? undefined : item.guess?.label;
-    return { item, guess: item.guess, suggestion, pick: (label, how) => give(item, label, how), skip: () => give(item, null) };
+    return {
+      item,
+      guess: item.guess,
+      suggestion,
+      pick: (label, how) => give(item, label, how),
+      skip: () => give(item, null),
+    };
   },
 
   draw() {

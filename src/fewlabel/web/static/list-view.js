@@ -123,7 +123,13 @@ export class ListView {
   row(item, place) {
     const onclick = (event) => !event.target.closest("button") && this.move(place - this.place);
     const task = (session.tab.across || item.task !== session.tab.task) && h("span.tag.task", {}, taskName(item.task));
-    return h("li.row", { "data-id": item.id, onclick, ondblclick: () => hasImage(item) && byId("zoom").click() }, task, itemContent(item), h("div.verdict"));
+    return h(
+      "li.row",
+      { "data-id": item.id, onclick, ondblclick: () => hasImage(item) && byId("zoom").click() },
+      task,
+      itemContent(item),
+      h("div.verdict"),
+    );
   }
 
   turn(step) {

@@ -2,7 +2,7 @@
 
 import { SUSPECTS, showHistory } from "./answer-views.js";
 import { post } from "./api.js";
-import { amount, bar, counted, figure, h, panel, percent, rounded, svg } from "./dom.js";
+import { amount, bar, counted, figure, grouped, h, panel, percent, svg } from "./dom.js";
 import { itemName } from "./item.js";
 import { chooseScope, refresh, refuse, session, settled } from "./session.js";
 
@@ -36,7 +36,7 @@ export function modelPanel(task) {
     isJudged && [estimate(curve), chart(curve)],
     !isOver() && h(`p.advice${{ good: ".enough", poor: ".poor" }[reason?.code] ?? ""}`, {}, advice(insight)),
     sure !== null && [h("p.muted", {}, `${percent(sure)} of items are ${percent(sureAbove)} sure or more.`), bar(sure)],
-    spread !== null && !isJudged && figure(`± ${rounded(spread, 2)}`, "for a typical prediction"),
+    spread !== null && !isJudged && figure(`± ${grouped(spread, 2)}`, "for a typical prediction"),
     checked(insight),
     (sure ?? spread) !== null && !session.money && auditControl(task),
     session.encoded !== null &&
@@ -52,8 +52,12 @@ export function guessesPanel({ insight }) {
     const judge = audited ? "By the check" : "By the model's estimate";
     return [
       h("h3", {}, name, " ", h("span.muted", {}, `${amount(guesses)} ${guesses === 1 ? "guess" : "guesses"}`)),
-      figure(show(value), curve.isError ? "typical error" : "accurate"),
-      h("p.muted", {}, `${judge}: ${show(low)} to ${show(high)}. The model is ${model_ahead ? "" : "not clearly "}ahead of it.`),
+      figure(show(value), measure(curve)),
+      h(
+        "p.muted",
+        {},
+        `${judge}: ${show(low)} to ${show(high)}. The model is ${model_ahead ? "" : "not clearly "}ahead of it.`,
+      ),
     ];
   };
   return sources.length > 0 && panel("guesses", "Guesses", sources.map(source));
@@ -68,16 +72,24 @@ export function suspectsPanel({ insight }) {
       h("p", { dir: "auto" }, itemName(item)),
       h("p.muted", {}, `Labelled “${item.label}”, and looks like “${item.looksLike}”.`),
     );
-  const button = h("button", { "data-key": "suspects", onclick: () => showHistory(SUSPECTS) }, `Check ${counted(suspectCount ?? 0, "label")}`);
+  const button = h(
+    "button",
+    { "data-key": "suspects", onclick: () => showHistory(SUSPECTS) },
+    `Check ${counted(suspectCount ?? 0, "label")}`,
+  );
   return suspects.length > 0 && panel("suspects", "Labels that look wrong", h("ul", {}, suspects.map(suspect)), button);
 }
 
-const formatOf = (curve) => (curve.isError ? (value) => rounded(value, 3) : percent);
+/** The sidebar's one measure, in plain words. For tags it is the micro F1, in which a missing tag counts as a wrong one. */
+const measure = (curve) =>
+  curve.isError ? "typical error" : session.kind === "tags" ? "of tags right" : "of items right";
+
+const formatOf = (curve) => (curve.isError ? (value) => grouped(value, 3) : percent);
 
 function estimate(curve) {
   const [show, { value }] = [formatOf(curve), curve.points.at(-1)];
   return [
-    figure(show(value), curve.isError ? "typical error" : curve.metric),
+    figure(show(value), measure(curve)),
     h("p.muted", {}, `Its own estimate: likely ${show(curve.low)} to ${show(curve.high)}.`),
   ];
 }
@@ -104,32 +116,38 @@ function chart(curve) {
   );
 }
 
-function advice({ reason, curve, advice }) {
-  const { classes = [], fewest, points = 0, inputs } = reason?.values ?? {};
+function advice({ reason, advice }) {
+  const { classes = [], fewest, inputs } = reason?.values ?? {};
   const more = classes.length > 3 ? [`${amount(classes.length - 3)} more`] : [];
   const names = new Intl.ListFormat("en-GB").format([...classes.slice(0, 3).map((name) => `“${name}”`), ...more]);
-  const score = curve?.isError ? "R²" : "F1";
-  const gain = `Twice the labels would add about ${points.toFixed(1)} points of ${score}.`;
   const [title, text] = {
     "no labels": ["Keep going.", "There are no labels yet."],
     "unseen classes": ["Keep going.", `There is no label yet for ${names}. “Find a class” looks for one.`],
     "one class": ["Keep going.", "Only one class is known."],
     "thin classes": ["Keep going.", `There are fewer than ${fewest} labels for ${names}.`],
     "too few": ["Keep going.", "There are too few labels to judge by."],
-    rising: ["Keep going.", gain],
-    good: ["You can stop.", gain],
-    poor: ["Levelled off, but poor.", `${gain} ${CURES[inputs] ?? ""}`],
+    rising: ["Keep going.", "More labels are still making the model better."],
+    good: ["You can stop.", "Twice the labels would add little."],
+    poor: ["Levelled off, but poor.", `Twice the labels would add little. ${CURES[inputs] ?? ""}`],
   }[reason?.code] ?? ["", advice];
   return [h("b", {}, title), " ", text];
 }
 
 function checked({ accuracy, error }) {
-  const [found, show] = accuracy ? [accuracy, percent] : [error, (value) => rounded(value, 3)];
-  const caption = error ? "typical error" : session.kind === "tags" ? "have every tag right" : "accurate";
+  const [found, show] = accuracy ? [accuracy, percent] : [error, (value) => grouped(value, 3)];
+  const caption = error
+    ? "typical error"
+    : session.kind === "tags"
+      ? "of items have every tag right"
+      : "of items right";
   return (
     found && [
       figure(show(found.value), `${caption}, as checked`),
-      h("p.muted", {}, `90% interval: ${show(found.low)} to ${show(found.high)}, from ${counted(found.items, "random item")}.`),
+      h(
+        "p.muted",
+        {},
+        `90% interval: ${show(found.low)} to ${show(found.high)}, from ${counted(found.items, "random item")}.`,
+      ),
     ]
   );
 }

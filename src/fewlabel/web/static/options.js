@@ -11,9 +11,17 @@ export function drawOptions(view, offer, marked, onclick) {
   const { kind, options, place, ticks, suggestion, completion } = view;
   const [isTyped, isTag] = [view.text.trim() !== "", kind === "tags"];
   const guess = kind === "classes" && suggestion !== undefined && offer.guess;
-  const shown = options.map(({ name, key, hint, isNew }, at) => {
+  const shown = (view.question === "kind" ? [] : options).map(({ name, key, hint, isNew }, at) => {
     const isTicked = ticks.some((tag) => isSameName(tag, name));
-    if (!isTyped) return { name, hint, key, guess: name === suggestion && guess, chosen: isTag ? isTicked : name === marked, isTag };
+    if (!isTyped)
+      return {
+        name,
+        hint,
+        key,
+        guess: name === suggestion && guess,
+        chosen: isTag ? isTicked : name === marked,
+        isTag,
+      };
     const by = at === place ? "↵" : name === completion && "Tab";
     return { name, hint, prefix: isNew ? "New" : isTicked && "Untick", chosen: at === place, by };
   });
@@ -74,7 +82,7 @@ function note({ kind, text, options, complaint, question, completion, ticks }, {
   const hint = completion && (error || isUnlisted) ? `Did you mean “${completion}”? Tab completes it.` : "";
   if (error || hint) return [error ? "error" : "muted", `${error} ${hint}`.trim()];
   if (kind === "number" && guess) return ["muted", `The model expects ${guessText(guess)}.`];
-  return ["muted", ticks.length ? `Ticked: ${ticks.join(", ")}.` : ""]; // some may be out of sight
+  return ["ticks", ticks.length ? `Ticked: ${ticks.join(", ")}.` : ""]; // some may be out of sight
 }
 
 function optionButton({ name, hint, prefix, isTag, guess, key, chosen, by }, onclick, place) {

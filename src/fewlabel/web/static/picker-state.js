@@ -29,7 +29,18 @@ export function view(state) {
   const isTyping = state.isNaming || text !== "";
   const options = optionsOf(state).map((option) => ({ ...option, key: isTyping ? undefined : option.key }));
   const suggestion = tidy(text) ? undefined : offer.suggestion;
-  return { id: offer.id, kind: offer.kind, text, options, place, suggestion, ticks, complaint, question, completion: completion(state) };
+  return {
+    id: offer.id,
+    kind: offer.kind,
+    text,
+    options,
+    place,
+    suggestion,
+    ticks,
+    complaint,
+    question,
+    completion: completion(state),
+  };
 }
 
 const EVENTS = {
@@ -56,7 +67,9 @@ const EVENTS = {
   /** The field first, and then the ticks. */
   clear(state) {
     const ticks = state.text || state.isNaming ? state.ticks : [];
-    return { state: { ...state, ...EMPTY_FIELD, ticks, isTouched: state.isTouched || ticks.length < state.ticks.length } };
+    return {
+      state: { ...state, ...EMPTY_FIELD, ticks, isTouched: state.isTouched || ticks.length < state.ticks.length },
+    };
   },
 
   enter(state) {
@@ -66,7 +79,9 @@ const EVENTS = {
     if (offer.kind === "number") return enterNumber(state, text.normalize("NFKC"));
     if (offer.isKindOpen && NUMBER.test(text)) return { state: { ...state, question: "kind" } };
     const option = optionsOf(state)[state.place];
-    return option ? choose(state, option.name) : refused(state, `There is no class “${text}”, and the class list allows no others.`);
+    return option
+      ? choose(state, option.name)
+      : refused(state, `There is no class “${text}”, and the class list allows no others.`);
   },
 };
 
@@ -79,10 +94,16 @@ function offered(state, offer) {
   if (offer.edition !== state.offer.edition) return state.text ? typed(opened(offer), state.text) : opened(offer);
   // Of all that arrives meanwhile, only others' new classes are let in: at the end and without a key, so nothing moves.
   const isQuiet = !state.text && offer.renames === state.offer.renames && offer.kind === state.offer.kind;
-  return isQuiet ? { ...state, offer: withClasses(state.offer, offer.classes.map(({ name }) => name)) } : state;
+  const names = offer.classes.map(({ name }) => name);
+  return isQuiet ? { ...state, offer: withClasses(state.offer, names) } : state;
 }
 
-const opened = (offer) => ({ ...EMPTY_FIELD, offer: withClasses(offer, offer.ticks), ticks: offer.ticks, isTouched: false });
+const opened = (offer) => ({
+  ...EMPTY_FIELD,
+  offer: withClasses(offer, offer.ticks),
+  ticks: offer.ticks,
+  isTouched: false,
+});
 
 function withClasses(offer, names) {
   const known = new Set(offer.classes.map(({ name }) => nameKey(name)));
@@ -108,7 +129,8 @@ function choose(state, name) {
 function enterNumber(state, text) {
   const number = Number(text.replace(",", "."));
   if (!NUMBER.test(text) || !Number.isFinite(number)) return refused(state, "Type a number, like 1234.5.");
-  if (UNCLEAR_COMMA.test(text)) return refused(state, "That comma could be a decimal or a thousands mark. Write it like 1234.5.");
+  if (UNCLEAR_COMMA.test(text))
+    return refused(state, "That comma could be a decimal or a thousands mark. Write it like 1234.5.");
   if (isFarOutside(number, state.offer.range) && !state.question) return { state: { ...state, question: "far" } };
   return confirmed(number);
 }

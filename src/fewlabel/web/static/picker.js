@@ -51,11 +51,22 @@ function offerFor({ item, marked, guess, suggestion }) {
     suggestion: kind === "tags" ? undefined : suggestion,
     guess,
     ticks: kind === "tags" && Array.isArray(ticks) ? ticks : [],
-    range: task?.range,
+    range: rangeOf(item.task),
     isKindOpen: isKindOpen(),
     renames: session.renames.length,
   };
 }
+
+/** With the numbers that the server has yet to count. */
+function rangeOf(task) {
+  const range = session.tasks.get(task)?.range;
+  const unsent = session.unsent.filter((answer) => answer.task === task && typeof answer.label === "number");
+  const numbers = range && [...range, ...unsent.map(({ label }) => label)];
+  return range && [Math.min(...numbers), Math.max(...numbers)];
+}
+
+/** The ticks on show, if the person has changed them. */
+export const ownTicks = () => (state?.offer.kind === "tags" && state.isTouched ? state.ticks.toSorted() : undefined);
 
 /** An input method only composes in a field that has the focus. On a phone, that would raise the keyboard. */
 export function focusField() {

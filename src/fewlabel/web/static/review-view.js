@@ -5,6 +5,7 @@ import { amount, byId, counted, h } from "./dom.js";
 import { guessText, guessedLabel, hasImage, labelTags } from "./item.js";
 import { ListView } from "./list-view.js";
 import { ifMeant, startGlance } from "./pace.js";
+import { ownTicks } from "./picker.js";
 import { session, settled } from "./session.js";
 
 const isOpen = (row) => row.label === undefined;
@@ -15,7 +16,10 @@ class ReviewView extends ListView {
 
   nothing() {
     return this.reply?.withheld
-      ? ["The rest are with others", `Other people are reviewing the last ${counted(this.reply.withheld, "prediction")}.`]
+      ? [
+          "The rest are with others",
+          `Other people are reviewing the last ${counted(this.reply.withheld, "prediction")}.`,
+        ]
       : [
           "No predictions to review",
           "Unlabelled items appear here once the model has labels of two classes, or two numbers.",
@@ -56,11 +60,14 @@ class ReviewView extends ListView {
 
   target() {
     const target = super.target();
-    return target && isOpen(target.item) ? { ...target, guess: target.item.guess, suggestion: this.guessed(target.item) } : target;
+    return target && isOpen(target.item)
+      ? { ...target, guess: target.item.guess, suggestion: this.guessed(target.item) }
+      : target;
   }
 
   confirm(rows) {
-    const pairs = rows.filter(isOpen).map((row) => [row, this.guessed(row)]);
+    const labelOf = (row) => (row === this.rows[this.place] && ownTicks()) || this.guessed(row);
+    const pairs = rows.filter(isOpen).map((row) => [row, labelOf(row)]);
     if (pairs.length) this.give(pairs, { renames: session.renames.length });
   }
 
@@ -114,7 +121,12 @@ class ReviewView extends ListView {
 
   toolbar(tools) {
     const onclick = ifMeant(() => this.confirmScreenful());
-    const button = h("button.primary", { "data-key": "screenful", onclick }, "Confirm all in sight ", h("kbd", {}, "⇧ ↵"));
+    const button = h(
+      "button.primary",
+      { "data-key": "screenful", onclick },
+      "Confirm all in sight ",
+      h("kbd", {}, "⇧ ↵"),
+    );
     return super.toolbar(tools, button);
   }
 

@@ -90,7 +90,8 @@ export function chooseScope(changes) {
   kept.set("task", session.tab.task);
   kept.set("across", session.tab.across);
   session.scope++;
-  if (!session.money) Object.assign(session, { hand: [], empty: "preparing", undoable: [], redoable: [], last: "", notFound: "" });
+  if (!session.money)
+    Object.assign(session, { hand: [], empty: "preparing", undoable: [], redoable: [], last: "", notFound: "" });
   refresh();
 }
 
@@ -99,7 +100,9 @@ export function chooseScope(changes) {
  * `revert` puts the view back if that is undone or refused, and `repeat` gives the same answers again.
  */
 export function answer(answers, how, { revert, repeat }) {
-  const sent = answers.map(({ item, label, was }) => send(item, label === null ? "skip" : "label", { label, was, ...how }));
+  const sent = answers.map(({ item, label, was }) =>
+    send(item, label === null ? "skip" : "label", { label, was, ...how }),
+  );
   for (const { item, label, renames } of sent) if (label !== null) session.drafts.set(item, { label, renames });
   session.undoable.push({ sent, revert, repeat });
   session.redoable = [];

@@ -45,7 +45,10 @@ function campaignPanel(task, { budget, spent, promised }) {
 
 function disputesPanel({ disputed }) {
   const button = h("button", { "data-key": "disputed", onclick: () => showHistory(DISPUTED) }, "See the answers");
-  return disputed > 0 && panel("disputes", "Disputed", h("p", {}, `People's answers differ on ${counted(disputed, "item")}.`), button);
+  return (
+    disputed > 0 &&
+    panel("disputes", "Disputed", h("p", {}, `People's answers differ on ${counted(disputed, "item")}.`), button)
+  );
 }
 
 function labelsPanel(task, classes) {
