@@ -45,7 +45,8 @@ def main():
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{mock.server_port}/v1"
         buy(address, 1, {})  # the imports
-        singly, together = (seconds(buy, address, ITEMS, options) for options in ({"parallel": 1}, {}))
+        times = [[seconds(buy, address, ITEMS, options) for options in ({"parallel": 1}, {})] for _ in range(3)]
+    singly, together = np.median(times, 0)
     print(
         f"{ITEMS} guesses: {singly:.1f} s one at a time, {together:.1f} s by default, {singly / together:.1f}x as fast"
     )

@@ -36,18 +36,21 @@ def with_interval(values, spec=".3f"):
     return f"{np.mean(values):{spec}} ± {1.96 * np.std(values, ddof=1) / len(values) ** 0.5:{spec}}"
 
 
-def seconds(function, *arguments):
-    start = time.perf_counter()
+def seconds(function, *arguments, clock=time.perf_counter):
+    start = clock()
     function(*arguments)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def step_seconds(trainers, short, long, repeats=5):
-    """Seconds a step for each `train(steps)`: a long run less a short one, so that set-up cancels.
+    """CPU seconds a step for each `train(steps)`: a long run less a short one, so that set-up cancels.
 
     The contenders take turns, so that a busy machine slows them alike.
     """
-    times = [[[seconds(train, n) for n in (short, long)] for train in trainers] for _ in range(repeats)]
+    times = [
+        [[seconds(train, n, clock=time.process_time) for n in (short, long)] for train in trainers]
+        for _ in range(repeats)
+    ]
     return np.diff(np.min(times, 0))[:, 0] / (long - short)
 
 
