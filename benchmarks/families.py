@@ -20,17 +20,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize, scale
 
 import fewlabel
-from fewlabel.modelling.labels import Labels
-from fewlabel.modelling.pool_model import PoolModel
 
 
-def model_of(frame, kind, **options):
-    return PoolModel(fewlabel.read(frame.assign(id=range(len(frame))), task="task"), kind=kind, classes={}, **options)
+def project_of(frame, kind, y, rows, **options):
+    """With the labels of these rows."""
+    pool = frame.assign(id=range(len(frame)), label=pd.Series(y).where(np.isin(np.arange(len(y)), rows)).to_numpy())
+    return fewlabel.Project(pool, store=f"{tempfile.mkdtemp()}/labels.db", task="task", kind=kind, **options)
 
 
-def predicted(model, y, rows):
-    by_task = model.predict(Labels({row: y[row] for row in rows}))
-    return pd.concat(pd.Series(made.label, made.ids) for made in by_task.values()).sort_index().to_numpy()
+def predicted(frame, kind, y, rows):
+    return project_of(frame, kind, y, rows).predict(frame).label.to_numpy().astype(np.asarray(y).dtype)
 
 
 def places(frame, seed):
@@ -44,14 +43,14 @@ def newcomers(seeds):
             x = normalize(scale(fewlabel.embed(frame.text.tolist()), with_std=False)) * 3
         else:
             x = scale(pd.get_dummies(frame.drop(columns="task"), dtype=float))
-        with_offsets, model = np.hstack([x, pd.get_dummies(frame.task, dtype=float)]), model_of(frame, kind)
+        with_offsets = np.hstack([x, pd.get_dummies(frame.task, dtype=float)])
         for own in (0, 4):
             scores = []
             for seed in seeds:
                 is_new = frame.task.isin(np.random.default_rng(seed).permutation(frame.task.unique())[::3]).to_numpy()
                 known = places(frame, seed) < np.where(is_new, own, 10)
                 pooled = LogisticRegression(class_weight="balanced", max_iter=300).fit(with_offsets[known], y[known])
-                both = predicted(model, y, np.flatnonzero(known).tolist()), pooled.predict(with_offsets)
+                both = predicted(frame, kind, y, np.flatnonzero(known).tolist()), pooled.predict(with_offsets)
                 scores.append([points(y[is_new & ~known], labels[is_new & ~known]) for labels in both])
             ours, theirs = np.transpose(scores)
             print(
@@ -71,11 +70,12 @@ def total(seeds, each=6):
             place = places(frame, seed)
             held = place >= sizes / 2
             random = np.flatnonzero(place < np.minimum(each, sizes / 4)).tolist()
-            model, rows, budget = model_of(frame, kind, seed=seed), [], 2 * len(random) // 3
+            project, rows, budget = project_of(frame, kind, y, [], seed=seed), [], 2 * len(random) // 3
+            project.record(dict.fromkeys(np.flatnonzero(held).tolist(), "?"))
             for spent in np.linspace(0, budget, 7)[1:].astype(int):
-                labels = Labels({row: y[row] for row in rows}, skipped=frozenset(np.flatnonzero(held).tolist()))
-                rows += [query.item for query in model.ask_across(labels, spent - len(rows))]
-            ours, theirs = (points(y[held], predicted(model, y, given)[held]) for given in (rows, random))
+                rows += (batch := project.select(total=spent - len(rows)).id.tolist())
+                project.record({row: y[row] for row in batch})
+            ours, theirs = (points(y[held], predicted(frame, kind, y, given)[held]) for given in (rows, random))
             leads.append(ours - theirs)
             print(f"{name}: {len(rows)} chosen {ours:.1f}, {len(random)} random {theirs:.1f}", flush=True)
     print(f"Two thirds of the labels lead by {with_interval(leads, '.1f')} points")
@@ -87,10 +87,10 @@ def numbers(seeds):
     for name, (task, label, exclude) in SETS.items():
         frame, errors = pd.read_csv(data_file(name)).rename(columns={task: "task"}), []
         (x, slopes), y = design(frame, "task", [label, *exclude]), frame[label].to_numpy(float)
-        model = model_of(frame.drop(columns=[label, *exclude]), "number")
+        inputs = frame.drop(columns=[label, *exclude])
         for seed in seeds:
             known = places(frame, seed) < 5
-            made = [predicted(model, y, np.flatnonzero(known).tolist())]
+            made = [predicted(inputs, "number", y, np.flatnonzero(known).tolist())]
             for structure in STRUCTURES:
                 peer = mixed_model(x[known], y[known], frame.task[known].to_numpy(), slopes, structure)
                 made.append(np.zeros(len(y)))

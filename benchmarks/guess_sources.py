@@ -4,6 +4,7 @@ Each set gets three sources: 85% right with random errors, 85% right with errors
 """
 
 import argparse
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,6 @@ from sklearn.metrics import f1_score
 
 import fewlabel
 from fewlabel.encoders.encoder import Encoder
-from fewlabel.modelling.labels import Labels
-from fewlabel.modelling.pool_model import PoolModel
 
 POOL, LABELS, BATCH, WRONG = 1000, 50, 10, 0.15
 
@@ -30,14 +29,16 @@ def sources(data, y, rng):
     }
 
 
-def score(data, y, guesses, seed):
+def score(frame, y, guesses, seed):
     """Of the model, and of the guesses alone on the same items."""
-    given, named = {}, {} if guesses is None else {"guess": dict(enumerate(guesses))}
-    model = PoolModel(data, kind="classes", classes={}, guesses=named, seed=seed)
+    pool, named = (frame, {}) if guesses is None else (frame.assign(old=guesses), {"guess": "old"})
+    store, given = f"{tempfile.mkdtemp()}/labels.db", []
+    project = fewlabel.Project(pool.assign(id=range(len(y))), store=store, kind="classes", seed=seed, **named)
     while len(given) < LABELS:
-        given = given | {query.item: y[query.item] for query in model.ask(Labels(given), {None: BATCH})}
-    rest = np.delete(np.arange(len(y)), list(given))
-    predicted = model.predict(Labels(given), rest.tolist())[None].label
+        given += (batch := project.select(BATCH).id.tolist())
+        project.record({row: y[row] for row in batch})
+    rest = np.delete(np.arange(len(y)), given)
+    predicted = project.predict().label.to_numpy()[rest]
     return [
         f1_score(y[rest], labels, average="macro") for labels in (predicted, (y if guesses is None else guesses)[rest])
     ]
@@ -50,13 +51,13 @@ if __name__ == "__main__":
     for path in [
         path for folder in ("texts", "tables") for path in sorted(data_file(f"everyday/{folder}").glob("*.csv"))
     ]:
-        whole = fewlabel.read(path, kind="classes")
+        whole = pd.read_csv(path)
         for seed in range(parser.parse_args().seeds):
             rng = np.random.default_rng(seed)
-            part = whole.take(rng.permutation(len(whole))[:POOL])
-            data, y = fewlabel.Dataset(part.inputs), part.y.astype(str)
-            alone = score(data, y, None, seed)[0]
-            rows += [(path.stem, name, alone, *score(data, y, g, seed)) for name, g in sources(data, y, rng).items()]
+            part = whole.take(rng.permutation(len(whole))[:POOL]).reset_index(drop=True)
+            frame, y = part.drop(columns="label"), part.label.to_numpy(str)
+            alone, guessed = score(frame, y, None, seed)[0], sources(fewlabel.read(frame), y, rng)
+            rows += [(path.stem, name, alone, *score(frame, y, g, seed)) for name, g in guessed.items()]
     table = pd.DataFrame(rows, columns=["set", "source", "labels alone", "both", "guesses alone"])
     print((100 * table.groupby(["source", "set"]).mean()).round(1).to_string())
     for name, of_source in table.groupby("source"):

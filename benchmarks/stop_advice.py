@@ -31,7 +31,7 @@ def replay(name, items, y, kind, seed):
         value = np.sqrt(np.square(now - y[held]).mean()) if kind == "number" else np.mean(now == y[held])
         twice, thrice = (points(y[held], predicted[times * count]) - points(y[held], now) for times in (2, 3))
         if curve:
-            said = reviews[count].enough, reviews[count].reason.code, 100 * curve.gain
+            said = reviews[count].reason.enough, reviews[count].reason.code, 100 * curve.gain
             yield name, count, *said, twice, thrice, curve.value, value, curve.low <= value <= curve.high
 
 

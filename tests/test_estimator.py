@@ -19,9 +19,15 @@ def test_cross_validation_of_a_pipeline_with_unlabelled_rows(blobs, missing):
     data = blobs(classes=3)
     y = np.where(np.arange(90) % 3, missing, np.arange(90) // 30)
     folds = 3 if missing == -1 else KFold(3, shuffle=True, random_state=0)
-    assert (
-        cross_val_score(make_pipeline(StandardScaler(), FewLabelClassifier()), data.x, y, cv=folds).tolist() == [1] * 3
-    )
+    pipeline = make_pipeline(StandardScaler(), FewLabelClassifier(minus_one="unlabelled"))
+    assert cross_val_score(pipeline, data.x, y, cv=folds).tolist() == [1] * 3
+
+
+def test_minus_one_among_other_classes_is_never_dropped_in_silence(blobs):
+    x, y = blobs(classes=3).x, np.repeat([-1, 0, 1], 30)
+    with pytest.raises(ValueError, match="minus_one"):
+        FewLabelClassifier().fit(x, y)
+    assert FewLabelClassifier(minus_one="class").fit(x, y).predict(x).tolist() == y.tolist()
 
 
 def test_sparse_features_frames_and_texts(tiny_encoders):

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel.active_task import ActiveTask as ActiveTask
     from fewlabel.data.dataset import Dataset as Dataset
     from fewlabel.data.generated import linear_tasks as linear_tasks
     from fewlabel.data.generated import sinusoid_tasks as sinusoid_tasks
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from fewlabel.errors import FewlabelError as FewlabelError
     from fewlabel.estimator import FewLabelClassifier as FewLabelClassifier
     from fewlabel.learners.base import Learner as Learner
-    from fewlabel.modelling.active_task import ActiveTask as ActiveTask
     from fewlabel.models.heads.base import Head as Head
     from fewlabel.models.loading import load as load
     from fewlabel.models.model import Model as Model
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, which keeps torch out of `import fewlabel` and `fewlabel --help`.
 _HOMES = {
-    "ActiveTask": "modelling.active_task",
+    "ActiveTask": "active_task",
     "DataWarning": "errors",
     "Dataset": "data.dataset",
     "FewlabelError": "errors",

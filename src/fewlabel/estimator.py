@@ -9,18 +9,19 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewlabel.active_task import ActiveTask
 from fewlabel.data.columns import objects, plain
 from fewlabel.data.dataset import Dataset
-from fewlabel.modelling.active_task import ActiveTask
+from fewlabel.errors import FewlabelError, require_choice
 
 
 class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """Fits to vectors, texts, images or a DataFrame, and learns from the unlabelled rows too.
 
-    A row is unlabelled if its y is None, NaN or, as in scikit-learn, -1; but labels of -1 and 1
-    alone are two classes.
+    A row is unlabelled if its y is None or NaN. It decides as a `Predictor` does, so a rare class needs less
+    probability to be named than a common one.
 
-    >>> FewLabelClassifier().fit([[0], [1], [8], [9]], [5, -1, -1, 7]).predict([[2], [7]])
+    >>> FewLabelClassifier().fit([[0], [1], [8], [9]], [5, None, None, 7]).predict([[2], [7]])
     array([5, 7])
 
     Args:
@@ -28,10 +29,19 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         head: What predicts from the labels: a name, or a Head.
         encoder: A Hugging Face model or a folder, for texts or images.
         device: cpu, cuda, cuda:N, mps or auto.
+        minus_one: What a label of -1 is: "class", or "unlabelled" as in scikit-learn's semi-supervised models. By
+            default it is a class beside 1 alone, and is refused beside others, where it could be either.
     """
 
-    def __init__(self, model: Any = None, head: Any = "auto", encoder: str | None = None, device: str = "cpu") -> None:
-        self.model, self.head, self.encoder, self.device = model, head, encoder, device
+    def __init__(
+        self,
+        model: Any = None,
+        head: Any = "auto",
+        encoder: str | None = None,
+        device: str = "cpu",
+        minus_one: str | None = None,
+    ) -> None:
+        self.model, self.head, self.encoder, self.device, self.minus_one = model, head, encoder, device, minus_one
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -49,7 +59,12 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
             self._items(X, reset=True),
             column_or_1d(y if hasattr(y, "__array__") else np.array(y, object), warn=True),
         )
-        self._minus_one_is_a_class = set(map(plain, y)) - {None} == {-1, 1}
+        require_choice("meaning of -1", self.minus_one or "class", ["class", "unlabelled"])
+        given = {str(label).removesuffix(".0") for label in map(plain, y) if label is not None}
+        if self.minus_one is None and "-1" in given and given != {"-1", "1"}:
+            raise FewlabelError(
+                'The label -1 could be a class, or mark rows with no label. Pass minus_one="class" or "unlabelled".'
+            )
         labels = self._labels(y)
         check_classification_targets([label for label in labels if isinstance(label, float)])
         data = Dataset(items, labels, kind="classes")
@@ -60,13 +75,13 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each item, as scikit-learn expects. `predictor_.predict` favours rare classes.
+        """Each item's class.
 
         Args:
             X: The items.
         """
-        likeliest = self.predict_proba(X).argmax(1)
-        return self.classes_[likeliest]
+        check_is_fitted(self)
+        return self.predictor_.predict(self._items(X, reset=False))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[items, classes] probabilities.
@@ -90,7 +105,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average(predicted == truth, weights=weights)) if weights.any() else float("nan")
 
     def _labels(self, y: Any) -> np.ndarray:
-        missing = () if self._minus_one_is_a_class else (-1, "-1")
+        missing = (-1, "-1") if self.minus_one == "unlabelled" else ()
         return objects(None if label in missing else label for label in map(plain, y))
 
     def _items(self, X: Any, reset: bool) -> Any:

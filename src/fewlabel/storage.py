@@ -13,7 +13,7 @@ from fewlabel.files import StrPath, write_atomically
 if TYPE_CHECKING:
     from torch import Tensor
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "fewlabel.json"
 
 

@@ -44,7 +44,7 @@ def test_the_whole_loop(cli):
         assert list(table("batch.csv")) == ["id", "a", "b", "label"]
         fill()
         assert "Recorded 3 new labels" in cli("record pool.csv batch.csv --who me").out
-    assert "0 new labels, 3 already recorded" in cli("record pool.csv batch.csv").out
+    assert "0 new labels, 3 already recorded" in cli("record pool.csv batch.csv --who me").out
     cli("predict pool.csv")
     predictions = table("predictions.csv")
     assert predictions.label.tolist() == size_of(predictions).tolist() and len(predictions) == 20

@@ -27,7 +27,8 @@ def stored(query, path="pool.csv.fewlabel.db"):
 
 
 def setup(path="pool.csv.fewlabel.db"):
-    return json.loads(dict(stored("SELECT name, value FROM settings", path))["setup"])
+    with store.open_store(Path(path)) as opened:
+        return opened.settings()["setup"]
 
 
 @pytest.fixture(autouse=True)
@@ -182,7 +183,8 @@ def test_a_store_of_format_1_is_migrated_by_its_first_write_and_not_by_reading(c
     assert Path("pool.csv.fewlabel.db").read_bytes() == (VERSION_1 / "pool.csv.fewlabel.db").read_bytes()
     Path("more.csv").write_text("id,label\n011,large\n")
     cli("record pool.csv more.csv")
-    assert stored("PRAGMA user_version") == [(2,)] and stored("SELECT * FROM events")[:-1] == events
+    assert stored("PRAGMA user_version") == [(3,)]
+    assert [row[:-1] for row in stored("SELECT * FROM events")][: len(events)] == events
     assert setup()["separate"] is True
     assert setup()["default_encoders"]["text"] == "sentence-transformers/all-MiniLM-L6-v2"
     table("pool.csv").assign(id=lambda rows: rows.id[::-1].values).to_csv("pool.csv", index=False)

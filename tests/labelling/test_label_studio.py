@@ -109,11 +109,15 @@ def test_skips_and_disagreements(cli, name):
         "9": "dog",
         "8": "dog",
     }
-    assert "disagree on 2" in printed and "11: 2 for dog, 1 for" in printed and "a tie, not recorded" in printed
+    assert (
+        "disagree on 2" in printed
+        and "11: 2 for dog, 1 for" in printed
+        and "a tie, which only --votes records" in printed
+    )
     snapshot, tells_of_skips = open_pool(Path("pool.csv")).snapshot, name == "export.json"
     assert snapshot.skipped == ({"7"} if tells_of_skips else set()) and snapshot.is_free("10") and snapshot.is_free("6")
     assert f"still pending: {5 if tells_of_skips else 6}" in printed
-    assert snapshot.labels["11"].who == "Label Studio user 2, Label Studio user 3"
+    assert [*snapshot.votes["11"]] == [f"Label Studio user {n}" for n in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("name", FORMATS)

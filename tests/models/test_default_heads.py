@@ -108,5 +108,5 @@ def test_an_embedding_that_says_nothing_gets_little_weight(table):
     rng = np.random.default_rng(0)
     pool = table.assign(remark=list(rng.normal(size=(400, 64)).astype(np.float32)))
     y = np.where(table.x0 + 0.7 * rng.normal(size=400) > 0, "yes", "no")
-    [regression] = taught(fewlabel.read(pool, inputs=["x0", "x1", "remark"]), y, 60).predictor()._fitted.regressions
+    regression = taught(fewlabel.read(pool, inputs=["x0", "x1", "remark"]), y, 60).predictor().models[0].head.regression
     assert regression.variance_shares()["embedding"] < 0.2

@@ -36,7 +36,7 @@ def test_a_pool_is_the_same_alone_as_in_a_ragged_batch(blobs):
     def probabilities(tasks, size):
         vectors, mask = x.expand(2, -1, -1)[tasks, :size], real[tasks, :size]
         labelled = Examples(vectors, y[tasks, :size], mask & (torch.arange(size) % 13 == 0), ways=5)
-        return head.bind(head.fit(head.survey(vectors, mask), labelled))(vectors).probabilities()[-1, :70]
+        return head.bind(head.fit(head.statistics(vectors, mask), labelled))(vectors).probabilities()[-1, :70]
 
     torch.testing.assert_close(probabilities([0, 1], 150), probabilities([1], 70), atol=1e-3, rtol=0)
 

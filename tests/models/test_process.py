@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy import optimize, stats
 from sklearn.tree import ExtraTreeRegressor
 
-from fewlabel.features import words
+from fewlabel import portable
+from fewlabel.features.items import Features
 from fewlabel.features.layout import RowLayout, View
 from fewlabel.models import forest
 from fewlabel.models.process import posterior
@@ -16,17 +18,18 @@ from fewlabel.models.process.kernel import Kernel
 from fewlabel.models.process.scaling import Scaling, yeo_johnson
 
 VIEWS = [("e", "embedding", 0, 6), ("a", "number", 6, 7), ("b", "levels", 7, 10), ("w", "words", 10, 14)]
-PLAIN = RowLayout(tuple(View(name, name, *rest) for name, *rest in VIEWS), 6)
+LAYOUT = RowLayout(tuple(View(name, name, *rest) for name, *rest in VIEWS), 6)
 
 
 @pytest.fixture(params=[False, True], ids=["one task", "tasks"])
 def problem(request):
-    rng, layout = np.random.default_rng(0), PLAIN.extended(0, request.param)
+    rng, has_tasks = np.random.default_rng(0), request.param
     terms = rng.permuted(np.tile(np.arange(9), (40, 1)), axis=1)[:, :4]
-    parts = [rng.normal(size=(40, 7)), np.eye(3)[rng.integers(3, size=40)], terms, rng.integers(4, size=(40, 1))]
-    rows = np.hstack(parts[: 3 + request.param]).astype(np.float32)
-    items, targets = Scaling.of(layout, rows)(layout, rows), rng.normal(size=(30, 2))
-    evidence = Evidence(kernel := Kernel(layout), items[:30], targets, outputs=2)
+    parts = [rng.normal(size=(40, 7)), np.eye(3)[rng.integers(3, size=40)], terms]
+    rows, task = np.hstack(parts).astype(np.float32), rng.integers(4, size=40) * has_tasks
+    items = Scaling.of(LAYOUT, rows)[0](LAYOUT, Features.of(torch.from_numpy(rows), task))
+    targets = rng.normal(size=(30, 2))
+    evidence = Evidence(kernel := Kernel(LAYOUT), items[:30], targets, 2, has_tasks)
     logarithms = evidence.centre + rng.normal(size=len(evidence.centre)) / 2
     given = evidence.unpack(np.exp(logarithms))
     shared, own = (kernel(items, items, weights, given.relevance) for weights in (given.shared, given.own))
@@ -88,10 +91,17 @@ def test_a_stored_tree_predicts_as_scikit_learns(monkeypatch):
     monkeypatch.setattr(forest, "TREES", 1)
     x, y = np.random.default_rng(0).normal(size=(2, 80, 3))
     tree = ExtraTreeRegressor(min_samples_leaf=2, max_leaf_nodes=512, random_state=np.random.RandomState(0))
-    ours = forest.Forest.fit(x[:50], x[:50, :0], y[:50], 2, 1.0, True)
-    np.testing.assert_allclose(ours(x[50:], x[50:, :0]), tree.fit(x[:50], y[:50]).predict(x[50:]), atol=1e-6)
+    ours, seen = forest.Forest.fit(x[:50], x[:50, :0], y[:50], 2, 1.0, True), np.flatnonzero(forest._folds(50))
+    np.testing.assert_allclose(forest.forest_mean(x[50:], ours), tree.fit(x[seen], y[seen]).predict(x[50:]), atol=1e-6)
+
+
+def test_a_forest_predicts_its_own_rows_by_trees_that_never_saw_them():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300, 1))
+    fitted = forest.Forest.fit(x, x[:, :0], noise, 1, 1.0, False)
+    assert np.corrcoef(forest.forest_mean(x, fitted).T, noise.T)[0, 1] > 0.8
+    assert abs(np.corrcoef(fitted.left_out(x).T, noise.T)[0, 1]) < 0.15
 
 
 def test_terms_are_words_pairs_punctuation_and_single_ideographs():
-    assert words.terms("Not good!") == ["not", "good", "!", "not good", "good !"]
-    assert words.terms("退款") == ["退", "款", "退 款"]
+    assert portable.terms("Not good!") == ["not", "good", "!", "not good", "good !"]
+    assert portable.terms("退款") == ["退", "款", "退 款"]

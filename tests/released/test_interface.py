@@ -32,7 +32,7 @@ def python():
         is_made_for_them = name in ("Model", "Plan", "Predictor", "FewlabelError", "DataWarning")
         fields = [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
         yield name, fields if is_made_for_them else arguments(thing)
-        for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+        for member, value in inspect.getmembers_static(thing) if inspect.isclass(thing) else ():
             if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
                 yield f"{name}.{member}", arguments(value) if callable(value) else []
     yield "train.options", [field.name for field in dataclasses.fields(Settings)]

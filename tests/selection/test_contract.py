@@ -11,8 +11,9 @@ from fewlabel.data.columns import objects
 from fewlabel.data.inputs import Inputs
 from fewlabel.learners.examples import pick
 from fewlabel.models import pipeline
-from fewlabel.selection.loop import Loop
+from fewlabel.models.heads import fitted
 from fewlabel.selection.strategies import STRATEGIES
+from fewlabel.training.loop import Loop
 
 CASES = [(name, kind) for name, strategy in STRATEGIES.items() for kind in strategy.kinds]
 pytestmark = pytest.mark.parametrize(("strategy", "kind"), CASES)
@@ -43,7 +44,8 @@ def test_from_zero_labels_to_a_good_predictor(blobs, strategy, kind):
 def test_the_seed_decides_the_picks_and_the_chunk_size_does_not(blobs, strategy, kind, monkeypatch):
     data = blobs(spread=1.5)
     asked = labelling(data, strategy, kind)[1]
-    monkeypatch.setattr(pipeline, "_chunk_rows", lambda x: 7)
+    monkeypatch.setattr(fitted, "CHUNK", 7)
+    monkeypatch.setattr(fitted, "chunk_rows", lambda x: 7)
     assert labelling(data, strategy, kind)[1] == asked
 
 

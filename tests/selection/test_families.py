@@ -8,7 +8,6 @@ import pytest
 
 import fewlabel
 from fewlabel.modelling.families import families
-from fewlabel.models import task_predictors
 
 
 def customers(count=6, each=60, seed=0):
@@ -76,27 +75,16 @@ def test_a_separate_tasks_predictor_owes_nothing_to_the_others():
     frame, truth, place = customers(count=2)
     other = frame.assign(x0=frame.x0.where(frame.shop == "s0", 100 * frame.x3))
     for name, pool in (("one", frame), ("two", other)):
-        project(pool, truth.where(place < 20), f"{name}.db", separate=True).predictor().save(name)
-    one, two = ({path.name: path.read_bytes() for path in Path(name, "s0").iterdir()} for name in ("one", "two"))
+        project(pool, truth.where(place < 20), f"{name}.db", separate=True, where="shop=s0").predictor().save(name)
+    one, two = ({path.name: path.read_bytes() for path in Path(name).iterdir()} for name in ("one", "two"))
     assert one == two
 
 
-@pytest.mark.parametrize("most_copies", [32, 2])
-def test_the_saved_family_predicts_as_it_did(most_copies, monkeypatch):
-    monkeypatch.setattr(task_predictors, "MOST_COPIES", most_copies)
+def test_the_saved_family_predicts_as_it_did():
     frame, truth, place = customers(count=3)
     (predictor := project(frame, truth.where(place < 10)).predictor()).save("saved")
     items = frame.assign(shop=frame.shop.replace("s2", "new")).sample(30, random_state=0)
     np.testing.assert_allclose(fewlabel.load("saved").predict_proba(items), predictor.predict_proba(items), atol=1e-6)
-    assert Path("saved/s1").is_dir() == (most_copies == 32)
-
-
-def test_folders_of_tasks_are_stable_distinct_and_portable():
-    tasks = ["A/B Ltd", "A&B Ltd", "con", "退" * 90, "north", "..", "a", "A"]
-    names = task_predictors.folder_names(tasks)
-    assert names == task_predictors.folder_names(tasks[::-1]) and names["north"] == "north"
-    assert len({name.casefold() for name in names.values()} - {"con", ".."}) == len(tasks)
-    assert max(len(name.encode()) for name in names.values()) < 128
 
 
 def test_a_total_is_spent_across_tasks_and_n_is_for_each():

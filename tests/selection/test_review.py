@@ -4,7 +4,8 @@ from scipy.stats import binomtest
 
 import fewlabel
 from fewlabel import ActiveTask
-from fewlabel.review.audit import Estimates, Share, draw_audit
+from fewlabel.review.audit import Estimates, Share
+from fewlabel.selection.sampling import draw
 
 
 @pytest.mark.parametrize(
@@ -17,29 +18,30 @@ def test_equal_weights_give_wilsons_interval_with_an_exact_outer_end(hits, ends)
 
 
 def test_weighted_precision_and_recall():
-    estimates = Estimates.of(np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1]), np.array([4.0, 2, 1, 1]), ["a", "b", "c"])
+    estimates = Estimates.of(
+        np.eye(3)[[0, 0, 1, 1]], np.eye(3)[[0, 1, 1, 1]], np.array([4.0, 2, 1, 1]), ["a", "b", "c"]
+    )
     a, b, c = estimates.classes
     assert (estimates.accuracy.value, estimates.majority.value) == (0.75, 0.75)
     assert (a.precision.value, a.recall.value, b.precision.value, b.recall.value) == pytest.approx((1, 2 / 3, 0.5, 1))
     assert c.precision is c.recall is None
 
 
-def test_the_audit_sees_a_rare_class_and_its_interval_still_covers():
-    rng = np.random.default_rng(0)
-    predicted, confidence = (np.arange(2000) < 20).astype(int), rng.uniform(0.6, 1, 2000)
-    right = rng.random(2000) < np.where(predicted, 0.2, confidence)
+def test_draws_lean_to_what_is_worth_most_and_their_chances_undo_that():
+    rng, worth = np.random.default_rng(0), np.where(np.arange(2000) < 20, 20.0, 1)
+    right = rng.random(2000) < np.where(worth > 1, 0.2, 0.8)
     shares = []
     for _ in range(400):
-        weights = draw_audit(predicted, confidence, 50, rng)
-        assert len(weights) == 50 and predicted[list(weights)].sum() >= 4
-        shares.append(Share.of(right[list(weights)], np.array(list(weights.values()))))
+        places, chances = draw(np.ones(2000), worth, np.arange(2000), 50, rng)
+        assert len(set(places)) == 50 and (places < 20).sum() >= 4
+        shares.append(Share.of(right[places], 1 / chances))
     assert np.mean([share.value for share in shares]) == pytest.approx(right.mean(), abs=0.01)
     assert np.mean([share.low <= right.mean() <= share.high for share in shares]) > 0.87
 
 
-def test_an_audit_larger_than_its_pool_takes_all_of_it():
-    weights = draw_audit(np.array([0, 0, 0, 1]), np.ones(4), 9, np.random.default_rng(0))
-    assert weights == pytest.approx(dict.fromkeys(range(4), 1))
+def test_a_draw_larger_than_its_pool_takes_all_of_it():
+    places, chances = draw(np.ones(4), np.array([1.0, 1, 1, 9]), np.arange(4), 9, np.random.default_rng(0))
+    assert sorted(places) == [0, 1, 2, 3] and chances == pytest.approx(1)
 
 
 def test_audited_items_are_not_scored_by_a_head_that_saw_them():
@@ -55,7 +57,7 @@ def test_a_wrong_label_is_pointed_out(blobs):
     task = ActiveTask(data.x)
     task.tell({row: data.y[row] for row in range(0, 90, 4)} | {1: "c2"})
     review = task.review()
-    assert [(s.id, s.label, s.predicted) for s in review.suspects] == [(1, "c2", "c0")]
+    assert [(s.id, s.label, s.likelier) for s in review.suspects] == [(1, "c2", "c0")]
     assert [(c.label, c.predicted, c.items) for c in review.confusions] == [("c2", "c0", 1)]
 
 
@@ -65,10 +67,10 @@ def test_the_advice_is_to_stop_when_predictions_settle_but_never_with_a_named_cl
         task.tell({row: data.y[row] for row in np.random.default_rng(0).permutation(90)[:30]})
         return task.review()
 
-    assert review(blobs(classes=3, width=64)).enough
-    assert not review(blobs(classes=3, width=64, spread=20)).enough
+    assert review(blobs(classes=3, width=64)).reason.enough
+    assert not review(blobs(classes=3, width=64, spread=20)).reason.enough
     unseen = review(blobs(classes=3, width=64), classes=["c0", "c1", "c2", "c9"])
-    assert not unseen.enough and "c9" in unseen.advice
+    assert not unseen.reason.enough and "c9" in str(unseen.reason)
 
 
 def test_numbers_stop_when_only_noise_is_left_and_their_intervals_cover():
@@ -79,9 +81,9 @@ def test_numbers_stop_when_only_noise_is_left_and_their_intervals_cover():
         task.tell(dict(enumerate(data.y[:8])))
         low, high = task.predictor().predict_interval(data.x[8:]).T
         inside.append(np.mean((low < data.y[8:]) & (data.y[8:] < high)))
-    assert np.mean(inside) == pytest.approx(0.9, abs=0.06) and not task.review().enough
+    assert np.mean(inside) == pytest.approx(0.9, abs=0.06) and not task.review().reason.enough
     task.tell(dict(enumerate(data.y[:100])))
-    assert task.review().enough
+    assert task.review().reason.enough
 
 
 @pytest.mark.parametrize(("distance", "code"), [(8, "good"), (0.3, "thin classes")])

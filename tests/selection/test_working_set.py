@@ -4,12 +4,12 @@ import pytest
 
 from fewlabel import ActiveTask
 from fewlabel.encoders.embedding import Embedder
-from fewlabel.modelling import pool_model, working_set
+from fewlabel.modelling import encoding, working_set
 
 
 @pytest.fixture
 def encoded(monkeypatch):
-    for module in (pool_model, working_set):
+    for module in (encoding, working_set):
         monkeypatch.setattr(module, "FIRST_ITEMS", 50)
     texts, encode = set(), Embedder.encode
     monkeypatch.setattr(Embedder, "encode", lambda self, items: texts.update(items) or encode(self, items))
@@ -21,7 +21,7 @@ def test_asking_needs_a_sample_and_finding_needs_all(encoded, tiny_encoders):
     task = ActiveTask(texts, encoder=tiny_encoders.text)
     task.tell({row: row % 2 for row in [*task.ask(4), 998, 999]})
     task.skip(range(0, 1000, 3))
-    assert len(task.ask(2)) == 2 and task.review().advice and task.predictor() and encoded() < 250
+    assert len(task.ask(2)) == 2 and task.review().reason and task.predictor() and encoded() < 250
     assert all(row % 2 for row in task.find(1, 3)) and encoded() == 1000
 
 

@@ -137,7 +137,7 @@ def test_the_command_reports_agreement_and_its_example_runs(project, table, cli,
 
 
 def test_a_difference_is_reported(project, monkeypatch):
-    monkeypatch.setattr(standalone, "_scaled", lambda values, view: np.zeros(1 + view["flag_missing"]))
+    monkeypatch.setattr(standalone, "standardised", lambda x, view: np.zeros((len(x), 1 + view["flag_missing"])))
     with pytest.warns(fewlabel.DataWarning, match="differs from the full"):
         assert project().export_onnx("onnx").agreement < 0.9
 

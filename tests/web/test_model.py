@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import fewlabel
 from fewlabel.errors import DataWarning
-from fewlabel.modelling import pool_model, working_set
+from fewlabel.modelling import encoding, working_set
 from fewlabel.modelling.modeller import Suggestion
 from fewlabel.web.server import Page
 
@@ -102,7 +102,7 @@ def test_the_page_shows_the_curve_advice_guesses_and_suspects_of_status(serve, v
     )
     expect(model.locator(".figure")).to_have_text(f"{curve.value:.0%} of items right")
     expect(model).not_to_contain_text("F1")
-    expect(model.locator(".advice b")).to_have_text("You can stop." if review.enough else "Keep going.")
+    expect(model.locator(".advice b")).to_have_text("You can stop." if review.reason.enough else "Keep going.")
     expect(page.locator("#guesses")).to_contain_text(re.compile(f"rule 120 guesses.*{source.value:.0%} of items right"))
     expect(page.locator("#suspects li")).to_have_text(["a 0, b 0Labelled “large”, and looks like “small”."])
     page.get_by_role("button", name="Check 1 label").click()
@@ -227,7 +227,7 @@ def test_a_suggestion_that_arrives_during_typing_is_not_stored(
 
 
 def test_an_idle_page_encodes_the_rest_of_a_large_pool(serve, tiny_encoders, monkeypatch):
-    for module in (pool_model, working_set):
+    for module in (encoding, working_set):
         monkeypatch.setattr(module, "FIRST_ITEMS", 40)
     pd.DataFrame({"text": [f"the text of item {n}" for n in range(400)], "label": ["a", "b"] + [""] * 398}).to_csv(
         "pool.csv", index=False

@@ -10,7 +10,7 @@ import pytest
 
 from fewlabel.data.reading import Layout
 from fewlabel.live import assignment
-from fewlabel.modelling import modeller as modelling
+from fewlabel.modelling.asking import Asker
 from fewlabel.planning import campaign
 from fewlabel.store import database as store
 from fewlabel.store import snapshot
@@ -101,7 +101,7 @@ def test_the_page_shares_the_store_with_select_and_record(serve, write_pool, cli
 def test_answers_neither_wait_for_the_model_nor_replay_the_store(serve, write_pool, monkeypatch):
     stuck, read, events = threading.Event(), [], store.Store.events
     monkeypatch.setattr(assignment, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(modelling.PoolModel, "ask", lambda *_: stuck.wait() and [])
+    monkeypatch.setattr(Asker, "ask", lambda *_: stuck.wait() and [])
     write_pool(each=100, labelled=90)
     client = serve().client()
     monkeypatch.setattr(store.Store, "events", lambda *arguments: read.extend(found := events(*arguments)) or found)

@@ -11,7 +11,7 @@ from fewlabel.progress import log
 WRITTEN = "label_as_written"  # in a predictions file, which tells what a person has changed
 PROVENANCE = ("labelled_by", "labelled_at", "asked_because")
 # Users have columns of these names too, so they are ours only in a file that is.
-OF_LABELS = ("source",)
+OF_LABELS = ("source", "answers", "notes")
 OF_PREDICTIONS = ("source", "confidence", "low", "high", "probability", "novelty")
 PRODIGY = ("answer", "accept", "options", "config", "score", "priority")
 ARGILLA = ("status", "_server_id", "inserted_at", "updated_at")

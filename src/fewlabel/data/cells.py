@@ -16,8 +16,9 @@ from fewlabel.data.dates import DATE, SERIAL, date_column
 from fewlabel.data.decimals import are_numbers as are_numbers
 from fewlabel.data.decimals import is_plain_number as is_plain_number
 from fewlabel.data.decimals import match_number, number_column
-from fewlabel.data.spelling import IMAGE_SUFFIXES, MISSING, as_text, name_key, word_count
+from fewlabel.data.spelling import IMAGE_SUFFIXES, as_text, name_key, word_count
 from fewlabel.data.table import Table
+from fewlabel.portable import MISSING
 
 PROSE_COLUMNS = ("subject", "title", "body", "message", "summary", "description")
 DATE_NAME = re.compile(

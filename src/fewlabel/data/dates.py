@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from fewlabel.data.columns import Column, say_style
 from fewlabel.data.notes import warn
-from fewlabel.data.spelling import MISSING
 from fewlabel.data.table import Table
+from fewlabel.portable import MISSING
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)(s|rs?|day|sday|nesday|rsday|urday)?\.?,? "

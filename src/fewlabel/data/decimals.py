@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from fewlabel.data.columns import LARGEST, TOO_LARGE, Column, Style, say_style
 from fewlabel.data.notes import warn
-from fewlabel.data.spelling import MISSING
 from fewlabel.data.table import Table
+from fewlabel.portable import MISSING
 
 POINT, COMMA = "decimal point", "decimal comma"
 NUMBER = re.compile(r"[$€£]?([-+]?)[$€£]?((?:\d[\d.,' ]*)?\d\.?|[.,]\d+)([eE][-+]?\d+)?( ?[%$€£]| [^\d\s]{1,4})?")

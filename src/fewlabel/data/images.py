@@ -8,48 +8,33 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from fewlabel.errors import FewlabelError
 from fewlabel.limits import require_within
+from fewlabel.portable import DEEP_MODES, as_rgb, squared, upright
 
 SCREEN = 2048
 UNREADABLE = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
 # What a whole file of these formats has near its end.
 TRAILERS = {".png": b"IEND", **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif"], b"\xff\xd9")}
 TAIL_BYTES = 512
-DEEP_MODES = ("I", "F")
 DEEP_SUFFIXES = (".tif", ".tiff", ".png", ".pgm")
-SIXTEEN_BITS = [0.0, 65535.0]
 LEVELS_SAMPLE = 32
 
 
 def open_image(source: Any, needed: int = SCREEN) -> Image.Image:
-    """Decode a path, bytes or a pixel array: upright, with transparency laid over white.
-
-    A JPEG is decoded at a fraction of its size if that leaves each side `needed` pixels, which is far quicker.
-    """
+    """Decode a path, bytes or a pixel array: upright, with transparency over white, and each side `needed` or more."""
     try:
         if isinstance(source, np.ndarray):
             image = _from_array(source)
         else:
             with _opened(source) as file:
-                file.draft(None, (needed, needed))
-                image = ImageOps.exif_transpose(file)
-        if image.mode.startswith(DEEP_MODES):  # Pillow would clip the values instead of scaling them
-            image = _eight_bits(image, getattr(source, "levels", None))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+                image = upright(file, needed)
+        return as_rgb(image, getattr(source, "levels", None))
     except UNREADABLE as error:
         name = source if isinstance(source, Path) else "an image in the data"
         raise FewlabelError(f"Cannot read {name}: {str(error).rstrip('.')}. Replace it or remove it.") from error
-
-
-def _eight_bits(image: Image.Image, levels: list[float] | None) -> Image.Image:
-    pixels = np.nan_to_num(np.asarray(image, dtype=float))
-    black, white = levels or (SIXTEEN_BITS if image.mode != "F" else (0, 1 if pixels.max() <= 1 else 255))
-    return Image.fromarray(((pixels - black) / ((white - black) / 255)).round().clip(0, 255).astype(np.uint8))
 
 
 def pool_levels(paths: Sequence[Path]) -> list[float] | None:
@@ -125,5 +110,4 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
 
 
 def square_pixels(source: Any, size: int) -> np.ndarray:
-    """[size, size, 3] uint8. The image is resized whole, since a crop can cut off what matters."""
-    return np.asarray(open_image(source, 2 * size).resize((size, size), Image.Resampling.BICUBIC))
+    return squared(open_image(source, 2 * size), size)

@@ -62,6 +62,30 @@ class Inputs:
     def take(self, rows: np.ndarray) -> "Inputs":
         return Inputs({name: column.take(rows) for name, column in self.columns.items()})
 
+    def part(self, rows: np.ndarray) -> "Inputs":
+        """These rows as if they were the whole table, in which words elsewhere do not make their numbers text."""
+        own = self.take(rows)
+        if not (worded := [name for name, column in self.columns.items() if column.type in ("category", "text")]):
+            return own
+        from fewlabel.data.cells import are_numbers
+
+        def is_numeric(inputs: Inputs, name: str) -> bool:
+            return are_numbers(list(set(inputs.columns[name].values)))
+
+        return own.with_numbers([name for name in worded if is_numeric(own, name) and not is_numeric(self, name)])
+
+    def with_numbers(self, names: list[str]) -> "Inputs":
+        """With these columns read as numbers, where they are text."""
+        if not (worded := [name for name in names if self.schema.get(name) in ("category", "text")]):
+            return self
+        import pandas as pd
+
+        from fewlabel.data.cells import typed_column
+        from fewlabel.data.table import Table
+
+        table = Table(pd.DataFrame({name: self.columns[name].values for name in worded}), "The items", Path())
+        return Inputs(self.columns | {name: typed_column(table, name, "number") for name in worded})
+
     def digests(self) -> list[bytes]:
         """A hash of each row, whatever the order of the columns."""
         return list(row_digests(self.columns))

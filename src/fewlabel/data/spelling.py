@@ -1,14 +1,11 @@
 """A cell as text, and what the spellings of one name share."""
 
 import re
-import unicodedata
 from typing import Any
 
 from fewlabel.data.columns import plain
+from fewlabel.portable import cell_text, text_key
 
-# These mean "missing" among numbers and dates only: a class may be called NA.
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
-FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),
@@ -21,16 +18,11 @@ SPLIT_NAME = re.compile(r"train(ing)?|val(id|idation)?|dev|eval|test(ing)?|holdo
 
 
 def as_text(cell: Any) -> str:
-    if not isinstance(cell, str):
-        cell = plain(cell)
-        cell = "" if cell is None else int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-    return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").rstrip("\0").strip()
+    return cell_text(cell if isinstance(cell, str) else plain(cell))
 
 
 def name_key(name: Any) -> str:
-    """What spellings of one name share. A lone letter keeps its case, for tasks about letters."""
-    text = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(as_text(name).translate(FULL_WIDTH).split()))
-    return text if len(text) == 1 else re.sub(r"(?<=\w\w)\.$", "", text.casefold())
+    return text_key(as_text(name))
 
 
 def word_count(text: str) -> float:

@@ -8,11 +8,16 @@ import numpy as np
 
 from fewlabel.data.columns import Column
 from fewlabel.errors import FewlabelError
+from fewlabel.portable import one_hot, standardised
+from fewlabel.stats.groups import SMALLEST_GROUP
 
 MOST_LEVELS = 200
 # An array at least this wide is taken for an embedding, whose directions must not be distorted.
 EMBEDDING_WIDTH = 64
 SAMPLE_ROWS = 100_000
+# A number is wild if it lies this many times the middle 90% beyond them. It then counts as a few deviations at most.
+WILD, REACH = 10, 5
+FEWEST_CODES, MOST_CODES = 4, 40  # distinct whole numbers, that may be categories
 
 
 def describe(column: Column, standardize: bool) -> dict[str, Any]:
@@ -24,18 +29,42 @@ def describe(column: Column, standardize: bool) -> dict[str, Any]:
     """
     if column.type == "category":
         counts = Counter(level.casefold() for level in column.values)
-        return {"levels": sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])}
+        levels = sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])
+        return {"levels": levels, "rare": [n for n, level in enumerate(levels) if counts[level] < SMALLEST_GROUP]}
     values = column.values.reshape(len(column.values), -1)[:: len(column.values) // SAMPLE_ROWS + 1]
     with warnings.catch_warnings(action="ignore"):  # a column may be all missing
-        mean = np.nan_to_num(np.nanmean(values, 0, dtype=float))
-        spread = np.nan_to_num(np.nanstd(values, 0, dtype=float))
-    shift, scale = mean, np.where(spread > 1e-9 * np.abs(mean), spread, 1)
+        wild = _wild(values) if standardize and values.shape[1] < EMBEDDING_WIDTH else np.zeros((1, 1), bool)
+        tame = np.where(wild, np.nan, values) if wild.any() else values
+        mean = np.nan_to_num(np.nanmean(tame, 0, dtype=float))
+        spread = np.nan_to_num(np.nanstd(tame, 0, dtype=float))
+    shift, scale = mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1)
     if not standardize:
         shift, scale = np.zeros_like(mean), np.ones_like(mean)
     elif len(mean) >= EMBEDDING_WIDTH:
         shift, scale = np.zeros_like(mean), np.full_like(mean, np.mean(mean**2 + spread**2) ** 0.5 or 1)
     flag_missing = column.type != "vector" and bool(np.isnan(values).any())
-    return {"mean": mean.tolist(), "shift": shift.tolist(), "scale": scale.tolist(), "flag_missing": flag_missing}
+    description = {
+        "mean": mean.tolist(),
+        "shift": shift.tolist(),
+        "scale": scale.tolist(),
+        "flag_missing": flag_missing,
+    }
+    description |= {"reach": np.where(wild.any(0), REACH, 1e30).tolist()} if wild.any() else {}
+    return description | ({"codes": codes} if column.type == "number" and (codes := _codes(values[:, 0])) else {})
+
+
+def _wild(values: np.ndarray) -> np.ndarray:
+    """Such as 99999 for "unknown". One of them would squeeze all other values into a point."""
+    low, high = np.nanquantile(values, [0.05, 0.95], axis=0, method="nearest")
+    return (high > low) & ((values > high + WILD * (high - low)) | (values < low - WILD * (high - low)))
+
+
+def _codes(values: np.ndarray) -> list[float]:
+    """A few whole numbers that each recur, such as postcodes, may have no order."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    common = distinct[counts >= SMALLEST_GROUP]
+    are_few = FEWEST_CODES <= len(common) <= len(distinct) <= min(MOST_CODES, 1.2 * len(common))
+    return common.tolist() if are_few and not (distinct % 1).any() else []
 
 
 def features(column: Column, description: dict[str, Any]) -> np.ndarray:
@@ -46,15 +75,8 @@ def features(column: Column, description: dict[str, Any]) -> np.ndarray:
         description: What `describe` gave for a column like it.
     """
     if column.type == "category":
-        position = {level: n for n, level in enumerate(description["levels"])}
-        one_hot = np.eye(len(position) + 1, len(position), dtype=np.float32)
-        return one_hot[[position.get(level.casefold(), -1) for level in column.values]]
+        return one_hot(column.values, description["levels"])
     values = column.values.reshape(len(column.values), -1)
-    mean, shift, scale = (np.array(description[key], dtype=values.dtype) for key in ("mean", "shift", "scale"))
-    if values.shape[1] != len(mean):
-        raise FewlabelError(f"These vectors have {values.shape[1]} numbers each, where {len(mean)} are expected.")
-    missing = np.isnan(values)
-    scaled = np.where(missing, mean, values)
-    scaled -= shift
-    scaled /= scale
-    return (np.hstack([scaled, missing]) if description["flag_missing"] else scaled).astype(np.float32, copy=False)
+    if values.shape[1] != (width := len(description["mean"])):
+        raise FewlabelError(f"These vectors have {values.shape[1]} numbers each, where {width} are expected.")
+    return standardised(values, description)

@@ -18,6 +18,7 @@ from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.recipes import ImageRecipe
 from fewlabel.encoders.source import VERSION, Source
 from fewlabel.errors import FewlabelError, listing
+from fewlabel.portable import unit_rows
 from fewlabel.progress import track
 
 if TYPE_CHECKING:  # a worker that encodes with ONNX Runtime need not wait for torch
@@ -241,8 +242,7 @@ class Encoder:
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         if self.text_centre is None:
             return vectors
-        centred = vectors - np.array(self.text_centre, np.float32)
-        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-12)
+        return unit_rows(vectors - np.array(self.text_centre, np.float32))
 
 
 def network_input(x: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from fewlabel.data.images import square_pixels
 from fewlabel.encoders.cache import kept_file
 from fewlabel.encoders.outputs import Outputs, gathered
 from fewlabel.encoders.source import Source
-from fewlabel.encoders.tokens import Windows, load_tokenizer, pool_windows
+from fewlabel.encoders.tokens import Windows, load_tokenizer
+from fewlabel.portable import pool_windows
 
 # Tokens in one pass. The states of more would not stay in the CPU's cache.
 BATCH_TOKENS = 384

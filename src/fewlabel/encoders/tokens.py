@@ -1,4 +1,4 @@
-"""Texts as windows of token ids, and the windows' outputs as one for each text."""
+"""Texts as windows of token ids."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,11 +7,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from fewlabel.encoders import hub
-from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.recipes import TextRecipe, settings
 from fewlabel.errors import FewlabelError
+from fewlabel.portable import prompted, token_windows
 
-MOST_TOKENS = 2048  # of one text
 NO_TOKEN = -1
 
 
@@ -51,7 +50,7 @@ class Windows:
         example = tokenizer.encode("a")
         own = [n for n, sequence in enumerate(example.sequence_ids) if sequence is not None]
         self.opening, self.closing = example.ids[: own[0]], example.ids[own[-1] + 1 :]
-        self.prompt_length = len(self._ids([prompt.rstrip()])[0])
+        self.prompt_length = len(self._ids(""))
         self.padding = [_pad_token(tokenizer, folder)] * self.recipe.window if self.recipe.padded else []
 
     def __call__(self, texts: Sequence[str], size: int | None = None) -> list[list[list[int]]]:
@@ -62,19 +61,11 @@ class Windows:
             size: The most tokens in a window, if that is to be less than the model can read.
         """
         size = min(size or self.recipe.window, self.recipe.window)
-        room = max(1, size - len(self.opening) - self.prompt_length - len(self.closing))
-        windows = []
-        for ids in self._ids([(self.prompt + text[: 20 * MOST_TOKENS]).strip() for text in texts]):
-            prompt, body = ids[: self.prompt_length], ids[self.prompt_length :][:MOST_TOKENS]
-            parts = [body[start : start + room] for start in range(0, len(body), room)] or [[]]
-            framed = [self.opening + prompt + part + self.closing or [0] for part in parts]
-            windows.append([window + self.padding[len(window) :] for window in framed])
-        return windows
+        each = (token_windows(self._ids(text), self.opening, self.closing, self.prompt_length, size) for text in texts)
+        return [[window + self.padding[len(window) :] for window in windows] for windows in each]
 
-    def _ids(self, texts: list[str]) -> list[list[int]]:
-        texts = [text.encode(errors="replace").decode() for text in texts]  # a lone surrogate is no UTF-8
-        texts = [text.lower() for text in texts] if self.recipe.lower_case else texts
-        return [self.tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+    def _ids(self, text: str) -> list[int]:
+        return self.tokenizer.encode(prompted(text, self.prompt, self.recipe.lower_case), add_special_tokens=False).ids
 
 
 def _pad_token(tokenizer: Tokenizer, folder: Path) -> int:
@@ -92,17 +83,3 @@ def padded(windows: Sequence[Sequence[int]]) -> np.ndarray:
     for row, window in zip(tokens, windows, strict=True):
         row[: len(window)] = window
     return tokens
-
-
-def pool_windows(outputs: Outputs, windows: list[list[list[int]]]) -> Outputs:
-    """Each text's outputs: the mean of its windows' outputs, weighted by their lengths.
-
-    Args:
-        outputs: A row for each window, text after text.
-        windows: The windows of each text.
-    """
-    starts = np.cumsum([0, *map(len, windows[:-1])])
-    shares = np.array([[len(window) / sum(map(len, text))] for text in windows for window in text], np.float32)
-    pooled = {name: np.add.reduceat(rows * shares, starts) for name, rows in outputs.items()}
-    pooled["text"] /= np.linalg.norm(pooled["text"], axis=1, keepdims=True).clip(min=1e-12)
-    return pooled

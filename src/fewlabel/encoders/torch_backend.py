@@ -8,7 +8,8 @@ import torch
 from fewlabel.data.images import square_pixels
 from fewlabel.encoders.outputs import Outputs, gathered
 from fewlabel.encoders.source import Source
-from fewlabel.encoders.tokens import padded, pool_windows
+from fewlabel.encoders.tokens import padded
+from fewlabel.portable import pool_windows
 
 # Items in one pass. A CPU gains nothing from more, and pads more.
 CPU_BATCH = {"text": 32, "image": 16}

@@ -1,5 +1,6 @@
 """The store's labels and their history, as tables and as a Dataset."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from fewlabel.exchange.item_tables import heading, item_table
@@ -9,14 +10,14 @@ LABELLED_AT = "labelled_at"
 Rows: TypeAlias = tuple[list[str], list[list[Any]]]  # a header, and the cells under it
 
 
-def wanted_labels(pool: Pool) -> dict[str, Any]:
+def wanted_labels(pool: Pool, labels: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the items that the filter keeps. Without one, those of departed items too."""
-    return {item: label for item, label in pool.labels().items() if pool.is_wanted(item) or not pool.layout.where}
+    return {item: label for item, label in labels.items() if pool.is_wanted(item) or not pool.layout.where}
 
 
-def label_table(pool: Pool) -> Rows:
+def label_table(pool: Pool, labels: Mapping[str, Any]) -> Rows:
     """Every current label with its item, who gave it and when, and why it was asked for."""
-    data, labels = pool.with_departed(), wanted_labels(pool)
+    data, labels = pool.with_departed(), wanted_labels(pool, labels)
     rows = [row for row, item in enumerate(data.ids) if item in labels]
     header, shown = item_table(data, rows, pool.layout.task, None)
     for item in sorted(labels.keys() - set(data.ids)):
@@ -27,16 +28,34 @@ def label_table(pool: Pool) -> Rows:
 
     def provenance(item: str) -> list[Any]:
         assert pool.kind is not None
-        event, asked = pool.snapshot.labels[item], pool.snapshot.asked.get(item)
+        event, asked = pool.snapshot.labels[item], pool.snapshot.drawn.get(item)
         return [pool.kind.cell(labels[item]), event.who, event.at, event.detail, asked.detail if asked else ""]
 
-    header += ["label", "labelled_by", LABELLED_AT, "source", "asked_because"]
-    return header, [[*row, *provenance(row[0])] for row in shown]
+    def remarks(item: str) -> dict[str, str]:
+        assert pool.kind is not None
+        answers = "; ".join(
+            f"{who or pool.name}: {pool.kind.cell(label)}" for who, label in votes.get(item, {}).items()
+        )
+        return {
+            "answers": answers,
+            "notes": "\n".join(f"{e.who}: {e.label}" for e in pool.snapshot.notes.get(item, ())),
+        }
+
+    votes = pool.votes(item for item in labels if len(pool.snapshot.votes[item]) > 1)
+    more = [
+        name for name, found in (("answers", votes), ("notes", pool.snapshot.notes)) if labels.keys() & found.keys()
+    ]
+    header += ["label", "labelled_by", LABELLED_AT, "source", "asked_because", *more]
+    return header, [[*row, *provenance(row[0]), *map(remarks(row[0]).get, more)] for row in shown]
 
 
 def history_table(pool: Pool) -> Rows:
+    """With a filter, only the events of the items that it keeps."""
+
     def cell(label: Any) -> Any:
         return pool.kind.cell(label) if pool.kind and isinstance(label, tuple) else label
 
-    rows = [[e.at, e.item, e.action, cell(e.label), e.who, e.detail] for e in pool.events()]
-    return ["at", "id", "action", "label", "who", "detail"], rows
+    events = (event for event in pool.events() if pool.is_wanted(event.item) or not pool.layout.where)
+    return ["at", "id", "action", "label", "who", "detail"], [
+        [e.at, e.item, e.action, cell(e.label), e.who, e.detail] for e in events
+    ]

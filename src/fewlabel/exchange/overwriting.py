@@ -7,6 +7,7 @@ from pathlib import Path
 from fewlabel.data import cells
 from fewlabel.errors import FewlabelError
 from fewlabel.exchange import recording
+from fewlabel.exchange.answers import answers_of, unrecorded
 from fewlabel.exchange.batches import as_table
 from fewlabel.exchange.label_studio import exports
 from fewlabel.exchange.label_studio.tasks import is_tasks_file
@@ -52,9 +53,11 @@ def _has_labels(pool: Pool, path: Path) -> bool:
 def _is_recorded(pool: Pool, path: Path) -> bool:
     batch = recording.read_batch(pool, path)
     pool.kind = pool.kind or recording.inferred_kind(pool, batch)
-    answers, history = recording.answers_of(pool, batch), recording.earlier_labels(pool, batch)
-    news = recording.unrecorded(pool, answers, path.name, history)
-    return all(consensus.answer in ("", SKIP) and not consensus.disagreement for consensus in news.values())
+    # Whoever recorded them, answers that are the labels now are not lost.
+    news, labels = unrecorded(pool, batch, answers_of(pool, batch, ""), path.name), pool.labels()
+    said = {(item, label) for (source, item, *_), label in pool.snapshot.said.items() if source == path.name}
+    is_kept = (a.label in ("", SKIP, labels.get(a.item)) or (a.item, a.label) in said for a in news)
+    return all(is_kept) and not any(answer.disagreement for answer in news)
 
 
 @contextmanager

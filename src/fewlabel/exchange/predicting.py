@@ -18,7 +18,7 @@ from fewlabel.data.columns import objects, plain
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.notes import warn
 from fewlabel.data.reading import read_chunks
-from fewlabel.data.spelling import as_text, name_key
+from fewlabel.data.spelling import as_text
 from fewlabel.data.writing import write_table
 from fewlabel.errors import FewlabelError, listing
 from fewlabel.exchange.item_tables import item_table
@@ -27,11 +27,10 @@ from fewlabel.exchange.prediction_cells import LabelRule as LabelRule
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.progress import log
 from fewlabel.review.drift import Drift
-from fewlabel.store.pool import Pool
+from fewlabel.store.ledger import Ledger
 
 PART_ROWS = 20_000
 MERGED_ROWS = 100  # of each sorted part, held while the parts are merged
-NO_LABELS = "There are no labels to predict from yet. Select some items, and record their labels."
 Row: TypeAlias = list[Any]
 
 
@@ -68,39 +67,38 @@ def write_predictions(modeller: Modeller, items: Any, rule: LabelRule, out: Path
 
 
 def _parts(modeller: Modeller, items: Any, rule: LabelRule, counts: Predicted) -> Iterator[Cells]:
-    pool, model, labels = modeller.pool, modeller.model, modeller.labels()
-    families = {id(family): family for family in (model.family(labels, task) for task in pool.all_tasks)}.values()
-    if not any(family.model.can_predict(family.labels) for family in families):
-        raise FewlabelError(NO_LABELS)
-    classes = list(dict.fromkeys(name for family in families for name in family.model.classes(family.labels)))
-    rule.check(model.kind, classes)
-    drift, waiting = Drift(model, labels, list(pool.all_tasks)), dict[Any, None]()
-    has_predictions, counts.labels = False, len(labels.given)
-    for data in _in_parts(pool.data.take(pool.wanted)) if items is None else _other_items(pool, items):
+    pool, kind, given = modeller.pool, modeller.kind, modeller.given()
+    predictor, drift, waiting = modeller.predictor(), Drift(), dict[Any, None]()
+    classes, families = predictor.classes_.tolist(), [f for f in modeller.families() if f.can_predict]
+    rule.check(kind, classes)
+    family_of = {id(model): family for model, family in zip(predictor.models, families, strict=True)}
+    has_predictions, counts.labels = False, len(given)
+    for data in _in_parts(pool.data.take(pool.wanted)) if items is None else other_items(pool, items):
         if counts.items:
             log.info("Predicted %s items so far", f"{counts.items:,}")
-        by_task = model.predict(labels, data.ids.tolist() if items is None else data, rule.none_of_these)
-        columns = {name: np.full(len(data), None) for name in column_names(model.kind, classes, rule)}
-        for task, rows in data.rows_by_task().items():
-            if task not in by_task:
-                waiting[task] = None
-                continue
+        columns = {name: np.full(len(data), None) for name in column_names(kind, classes, rule)}
+        routes, unknown = predictor.routes(data, closed=pool.all_tasks)
+        waiting |= dict.fromkeys(unknown)
+        for model, rows, own in routes:
+            family = family_of[id(model)]
+            features = modeller.features(family, own.ids.tolist()) if items is None else model.features(own)
+            made = model.predictions(features, own.ids, rule.over(model.rule, kind, model.classes), rule.none_of_these)
             has_predictions, columns["source"][rows] = True, "predicted"
-            for name, cells in predicted_cells(model.kind, by_task[task], rule).items():
+            for name, cells in predicted_cells(kind, made, rule).items():
                 columns[name][rows] = objects(cells)
-        if items is not None:
-            drift.add(data)
+            if items is not None:
+                drift.add(family.pool, own, len(own) / len(data))
         for row, item in enumerate(data.ids if items is None else ()):
-            if item in labels.given:
-                given = given_cells(model.kind, labels.given[item], classes, rule)
+            if item in given:
+                cells = given_cells(kind, given[item], classes, rule)
                 for name, column in columns.items():
-                    column[row] = given[name]
+                    column[row] = cells[name]
         counts.items += len(data)
         counts.predicted += columns["source"].tolist().count("predicted")
         counts.empty += columns["label"].tolist().count(None)
         yield _with_items(pool, data, columns)
     if not has_predictions:
-        raise FewlabelError(NO_LABELS)
+        raise FewlabelError(f"These tasks have no labels, and share none of the others': {listing(waiting)}.")
     if waiting:
         warn(f"These tasks have no labels yet, and get no predictions: {listing(waiting)}.")
     if items is not None:
@@ -108,7 +106,7 @@ def _parts(modeller: Modeller, items: Any, rule: LabelRule, counts: Predicted) -
         drift.warn_if_large()
 
 
-def _with_items(pool: Pool, data: Dataset, columns: Cells) -> Cells:
+def _with_items(pool: Ledger, data: Dataset, columns: Cells) -> Cells:
     """The id, these columns, the inputs, and the file's other columns."""
     header, rows = item_table(data, list(range(len(data))), pool.layout.task, None)
     header = [f"{name} (input)" if name in columns else name for name in header]  # as a tag's column may be named
@@ -163,21 +161,16 @@ def _in_parts(data: Dataset) -> Iterator[Dataset]:
     return (data.take(slice(start, start + PART_ROWS)) for start in range(0, len(data), PART_ROWS))
 
 
-def _other_items(pool: Pool, items: Any) -> Iterator[Dataset]:
-    """With their tasks as the pool spells them."""
-    spelled = {name_key(task): task for task in pool.all_tasks}
+def other_items(pool: Ledger, items: Any) -> Iterator[Dataset]:
     for data in _read(pool, items):
         if pool.data.task is None:
             data.task = None
         elif data.task is None:
             raise FewlabelError(f"The pool has tasks, so give the items as a table with the column {pool.layout.task}.")
-        else:
-            ours = {task: spelled.get(name_key(task), task) for task in set(data.task)}
-            data.task = objects(map(ours.get, data.task))
         yield data
 
 
-def _read(pool: Pool, items: Any) -> Iterator[Dataset]:
+def _read(pool: Ledger, items: Any) -> Iterator[Dataset]:
     """As the pool was, with its inputs and its decimal and date styles."""
     if isinstance(items, list) and items and isinstance(items[0], dict):
         items = pd.DataFrame(items)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fewlabel.data import cells
 from fewlabel.data.dates import SERIAL_OF_1970
-from fewlabel.data.spelling import FULL_WIDTH
+from fewlabel.portable import FULL_WIDTH
 from fewlabel.store.items import is_similar
 
 DECORATION = re.compile(r"[^\d.,eE+-]")  # of a number: its currency, unit and spaces

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ from fewlabel.errors import FewlabelError, require_at_least, suggestion
 from fewlabel.exchange.item_tables import item_table
 from fewlabel.exchange.label_studio.tasks import config_path, is_tasks_file, write_tasks
 from fewlabel.exchange.overwriting import require_free_to_write, restored_on_failure
-from fewlabel.modelling.labels import Query
+from fewlabel.modelling.asking import Asker
 from fewlabel.modelling.modeller import Modeller, Suggestion
+from fewlabel.modelling.second_opinions import second_opinions
 from fewlabel.planning import campaign
 from fewlabel.store.database import Event
+from fewlabel.store.ledger import Ledger
 from fewlabel.store.pool import Pool
 
 
@@ -40,15 +42,15 @@ class Request:
             raise FewlabelError("A class is looked for in each task, so give n and no total (-n, and no --total).")
 
 
-def select(modeller: Modeller, request: Request, out: Path | None) -> list[str]:
+def select(pool: Pool, modeller: Modeller, request: Request, out: Path | None) -> list[str]:
     """The items are pending, and in `out`, when it returns. If it fails, they are neither."""
-    pool, written = modeller.pool, [] if out is None else [out, config_path(out)]
+    written = [] if out is None else [out, config_path(out)]
     if out is not None:
         if not is_tasks_file(out):
             table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
         require_free_to_write(pool, out)
-    quotas = _quotas(pool, request, modeller.device)
-    modeller.model.encode(modeller.labels())  # before the store is locked
+    quotas = _quotas(pool, request, modeller.encoding.device)
+    modeller.encode()  # before the store is locked
     with restored_on_failure(*written), pool.transaction() as events:
         pending = sorted(filter(pool.is_wanted, pool.snapshot.pending))
         events += [Event(item, "released", who=request.who) for item in pending if request.release]
@@ -61,7 +63,7 @@ def select(modeller: Modeller, request: Request, out: Path | None) -> list[str]:
             raise FewlabelError(f"Nothing is left to select: {cause}.{cure if pending else ''}")
         events += asked
         if out is not None:
-            _write(modeller, asked, out)
+            _write(pool, modeller, asked, out)
     return [event.item for event in asked]
 
 
@@ -77,34 +79,26 @@ def _quotas(pool: Pool, request: Request, device: str) -> dict[Any, int]:
 
 
 def _ask(modeller: Modeller, quotas: dict[Any, int], request: Request) -> list[Event]:
-    pool, model, labels = modeller.pool, modeller.model, modeller.labels_for_asking()
+    pool, asker = modeller.pool, Asker(modeller)
     # The audit draws first, so that it is a fair sample of all that is unlabelled.
-    audited = [query for task in quotas if request.audit for query in model.audit(labels, task, request.audit)]
-    labels = replace(labels, pending=frozenset({*labels.pending, *(query.item for query in audited)}))
-    how = request.strategy if isinstance(request.strategy, str) else type(request.strategy).__name__
+    queries = asker.audit(dict.fromkeys(quotas, request.audit))
     if request.find is not None:
-        how, names = "find", _spelled_by_task(pool, request.find, list(quotas))
-        chosen = [
-            q for task, name in names.items() for q in model.find(labels, task, name, quotas[task], request.examples)
-        ]
+        for task, name in _spelled_by_task(pool, request.find, list(quotas)).items():
+            queries += asker.find(task, name, quotas[task], request.examples)
     elif request.total is not None:
-        chosen = model.ask_across(labels, request.total, request.strategy)
+        queries += (again := second_opinions(modeller, request.who, list(quotas), request.total))
+        queries += asker.ask_across(request.total - len(again), request.strategy)
     else:
-        chosen = model.ask(labels, quotas, request.strategy)
-
-    def asked(queries: list[Query], how: str) -> list[Event]:
-        return [
-            Event(q.item, "asked", who=request.who, detail=f"{how}: {q.reason}", weight=q.weight)
-            for q in modeller.offered(queries)
-        ]
-
-    events, places = asked(audited, "audit") + asked(chosen, how), {task: n for n, task in enumerate(quotas)}
-    if audited:  # so that nobody can tell which items are the test
-        random.Random(request.seed).shuffle(events)
-    return sorted(events, key=lambda event: places[pool.task_of(event.item)])
+        again_of = {task: second_opinions(modeller, request.who, [task], n) for task, n in quotas.items()}
+        queries += [query for again in again_of.values() for query in again]
+        queries += asker.ask({task: n - len(again_of[task]) for task, n in quotas.items()}, request.strategy)
+    if request.audit or pool.setup.votes:  # so that nobody can tell which items are a test
+        random.Random(request.seed).shuffle(queries)
+    places = {task: n for n, task in enumerate(quotas)}
+    return [query.event(request.who) for query in sorted(queries, key=lambda query: places[pool.task_of(query.item)])]
 
 
-def _spelled_by_task(pool: Pool, name: str, tasks: list[Any]) -> dict[Any, str]:
+def _spelled_by_task(pool: Ledger, name: str, tasks: list[Any]) -> dict[Any, str]:
     """The class's name in each task that can have it."""
     spellings = {task: pool.spellings_of(task) for task in tasks}
     if found := {task: match for task, names in spellings.items() if (match := names.match(name))}:
@@ -113,8 +107,8 @@ def _spelled_by_task(pool: Pool, name: str, tasks: list[Any]) -> dict[Any, str]:
     raise FewlabelError(f"{name!r} is not in the class list. {suggestion(name, listed)}")
 
 
-def _write(modeller: Modeller, asked: list[Event], out: Path) -> None:
-    pool, items = modeller.pool, [event.item for event in asked]
+def _write(pool: Pool, modeller: Modeller, asked: list[Event], out: Path) -> None:
+    items = [event.item for event in asked]
     if is_tasks_file(out):
         return write_tasks(pool, items, _suggestions(modeller, asked), out)
     header, shown = item_table(pool.data, [pool.row_of[item] for item in items], pool.layout.task, out.parent)
@@ -122,8 +116,12 @@ def _write(modeller: Modeller, asked: list[Event], out: Path) -> None:
 
 
 def _suggestions(modeller: Modeller, asked: list[Event]) -> dict[str, Suggestion]:
-    """None for an audit's items, whose labels the model is judged by."""
-    pool, found = modeller.pool, modeller.suggestions([event.item for event in asked if event.weight is None])
+    """None for random items, whose labels the model is judged by, nor for second opinions."""
+
+    def is_open(event: Event) -> bool:
+        return event.weight is None and event.item not in modeller.pool.snapshot.labels
+
+    pool, found = modeller.pool, modeller.suggestions([event.item for event in asked if is_open(event)])
     # An earlier predictor's class may not be among the config's choices.
-    kind = modeller.model.kind
+    kind = modeller.kind
     return {i: s for i, s in found.items() if {*kind.names(s.label)} <= pool.class_counts(pool.task_of(i)).keys()}

@@ -1,1 +1,1 @@
-"""The named views of an item: an encoder's layers, its words, and each column."""
+"""What a model reads of an item: its named views, which are an encoder's layers, its words and each column."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 # An embedding is compared by cosine, and a layer too once it is standardised. Numbers and levels make up the table.
-ViewType: TypeAlias = Literal["embedding", "layer", "words", "number", "levels", "guess", "task"]
+ViewType: TypeAlias = Literal["embedding", "layer", "words", "number", "levels"]
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,3 @@ class RowLayout:
     @property
     def table(self) -> list[View]:
         return self.of_type("number", "levels")
-
-    @property
-    def task(self) -> View | None:
-        return next(iter(self.of_type("task")), None)
-
-    def extended(self, sources: int, has_task: bool) -> "RowLayout":
-        """With a feature more for each source of guesses, and a last one that numbers the item's task."""
-        types: list[ViewType] = ["guess" for _ in range(sources)]
-        types += ["task"] if has_task else []
-        added = (View(f"{type} {n}", "", type, n, n + 1) for n, type in enumerate(types, self.views[-1].stop))
-        return RowLayout((*self.views, *added), self.vector_width)

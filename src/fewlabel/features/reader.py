@@ -10,11 +10,11 @@ import torch
 from fewlabel.data.inputs import Column, Inputs
 from fewlabel.encoders import columns
 from fewlabel.encoders.encoder import Encoder
-from fewlabel.features import words
 from fewlabel.features.layout import RowLayout, View, ViewType
+from fewlabel.portable import as_codes, embedding_view, on_a_circle, term_numbers, terms
 
 CYCLES = {"time of day": 1.0, "day of the week": 7.0, "time of year": 365.2425}  # in days
-FIRST_MONDAY = 4  # in days since 1970
+MOST_TERMS = 1024  # of a text
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ViewReader:
     @classmethod
     def fit(cls, encoder: Encoder, inputs: Inputs, device: torch.device | str = "cpu") -> "ViewReader":
         given = encoder.matched(inputs)
-        room = {name: words.room_for(column.values) for name, column in given.items() if column.type == "text"}
+        room = {name: _room_for(column.values) for name, column in given.items() if column.type == "text"}
         cycles = {name: _cycles(column.values) for name, column in given.items() if column.type == "date"}
         parts = _ordered(_parts(encoder, inputs.take(np.arange(1)), room, cycles, device))
         stops = np.cumsum([part.values.shape[1] for part in parts]).tolist()
@@ -76,7 +76,7 @@ def _parts(
         if type in encoder.sources:
             yield from _pretrained(encoder, name, column, device)
             if type == "text":
-                yield Part(f"{name}: words", name, "words", words.term_numbers(column.values, room[name]))
+                yield Part(f"{name}: words", name, "words", term_numbers(column.values, room[name]))
             continue
         values = columns.features(column, encoder.descriptions[name])
         if _is_embedding(column):
@@ -85,8 +85,10 @@ def _parts(
             yield from (Part(f"{name}[{n}]", name, "number", values[:, [n]], is_table) for n in range(values.shape[1]))
         else:
             yield Part(name, name, "levels" if type == "category" else "number", values, is_table)
+        if codes := encoder.descriptions[name].get("codes"):
+            yield Part(f"{name}: codes", name, "levels", as_codes(column.values, codes))
         for cycle in cycles.get(name, ()):
-            yield Part(f"{name}: {cycle}", name, "levels", _on_a_circle(column.values, CYCLES[cycle]))
+            yield Part(f"{name}: {cycle}", name, "levels", on_a_circle(column.values, CYCLES[cycle]))
 
 
 def _is_embedding(column: Column) -> bool:
@@ -95,11 +97,8 @@ def _is_embedding(column: Column) -> bool:
 
 def _pretrained(encoder: Encoder, name: str, column: Column, device: torch.device | str) -> Iterator[Part]:
     outputs = dict(encoder.embedder(column.type, device).embed(column))
-    embedding = outputs.pop(column.type)
-    if column.type == "text" and encoder.text_centre is not None:
-        embedding = embedding - np.array(encoder.text_centre, np.float32)
-        embedding /= np.linalg.norm(embedding, axis=1, keepdims=True).clip(min=1e-12)
-    yield Part(name, name, "embedding", embedding * np.float32(embedding.shape[1] ** 0.5), True)
+    centre = encoder.text_centre if column.type == "text" else None
+    yield Part(name, name, "embedding", embedding_view(outputs.pop(column.type), centre), True)
     for output, values in sorted(outputs.items()):
         yield Part(f"{name}: {output.partition('/')[2]}", name, "layer", values)
 
@@ -110,10 +109,11 @@ def _cycles(days: np.ndarray) -> list[str]:
     return [
         name
         for name, period in CYCLES.items()
-        if len(known) and np.ptp(known) > 1.5 * period and _on_a_circle(known, period).std(0).max() > 0.05
+        if len(known) and np.ptp(known) > 1.5 * period and on_a_circle(known, period).std(0).max() > 0.05
     ]
 
 
-def _on_a_circle(days: np.ndarray, period: float) -> np.ndarray:
-    angle = 2 * np.pi * (days - FIRST_MONDAY) / period
-    return np.nan_to_num(np.column_stack([np.cos(angle), np.sin(angle)])).astype(np.float32)
+def _room_for(texts: np.ndarray) -> int:
+    """A width that holds the terms of nearly all texts like these."""
+    counts = [len(terms(text)) for text in texts[:: len(texts) // 2000 + 1]]
+    return int(np.clip(1.25 * np.quantile(counts, 0.98), 32, MOST_TERMS))

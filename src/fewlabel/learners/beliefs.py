@@ -9,15 +9,13 @@ from torch import Tensor
 
 from fewlabel.errors import FewlabelError
 from fewlabel.learners.examples import pick
-
-# Finite, so that a task with no classes yet gets even probabilities instead of NaN.
-ABSENT = -1e30
+from fewlabel.stats.odds import ABSENT
 
 
 @dataclass(frozen=True)
 class ClassBeliefs:
     logits: Tensor  # [B, M, ways]
-    bias: Tensor | None = None  # [B, 1, ways] what a decision adds to the logits, so that rare classes are named too
+    bias: Tensor | None = None  # [B, M, ways] what a decision adds to the logits, so that rare classes are named too
 
     per_item: ClassVar[tuple[str, ...]] = ("logits",)
 
@@ -46,59 +44,26 @@ class ClassBeliefs:
         top = torch.nn.functional.pad(self.probabilities(), (0, 1)).topk(2).values
         return top[..., 0] - top[..., 1]
 
-    def prediction(self) -> Tensor:
-        return self.deciding().logits.argmax(-1)
-
-    def strata(self) -> tuple[Tensor, Tensor]:
-        """For an audit: each item's group, and its order within that."""
-        return self.prediction(), self.probabilities().amax(-1)
-
-    def stakes(self) -> Tensor:
-        """[B, M], how much it would be worth to know more of each item."""
-        return (1 - self.deciding().margin()).square() + 1e-6
-
     def loss(self, y: Tensor) -> Tensor:
         return -self.logits.log_softmax(-1).gather(-1, y[..., None])[..., 0]
 
     def error(self, y: Tensor) -> Tensor:
-        top = self.deciding().logits.max(-1)
+        top = self.logits.max(-1)
         return ((top.indices != y) | (top.values == ABSENT)).float()
 
 
 @dataclass(frozen=True)
 class TagBeliefs:
     logits: Tensor  # [B, M, ways], each tag's own log-odds
-    bias: Tensor  # [B, 1, 1] a tag is given where its logit and this are positive together
 
     per_item: ClassVar[tuple[str, ...]] = ("logits",)
 
     def probabilities(self) -> Tensor:
         return self.logits.sigmoid()
 
-    def prediction(self) -> Tensor:
-        return self.logits + self.bias > 0
-
-    def confidence(self) -> Tensor:
-        """The probability that all of an item's tags are right."""
-        return torch.where(self.prediction(), self.logits, -self.logits).sigmoid().prod(-1)
-
     def entropy(self) -> Tensor:
         p = self.probabilities()
         return (torch.special.entr(p) + torch.special.entr(1 - p)).sum(-1)
-
-    def strata(self) -> tuple[Tensor, Tensor]:
-        return self.prediction().sum(-1).clamp(max=3), self.confidence()
-
-    def stakes(self) -> Tensor:
-        return self.entropy() + 1e-6
-
-    def loss(self, y: Tensor) -> Tensor:
-        return -torch.nn.functional.logsigmoid(self.logits * (2 * y - 1)).nansum(-1)
-
-    def error(self, y: Tensor) -> Tensor:
-        """Each item's wrong tags, scaled so that their mean over a task is one less its micro F1."""
-        given, has = self.prediction(), y == 1
-        return (given != has).sum(-1) / (given.sum(-1) + has.sum(-1)).float().mean(1, keepdim=True).clamp(min=1e-9)
 
 
 @dataclass(frozen=True)
@@ -115,22 +80,9 @@ class NumberBeliefs:
     def has_spread(self) -> bool:
         return self.factor is not None
 
-    def quantile(self, deviations: float) -> Tensor:
-        """[B, M], the label that lies this many standard deviations above the middle."""
-        return self.mean + deviations * self.variance().sqrt()
-
     def variance(self) -> Tensor:
         assert self.factor is not None and self.noise is not None
         return self.factor.square().sum(-1) + self.noise
-
-    def prediction(self) -> Tensor:
-        return self.mean
-
-    def strata(self) -> tuple[Tensor, Tensor]:
-        return torch.zeros_like(self.mean), self.mean
-
-    def stakes(self) -> Tensor:
-        return torch.ones_like(self.mean)
 
     def entropy(self) -> Tensor:
         return self.variance().log() / 2
@@ -153,44 +105,11 @@ class NumberBeliefs:
         return (self.mean - y).square()
 
 
-@dataclass(frozen=True, kw_only=True)
-class WarpedBeliefs(NumberBeliefs):
-    """Gaussian about each label or about its logarithm, and never below a floor."""
-
-    centre: Tensor  # [B, M]
-    deviation: Tensor  # [B, M]
-    logarithmic: Tensor  # [B, 1]
-    floor: Tensor  # [B, 1]
-
-    per_item: ClassVar[tuple[str, ...]] = ("mean", "centre", "deviation")
-
-    @classmethod
-    def of(cls, centre: Tensor, deviation: Tensor, logarithmic: Tensor, floor: Tensor) -> "WarpedBeliefs":
-        # A log-normal's mean grows without bound with its spread, which few labels make wide.
-        mean = torch.where(logarithmic, (centre + deviation.clamp(max=0.5).square() / 2).exp(), centre)
-        return cls(mean.maximum(floor), centre=centre, deviation=deviation, logarithmic=logarithmic, floor=floor)
-
-    @property
-    def has_spread(self) -> bool:
-        return True
-
-    def variance(self) -> Tensor:
-        return torch.where(self.logarithmic, self.mean * self.deviation, self.deviation).square()
-
-    def stakes(self) -> Tensor:
-        """[B, M]. An error in a logarithm costs more where the number is large."""
-        return torch.where(self.logarithmic, self.mean / self.mean.mean(1, keepdim=True), 1)
-
-    def quantile(self, deviations: float) -> Tensor:
-        value = self.centre + deviations * self.deviation
-        return torch.where(self.logarithmic, value.exp(), value).maximum(self.floor)
-
-
 Beliefs: TypeAlias = ClassBeliefs | TagBeliefs | NumberBeliefs
-Adapted: TypeAlias = Callable[[Tensor], Beliefs]
+Adapted: TypeAlias = Callable[[Tensor], ClassBeliefs | NumberBeliefs]
 
 
-def concatenated(parts: list[Beliefs]) -> Beliefs:
+def concatenated(parts: list[Any]) -> Any:
     """The beliefs about several chunks of items, as one."""
     columns = {name: [getattr(part, name) for part in parts] for name in parts[0].per_item}
     joined: dict[str, Any] = {name: torch.cat(c, 1) for name, c in columns.items() if c[0] is not None}

@@ -9,15 +9,12 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Examples:
     x: Tensor  # [B, N, ...]
-    y: Tensor  # [B, N] class numbers or floats, finite even where masked; for tags [B, N, ways], with NaN for unknown
+    y: Tensor  # [B, N] class numbers or floats, finite even where masked
     mask: Tensor  # [B, N] false for padding and for items without a label
     ways: int = 0  # the number of classes
-    hints: int = 0  # how many of the last examples are no labels, but a class's name, description or example
 
     def one_hot(self) -> Tensor:
         """[B, N, ways], zero where masked."""
-        if self.y.ndim == 3:
-            return (self.y == 1) & self.mask[..., None]
         classes = torch.arange(self.ways, device=self.y.device)
         return (self.y[..., None] == classes) & self.mask[..., None]
 
@@ -38,18 +35,12 @@ class Examples:
         """[B, N], the weights of a mean over each task's examples."""
         return self.mask / self.mask.sum(1, keepdim=True).clamp(min=1)
 
-    def joined(self, other: "Examples") -> "Examples":
-        x, y, mask = (torch.cat(pair, 1) for pair in ((self.x, other.x), (self.y, other.y), (self.mask, other.mask)))
-        return replace(self, x=x, y=y, mask=mask, hints=other.hints)
-
     def thinned(self, most: int) -> "Examples":
         """At most this many examples; the largest classes give up the most."""
         examples = self.compact()
         if (size := examples.mask.shape[1]) <= most:
             return examples
         shuffled = torch.randperm(size, generator=torch.Generator().manual_seed(0)).to(self.mask.device)
-        if self.y.is_floating_point():
-            return examples.at(shuffled[None, :most].expand(len(self.mask), -1))
         members = examples.one_hot()[:, shuffled]
         place_in_class = (members.cumsum(1) * members).sum(2).masked_fill(~members.any(2), size + 1)
         return examples.at(shuffled[place_in_class.argsort(dim=1, stable=True)[:, :most]])

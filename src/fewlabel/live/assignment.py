@@ -18,6 +18,7 @@ MOST = 3
 FEWEST = 2  # below which random items stand in for picks that are late
 PATIENCE_SECONDS = 5.0  # for a task's first picks
 REVIEW_SECONDS = 90  # for which a silent page keeps the predictions that it shows
+NOT_READY = "random: the model's choice was not ready"
 
 Empty: TypeAlias = Literal["preparing", "batch", "held", "spent", "done"]
 
@@ -127,7 +128,7 @@ class Assigner:
         """An audit's items and those of a batch that was taken over come first, and are paid for."""
         waiting = (event for event in self._pool.snapshot.waiting if self._belongs(event.item, tab))
         return [
-            Event(event.item, "asked", None, tab.who, event.detail, weight=event.weight, tab=tab.id)
+            replace(event, action="asked", who=tab.who, tab=tab.id, at=now())
             for event in islice(waiting, max(MOST - held, 0))
         ]
 
@@ -153,23 +154,25 @@ class Assigner:
         snapshot, withheld, found = self._pool.snapshot, self.under_review(tab), self._worker.results
         taken: dict[str, Event] = {}
 
-        def offer(items: Iterator[str], fill_to: int, detail: str) -> None:
-            while len(taken) < min(fill_to - held, most) and (item := next(items, None)) is not None:
-                if snapshot.is_free(item) and item not in withheld and item not in taken:
-                    taken[item] = Event(item, "asked", None, tab.who, detail, tab=tab.id)
+        def offer(events: Iterator[Event], fill_to: int) -> None:
+            while len(taken) < min(fill_to - held, most) and (event := next(events, None)) is not None:
+                if snapshot.is_free(event.item) and event.item not in withheld:
+                    taken.setdefault(event.item, event)
 
         picks = found.picks.get(scope)
-        for item, reason in picks.reasons.items() if picks else ():
-            offer(iter([item]), MOST, reason)
+        offer((query.event(tab.who, tab.id) for query in (picks.queries if picks else ())), MOST)
         if scope.find is None or found.problem or (picks and picks.problem):  # a search is worth waiting for
             for task in sorted(found.shuffled, key=self._pool.labelled) if scope.across else [scope.task]:
-                offer(self._at_random(task), FEWEST, "random: the model's choice was not ready")
+                offer(
+                    (Event(item, "asked", None, tab.who, NOT_READY, tab=tab.id) for item in self._at_random(task)),
+                    FEWEST,
+                )
         return list(taken.values())
 
     def _is_searching(self, scope: Scope) -> bool:
         """True while a search has found items, although these are all taken: it will find more."""
         picks = self._worker.results.picks.get(scope)
-        return bool(scope.find is not None and picks and picks.reasons)
+        return bool(scope.find is not None and picks and picks.queries)
 
     def _at_random(self, task: Any) -> Iterator[str]:
         shuffled = self._worker.results.shuffled.get(task, [])

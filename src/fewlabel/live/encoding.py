@@ -11,13 +11,13 @@ PART = 64  # items
 
 def encoded_items(modeller: "Modeller", task: Any) -> Set[str]:
     """Those of a task's family that can be predicted without waiting for the encoder."""
-    return modeller.model.family(modeller.labels(), task).model.pool.row_of.keys()
+    return modeller.family(task).pool.row_of.keys()
 
 
 def encode_the_rest(modeller: "Modeller") -> Iterator[float]:
     """Each step puts one part in the encoder's cache, and gives the share of the pool that is then done."""
-    data, labels = modeller.pool.data, modeller.labels()
-    held = {task: modeller.model.family(labels, task).model.pool for task in modeller.pool.all_tasks}
+    data = modeller.pool.data
+    held = {task: modeller.family(task).pool for task in modeller.pool.all_tasks}
     rest = {t: rows[[item not in held[t].row_of for item in data.ids[rows]]] for t, rows in data.rows_by_task().items()}
     left = sum(map(len, rest.values()))
     for task, rows in rest.items():

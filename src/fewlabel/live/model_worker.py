@@ -20,6 +20,7 @@ from fewlabel.store.pool import Pool
 
 if TYPE_CHECKING:  # torch takes seconds to load, which the page need not wait for
     from fewlabel.modelling.modeller import Modeller, Suggestion
+    from fewlabel.modelling.offer import Query
     from fewlabel.review.review import Review
 
 PICKS = 8  # chosen ahead for each task, and again after every answer
@@ -42,7 +43,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Picks:
-    reasons: Mapping[str, str]  # by item, best first
+    queries: "Sequence[Query]"  # best first
     suggestions: "Mapping[str, Suggestion]"  # for these and the pending items
     kind: Any
     renames: int  # how many there had been, which the names here know of
@@ -135,7 +136,7 @@ class ModelWorker:
             if self._done.get("predict") != (now := (task, stamp(pool), self.results.encoded is None)):
                 wanted = encoded_items(modeller, task) - pool.snapshot.labels.keys()
                 items = [item for copies in self.results.shuffled[task] for item in copies if item in wanted]
-                self._suggestions = dict(sorted(_suggestions(modeller, items).items(), key=lambda pair: -pair[1].doubt))
+                self._suggestions = dict(sorted(modeller.suggestions(items).items(), key=lambda pair: -pair[1].doubt))
                 self._done["predict"] = now
             return self._suggestions
 
@@ -167,7 +168,7 @@ class ModelWorker:
                 self._encoding = encode_the_rest(self._modeller)  # the next try resumes from the cache
                 raise
             if share is None:
-                self._modeller.model.encode(self._modeller.labels(), everything=True)
+                self._modeller.encode(everything=True)
                 self._encoding = None
             self._publish(encoded=share)
 
@@ -202,49 +203,50 @@ class ModelWorker:
         from fewlabel.modelling.modeller import Modeller
 
         last, self._modeller = self._modeller, Modeller.of(pool, self._device, self._seed, self._modeller)
-        if last is None or last.model is not self._modeller.model:
+        if last is None or last.encoding is not self._modeller.encoding:
             self._encoding = encode_the_rest(self._modeller)
         return self._modeller
 
     def _pick(self, pool: Pool, scope: Scope) -> Picks:
         modeller, problem = self._modeller_for(pool), ""
         try:
-            reasons = self._choose(modeller, scope)
+            queries = self._choose(modeller, scope)
         except FewlabelError as error:
             if scope.find is None:
                 raise
-            modeller.model.encode(modeller.labels())  # a model that has failed is not the search's fault
-            reasons, problem = {}, str(error)
+            modeller.encode()  # a model that has failed is not the search's fault
+            queries, problem = [], str(error)
         held = [
             i for i in pool.snapshot.pending if i in pool.row_of and (scope.across or pool.task_of(i) == scope.task)
         ]
-        suggestions = _suggestions(modeller, [*reasons, *held])
-        return Picks(reasons, suggestions, pool.kind, len(pool.snapshot.renames), problem)
+        suggestions = modeller.suggestions([*(query.item for query in queries), *held])
+        return Picks(queries, suggestions, pool.kind, len(pool.snapshot.renames), problem)
 
-    def _choose(self, modeller: "Modeller", scope: Scope) -> dict[str, str]:
-        model, labels = modeller.model, modeller.labels_for_asking()
-        how = self.strategy if isinstance(self.strategy, str) else type(self.strategy).__name__
+    def _choose(self, modeller: "Modeller", scope: Scope) -> "list[Query]":
+        from fewlabel.modelling.asking import Asker
+
         if scope.find is not None:
-            name = modeller.pool.spellings_of(scope.task).match(scope.find) or scope.find
-            how, queries = "find", model.find(labels, scope.task, name, PICKS, [scope.example] if scope.example else [])
-        elif scope.across:
-            queries = model.ask_across(labels, PICKS, self.strategy)
-        else:
-            queries = model.ask(labels, {scope.task: PICKS}, self.strategy)
-        return {query.item: f"{how}: {query.reason}" for query in modeller.offered(queries)}
+            name = modeller.pool.spellings_of(scope.task).nearest(scope.find)
+            return Asker(modeller).find(scope.task, name, PICKS, [scope.example] if scope.example else [])
+        if scope.across:
+            return Asker(modeller).ask_across(PICKS, self.strategy)
+        return Asker(modeller).ask({scope.task: PICKS}, self.strategy)
 
     def _review(self, pool: Pool, task: Any) -> Insight:
+        from fewlabel.review.review import reviews
+
         modeller = self._modeller_for(pool)
-        family = modeller.model.family(labels := modeller.labels(), task)
         encoded = encoded_items(modeller, task)
         sample = (copies[0] for copies in self.results.shuffled.get(task, ()) if copies[0] in encoded)
         suggestions = modeller.suggestions(list(islice(sample, SAMPLE)))
         sure = spread = None
         if suggestions and pool.has_classes:
-            sure = sum(i in labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(suggestions)
+            sure = sum(i in modeller.labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(
+                suggestions
+            )
         elif suggestions:
             spread = sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2]
-        review, classes = modeller.model.review(labels, task), family.model.classes(family.labels)
+        review, classes = reviews(modeller, [task])[task], modeller.family(task).classes
         return Insight(review, sure, spread, pool.kind, classes, len(pool.snapshot.renames), checked(pool, task))
 
     def _needs_a_round(self, job: Job) -> bool:
@@ -271,12 +273,6 @@ class ModelWorker:
 def checked(pool: Pool, task: Any) -> int:
     """How many of a task's labels an audit drew."""
     return sum(item in pool.snapshot.labels and pool.task_of(item) == task for item in pool.snapshot.audited)
-
-
-def _suggestions(modeller: "Modeller", items: Sequence[str]) -> "dict[str, Suggestion]":
-    """With each label in the form that the store gives it."""
-    kind = modeller.model.kind
-    return {item: replace(s, label=kind.check(s.label)) for item, s in modeller.suggestions(items).items()}
 
 
 def stamp(pool: Pool) -> Any:

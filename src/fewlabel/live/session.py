@@ -82,12 +82,14 @@ class Session:
         if (pool := self.frozen()).setup.campaign:
             raise FewlabelError("A campaign decides how each label is spent, so it has no audit.")
         with self.worker.model(pool) as modeller:
-            drawn = modeller.offered(modeller.model.audit(modeller.labels_for_asking(), tab.task, n))
+            from fewlabel.modelling.asking import Asker
+
+            drawn = Asker(modeller).audit({tab.task: n})
         with self._transaction() as events:
             events += self._release(tab)  # so that the audit's items come next
             if not audit_left(self.pool, tab.task):  # two people may press the button together
                 events += [
-                    Event(query.item, "queued", None, tab.who, f"audit: {query.reason}", weight=query.weight or 1.0)
+                    replace(query.event(tab.who), action="queued")
                     for query in drawn
                     if query.item not in self.pool.snapshot.answers
                 ]

@@ -17,19 +17,20 @@ from torch.nn import functional as F
 
 from fewlabel.data.columns import Column, ColumnType, objects, plain
 from fewlabel.data.inputs import Inputs
-from fewlabel.data.kinds import CLASSES, Kind
+from fewlabel.data.kinds import Kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
+from fewlabel.features.items import NEW_TASK, Features
 from fewlabel.geometry import on_sphere
-from fewlabel.learners.examples import Examples
-from fewlabel.models.pipeline import NEW_TASK, Pipeline
-from fewlabel.models.predictor import MOST_EXAMPLES, Predictor
-from fewlabel.selection.loop import Loop
+from fewlabel.models.fitting import FittedModel
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.pipeline import Pipeline
 
 PER_EARLIER_CLASS = 8
 ENOUGH_LABELS = 10  # of a class, after which its hints are dropped
 TYPICAL_ITEMS = 2048
+TASKS_OF_A_PRIOR = 100_000  # at most, so that their numbers differ from the next one's
 
 
 def class_examples(classes: Iterable[Any] | None) -> dict[Any, list[Any]]:
@@ -71,27 +72,36 @@ def _as_texts(texts: list[str], encoder: Encoder) -> Inputs:
 
 @dataclass
 class Hints:
+    pipeline: Pipeline
+    kind: Kind
+    sources: int  # of guesses, which a hint has none of
     by_class: dict[Any, Tensor] = field(default_factory=dict)  # features [n, ...]
-    earlier: list[tuple[Tensor, list[Any]]] = field(default_factory=list)  # other tasks' features and labels
-    kind: Kind = CLASSES
+    earlier: list[tuple[Features, list[Any]]] = field(default_factory=list)  # other tasks' items and labels
 
     @classmethod
     def gather(
-        cls, pipeline: Pipeline, kind: Kind, classes: Mapping[Any, list[Any]], priors: Sequence[Predictor]
+        cls,
+        pipeline: Pipeline,
+        kind: Kind,
+        classes: Mapping[Any, list[Any]],
+        priors: Sequence[FittedModel],
+        sources: int,
     ) -> "Hints":
         """With a class list, earlier classes count only where it names them."""
-        hints, lent = cls(kind=kind), dict[Any, Tensor]()
+        hints, lent = cls(pipeline, kind, sources), dict[Any, Tensor]()
         for number, prior in enumerate(priors):
-            can_lend = prior.kind == kind and (kind.has_classes or pipeline.task is not None)
+            can_lend = prior.kind == kind and (kind.has_classes or pipeline.views is not None)
             if not can_lend or not prior.pipeline.same_features_as(pipeline):
                 raise FewlabelError(
                     "An earlier predictor can lend its labels only if they are of this task's kind, and it has the "
                     "same encoder, columns, model and head."
                 )
-            if pipeline.task is None:  # the first to know a name has it
-                lent = {name: x[:PER_EARLIER_CLASS].to(pipeline.device) for name, x in prior.examples().items()} | lent
-            else:
-                hints.earlier.append(_as_other_tasks(prior, number, pipeline, classes))
+            if pipeline.views is not None:
+                hints.earlier.append(as_other_tasks(prior, number, pipeline, classes, sources))
+                continue
+            for place, name in enumerate(prior.classes):  # the first to know a name has it
+                if len(x := prior.examples.features[prior.examples.y == place].values):
+                    lent.setdefault(name, x[:PER_EARLIER_CLASS].to(pipeline.device))
         for name in classes or lent:
             own = described(pipeline, name, classes[name]) if classes else None
             if parts := [part for part in (own, lent.get(name)) if part is not None]:
@@ -105,42 +115,36 @@ class Hints:
     def classes(self) -> set[Any]:
         return {*self.by_class, *(name for _, labels in self.earlier for y in labels for name in self.kind.names(y))}
 
-    def examples(self, loop: Loop, labels: dict[int, Any], classes: list[Any]) -> Examples | None:
-        """What the head learns from beside the labels of these rows."""
-        trusted = self.trusted(loop, labels)
-        parts = self.earlier + [(x, [self.kind.of_name(name)] * len(x)) for name, x in trusted.items()]
-        if not any(given for _, given in parts):
-            return None
-        x = torch.cat([x for x, _ in parts])[None]
-        y = torch.from_numpy(self.kind.targets((y for _, given in parts for y in given), classes))[None].to(x.device)
-        return Examples(
-            x,
-            y,
-            torch.ones(x.shape[:2], dtype=torch.bool, device=x.device),
-            len(classes),
-            sum(map(len, trusted.values())),
-        )
+    def after(self, labelled: Labelled, vectors: Tensor, labels: dict[int, Any]) -> Labelled:
+        """The labels of these rows of the pool's `vectors`, followed by what else the head learns from."""
+        for features, given in self.earlier:
+            labelled = labelled.joined(Labelled(features, self.kind.targets(given, labelled.classes), labelled.classes))
+        if not (trusted := self.trusted(vectors, labels)):
+            return labelled
+        y = self.kind.targets((self.kind.of_name(name) for name, x in trusted.items() for _ in x), labelled.classes)
+        features = Features.of(torch.cat(list(trusted.values())), NEW_TASK, self.sources)
+        return labelled.joined(Labelled(features, y, labelled.classes, hints=len(y)))
 
-    def trusted(self, loop: Loop, labels: dict[int, Any]) -> dict[Any, Tensor]:
+    def trusted(self, vectors: Tensor, labels: dict[int, Any]) -> dict[Any, Tensor]:
         """The hints that still stand, given the labels of these rows.
 
         A label speaks for its class's hints if they would have predicted it. It speaks against those
         of another class if the item is among the most typical of that class, and against its own
         class's if the item is less like them than most of the pool is. A near miss says nothing.
         """
-        if not labels or not self.by_class or self.kind != CLASSES:  # the head for tags weighs its hints itself
+        if not labels or not self.by_class or self.kind.several:  # the head for tags weighs its hints itself
             return self.by_class
         names = list(self.by_class)
-        hints = [self._vectors(loop, features) for features in self.by_class.values()]
+        hints = [on_sphere(self.pipeline.vectors(x[None])[0]) for x in self.by_class.values()]
 
-        def likeness(vectors: Tensor) -> Tensor:
-            unit = on_sphere(vectors)
+        def likeness(items: Tensor) -> Tensor:
+            unit = on_sphere(items)
             return torch.stack([(unit @ of_class.T).amax(1) for of_class in hints], 1)
 
-        pool = likeness(loop.vectors[0, :: loop.mask.shape[1] // TYPICAL_ITEMS + 1])
+        pool = likeness(vectors[:: len(vectors) // TYPICAL_ITEMS + 1])
         members = pool == pool.amax(1, keepdim=True)
         typical, ordinary = pool.masked_fill(~members, torch.nan).nanmedian(0).values, pool.median(0).values
-        labelled = likeness(loop.vectors[0, list(labels)])
+        labelled = likeness(vectors[list(labels)])
         own = torch.tensor([[label == name for name in names] for label in labels.values()], device=pool.device)
         predicted = labelled == labelled.amax(1, keepdim=True)
         misled = predicted & ~own & (labelled >= typical)
@@ -148,23 +152,16 @@ class Hints:
         stands = (2 * against.sum(0) <= (own & predicted).sum(0)) & (own.sum(0) < ENOUGH_LABELS)
         return {name: self.by_class[name] for name, keep in zip(names, stands, strict=True) if keep}
 
-    @staticmethod
-    def _vectors(loop: Loop, features: Tensor) -> Tensor:
-        return on_sphere(loop.pipeline.vectors(features[None])[0])
 
-
-def _as_other_tasks(
-    prior: Predictor, number: int, pipeline: Pipeline, classes: Mapping[Any, list[Any]]
-) -> tuple[Tensor, list[Any]]:
+def as_other_tasks(
+    prior: FittedModel, number: int, pipeline: Pipeline, classes: Mapping[Any, list[Any]], sources: int
+) -> tuple[Features, list[Any]]:
     """An earlier predictor's examples as this pipeline's rows, under task numbers that none of the pool's has."""
     assert prior.pipeline.views is not None and pipeline.views is not None
-    x, y = (prior._examples[name].to(pipeline.device) for name in ("x", "y"))
-    labels = prior.kind.labels(y.cpu().numpy(), prior.classes_.tolist())
+    theirs, labels = prior.examples.features, prior.kind.labels(prior.examples.y, prior.classes)
     kept = [not classes or all(name in classes for name in prior.kind.names(label)) for label in labels]
-    tasks = torch.zeros_like(x[:, -1]) if prior.pipeline.task is None else x[:, -1].unique(return_inverse=True)[1]
     # The room for words depends on the pool, and a negative padding cuts.
     views = zip(prior.pipeline.views.layout.views, pipeline.views.layout.views, strict=True)
-    parts = [F.pad(x[:, theirs.span], (0, ours.width - theirs.width)) for theirs, ours in views]
-    no_guesses = x.new_full((len(x), pipeline.guess_sources), torch.nan)
-    rows = torch.cat([*parts, no_guesses, (NEW_TASK - 1 - number * MOST_EXAMPLES - tasks)[:, None]], 1)
-    return rows[torch.tensor(kept, dtype=torch.bool)], list(compress(labels, kept))
+    values = torch.cat([F.pad(theirs.values[:, old.span], (0, new.width - old.width)) for old, new in views], 1)
+    task = NEW_TASK - 1 - number * TASKS_OF_A_PRIOR - np.unique(theirs.task, return_inverse=True)[1]
+    return Features.of(values.to(pipeline.device), task, sources)[np.flatnonzero(kept)], list(compress(labels, kept))

@@ -1,10 +1,11 @@
 """Extremely randomised trees, fitted by scikit-learn and kept as plain arrays."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
-TREES = 48
+TREES, FOLDS = 50, 5  # each tree goes without one fold of the labels, so that every label has trees that did not see it
 MOST_LEAVES = 512  # of a tree, which bounds a predictor's size
 LEAF = -1
 
@@ -37,9 +38,10 @@ class Forest:
         settings = {"min_samples_leaf": smallest_leaf, "max_features": share_of_features, "max_leaf_nodes": MOST_LEAVES}
         seeds = np.random.RandomState(0)
         # Tree by tree, since the ensemble's own checks cost more than growing trees on so few rows.
+        kept = [_folds(len(x)) != fold for fold in range(FOLDS)]
         trees = [
             ExtraTreeRegressor(random_state=seeds, **settings)
-            .fit(inputs[n % 2 or not mixed], targets, check_input=False)
+            .fit(inputs[n % 2 or not mixed][kept[n % FOLDS]], targets[kept[n % FOLDS]], check_input=False)
             .tree_
             for n in range(TREES)
         ]
@@ -55,13 +57,28 @@ class Forest:
             value=np.vstack([tree.value[..., 0] for tree in trees]).astype(np.float32),
         )
 
-    def __call__(self, x: np.ndarray, extra: np.ndarray) -> np.ndarray:
-        """[n, outputs], the mean of the trees."""
-        x, nodes = np.hstack([x, extra], dtype=np.float32), np.tile(self.roots, len(x))
-        items, moving = np.repeat(np.arange(len(x)), len(self.roots)), np.arange(len(nodes))
+    def left_out(self, x: np.ndarray) -> np.ndarray:
+        """[n, outputs] for the rows that it was fitted to, each by the trees that went without it."""
+        roots = self.roots.reshape(-1, FOLDS).T[_folds(len(x))]
+        return self.value[self.leaves(x, roots)].mean(1, dtype=float)
+
+    def leaves(self, x: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """Where each row of x ends up from its roots [n, trees]."""
+        x, nodes = x.astype(np.float32), roots.flatten()
+        items, moving = np.repeat(np.arange(len(x)), roots.shape[1]), np.arange(len(nodes))
         while len(moving):
             at = nodes[moving]
             goes_right = x[items[moving], self.feature[at]] > self.threshold[at]
             nodes[moving] = self.children[at, goes_right.astype(int)]
             moving = moving[nodes[moving] != at]
-        return self.value[nodes.reshape(len(x), -1)].mean(1, dtype=float)
+        return nodes.reshape(roots.shape)
+
+
+@singledispatch
+def forest_mean(x: np.ndarray, forest: Forest) -> np.ndarray:
+    """[n, outputs], for the features followed by the extra ones."""
+    return forest.value[forest.leaves(x, np.tile(forest.roots, (len(x), 1)))].mean(1, dtype=float)
+
+
+def _folds(size: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(size) % FOLDS

@@ -1,23 +1,31 @@
 """Opening saved models, predictors and policies."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 
+from fewlabel.data.kinds import Kind, as_kind
+from fewlabel.data.kinds.distribution import Rule
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.errors import FewlabelError
+from fewlabel.features.items import Features
 from fewlabel.features.reader import ViewReader
 from fewlabel.files import StrPath
 from fewlabel.learners.base import Learner
+from fewlabel.models.fitting import FittedModel
 from fewlabel.models.heads.base import Head
-from fewlabel.models.model import Model
+from fewlabel.models.heads.fitted import FittedHead
+from fewlabel.models.heads.guessed import STACKS, GuessedHead
+from fewlabel.models.history import History
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.migration import upgraded
+from fewlabel.models.model import HierarchicalModel, Model
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.models.predictor import EXAMPLES, FITTED, OWN_HEAD, Predictor
-from fewlabel.models.task_predictors import TaskPredictors
+from fewlabel.models.predictor import OWN_HEAD, Predictor
+from fewlabel.models.states import restored, under
 from fewlabel.policy.networks import Policy
-from fewlabel.storage import damaged, read_description, read_tensors
+from fewlabel.storage import FORMAT, damaged, read_description, read_tensors
 
 
 def load(
@@ -41,43 +49,68 @@ def load(
     if "policy" in description:
         return Policy.load(folder)
     try:
-        if "tasks" in description:
-            parts = {"backbone": backbone, "encoder": encoder, "learner": learner, "head": head}
-            return _task_predictors(Path(folder), description["tasks"], parts)
-        tensors, saved = read_tensors(folder, description), description.get("predictor")
-        fitted, examples = _taken(tensors, FITTED), _taken(tensors, EXAMPLES)
-        restored = Encoder.from_json((saved or description["model"])["encoder"])
-        restored = restored.moved_to(encoder) if encoder else restored
-        model = description["model"] and Model.restore(description["model"], tensors, restored, backbone, learner)
-        if saved is None:
-            return model
-        if saved["head"] == OWN_HEAD and head is None:
-            raise FewlabelError("This predictor has a head of your own. Load it with fewlabel.load(folder, head=...).")
-        views = saved.get("views") and ViewReader.from_json(saved["views"])
-        pipeline = Pipeline(
-            restored,
-            model,
-            head or saved["head"],
-            views=views,
-            task=saved.get("task"),
-            guess_sources=saved.get("guess_sources", 0),
+        is_current = description["format"] == FORMAT
+        description, tensors = (
+            (description, read_tensors(folder, description)) if is_current else upgraded(Path(folder), description)
         )
-        return Predictor(
-            pipeline, saved["kind"], saved["classes"], pipeline.head(saved["kind"]).restore(fitted), examples
+        saved, model = description["model"], None
+        if saved and "prior" in saved:
+            prior = _predictor(saved["prior"], tensors, None, encoder, None)
+            return HierarchicalModel(prior, saved["trained_on"], History.from_json(saved["history"]))
+        if saved:
+            weights = {name: tensor for name, tensor in tensors.items() if not name.startswith("models.")}
+            model = Model.restore(saved, weights, _encoder(saved["encoder"], encoder), backbone, learner)
+        return (
+            _predictor(description["predictor"], tensors, model, encoder, head) if "predictor" in description else model
         )
     except (KeyError, TypeError) as error:
         raise damaged(folder, repr(error)) from error
 
 
-def _taken(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
+def _encoder(saved: dict[str, Any], moved_to: str | None) -> Encoder:
+    encoder = Encoder.from_json(saved)
+    return encoder.moved_to(moved_to) if moved_to else encoder
 
 
-def _task_predictors(folder: Path, saved: dict[str, Any], parts: dict[str, Any]) -> TaskPredictors:
-    family = cache(lambda name: load(folder / name, **parts))
-    by_task = {entry["task"]: family(entry["family"])._for_task(entry["number"]) for entry in saved["predictors"]}
-    for_new_tasks = by_task.pop(None, None)
-    return TaskPredictors(saved["column"], by_task, for_new_tasks)
+def _predictor(
+    saved: dict[str, Any], tensors: dict[str, Tensor], learner: Model | None, encoder: str | None, head: Head | None
+) -> Predictor:
+    kind, models = as_kind(saved["kind"]), []
+    for entry, own in zip(saved["models"], _by_model(tensors), strict=True):
+        if entry["head"] == OWN_HEAD and head is None:
+            raise FewlabelError("This predictor has a head of your own. Load it with fewlabel.load(folder, head=...).")
+        views = entry["views"] and ViewReader.from_json(entry["views"])
+        pipeline = Pipeline(_encoder(entry["encoder"], encoder), learner, head or entry["head"], views=views)
+        examples = Labelled(restored(Features, under("features.", own)), own["y"].numpy(), entry["classes"])
+        fitted = _head(pipeline, kind, under("head.", own), examples, entry["guess_sources"])
+        calibration, rule = (
+            own["calibration"].numpy() if "calibration" in own else None,
+            restored(Rule, under("rule.", own)),
+        )
+        models.append(
+            FittedModel(
+                pipeline, kind, fitted, examples, calibration, rule, dict(entry["tasks"]), entry["takes_new_tasks"]
+            )
+        )
+    return Predictor(models, saved["column"])
+
+
+def _by_model(tensors: dict[str, Tensor]) -> list[dict[str, Tensor]]:
+    models: dict[int, dict[str, Tensor]] = {}
+    for name, tensor in under("models.", tensors).items():
+        place, _, rest = name.partition(".")
+        models.setdefault(int(place), {})[rest] = tensor
+    return [models[place] for place in sorted(models)]
+
+
+def _head(pipeline: Pipeline, kind: Kind, tensors: dict[str, Tensor], examples: Labelled, sources: int) -> FittedHead:
+    if isinstance(head := pipeline.head(kind), Head):
+        return pipeline.plain(head, head.restore(tensors), examples.y)
+    layout = pipeline.views.layout if pipeline.views else None
+    if not sources:
+        return restored(head, tensors, layout)
+    base, stack = restored(head, under("base.", tensors), layout), restored(STACKS[kind.form], under("stack.", tensors))
+    return restored(GuessedHead, tensors, layout, base=base, stack=stack)
 
 
 def as_model(model: Model | StrPath | None, encoder: str | None = None) -> Model | None:
@@ -90,16 +123,15 @@ def as_model(model: Model | StrPath | None, encoder: str | None = None) -> Model
     return loaded
 
 
-def as_predictor(predictor: Predictor | Model | StrPath, encoder: str | None = None) -> Predictor:
+def as_earlier(predictor: FittedModel | Predictor | Model | StrPath, encoder: str | None = None) -> FittedModel:
+    """The model that a new task can start from."""
+    if isinstance(predictor, FittedModel):
+        return predictor
     loaded = predictor if isinstance(predictor, Predictor | Model) else load(predictor, encoder=encoder)
     if not isinstance(found := loaded.prior if isinstance(loaded, Model) else loaded, Predictor):
         raise FewlabelError(
             "That is no predictor. priors=, or --from, takes what `export --predictor` makes, or a hierarchical model."
         )
-    if not isinstance(found, TaskPredictors):
-        return found
-    if found.for_new_tasks is None and len(found.by_task) > 1:
-        raise FewlabelError(
-            "That predictor's tasks did not learn together. Start from one of them: its own folder, or its by_task."
-        )
-    return found.for_new_tasks or next(iter(found.by_task.values()))
+    if not (open_to_all := [model for model in found.models if model.takes_new_tasks or len(found.models) == 1]):
+        raise FewlabelError("That predictor's tasks did not learn together. Export one of them (where=, or --where).")
+    return open_to_all[0]

@@ -1,103 +1,32 @@
-"""An encoder and a meta-trained learner, ready for a new task."""
+"""What `train` gives: a start for new tasks."""
 
-import copy
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from fewlabel.data.kinds import Kind, as_kind
-from fewlabel.encoders.encoder import Encoder, network_input
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.kinds import Kind
+from fewlabel.data.sources import as_dataset
 from fewlabel.errors import FewlabelError
+from fewlabel.features.items import Features
 from fewlabel.files import StrPath
-from fewlabel.learners import CUSTOM, LEARNERS, learner_class, learner_name
-from fewlabel.learners.backbones import BackboneNeeds, FineTuned, build_backbone, build_stack, describe_stack
-from fewlabel.learners.base import Learner, LearnerOptions
+from fewlabel.learners import HIERARCHICAL
+from fewlabel.learners.base import Learner
+from fewlabel.models.fitting import FittedModel, class_names
 from fewlabel.models.history import History
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.models.predictor import Predictor
+from fewlabel.models.trained import Blueprint, TrainedLearner
 from fewlabel.storage import write_folder
-
-if TYPE_CHECKING:
-    from fewlabel.models.predictor import Predictor
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """How to build a learner again, without its weights."""
-
-    learner: str
-    backbone: str  # a built-in's name, "fine-tuned" or "custom"
-    shape: list[int]  # of one item, as the backbone gets it
-    unfreeze: int = 0
-    stack: dict[str, Any] | None = None  # a custom backbone's layers, if it is a plain stack
-
-    def build(
-        self, encoder: Encoder, kind: Kind, custom: nn.Module | None, learner: type[Learner] | None, **options: Any
-    ) -> Learner:
-        """`custom` and `learner` are the user's own backbone and class, whose code a blueprint cannot hold."""
-        learner = self._learner_class(learner)
-        needs = learner.needs(kind)
-        example = torch.zeros(2, *self.shape, dtype=torch.int32 if encoder.output == "tokens" else None)
-        backbone = self._backbone(encoder, needs, custom, example).cpu()
-        width = _output_width(backbone, example)
-        if needs.scalar and width != 1:
-            raise FewlabelError(f"For {self.learner} on numbers the backbone must give one output, not {width}.")
-        options["width"] = width
-        return learner(backbone, LearnerOptions(kind, **options)).eval()
-
-    def _learner_class(self, given: type[Learner] | None) -> type[Learner]:
-        name = self.learner.removeprefix(CUSTOM)
-        if given is None and self.learner not in LEARNERS:
-            raise FewlabelError(
-                f"This model has a learner of your own, {name}, whose code is not saved with it. "
-                "Load it in Python with fewlabel.load(folder, learner=YourLearner)."
-            )
-        found = learner_class(given or self.learner)
-        # Another class might take the same weights, and predict something else with them.
-        if self.learner != learner_name(found) and name.lower() != found.__name__.lower():
-            raise FewlabelError(
-                f"This model's learner is {name}, not {found.__name__}. Pass the one it was trained with."
-            )
-        return found
-
-    def _backbone(self, encoder: Encoder, needs: BackboneNeeds, custom: nn.Module | None, example: Tensor) -> nn.Module:
-        if self.backbone == "fine-tuned":
-            [(modality, source)] = encoder.sources.items()
-            network = source.network(modality)
-            network.unfreeze(self.unfreeze)
-            return FineTuned(network, _output_width(network, example), needs)
-        if self.backbone != "custom":
-            return build_backbone(self.backbone, self.shape, needs)
-        if custom is not None:
-            return copy.deepcopy(custom)
-        if self.stack is None:
-            raise FewlabelError(
-                "This model has a backbone of your own, whose code is not saved with it. "
-                "Load it in Python with fewlabel.load(folder, backbone=YourModule())."
-            )
-        return build_stack(self.stack)
-
-    @classmethod
-    def of(cls, learner: str | type[Learner], backbone: str | nn.Module, x: Tensor, unfreeze: int) -> "Blueprint":
-        name, shape = learner_name(learner), list(network_input(x[:1]).shape[1:])
-        if isinstance(backbone, nn.Module):
-            return cls(name, "custom", shape, stack=describe_stack(backbone))
-        return cls(name, "fine-tuned" if unfreeze else backbone, shape, unfreeze)
-
-
-@torch.no_grad()
-def _output_width(backbone: nn.Module, example: Tensor) -> int:
-    try:
-        return backbone.eval()(example).reshape(len(example), -1).shape[1]
-    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
-        raise FewlabelError(
-            f"The backbone must map a batch of shape {list(example.shape)} to one tensor, but: {error}"
-        ) from error
 
 
 @dataclass(eq=False, repr=False)
-class Model:
+class Model(TrainedLearner):
     """What `train` returns: pass it as `model=` to learn a new task from few labels.
 
     Args:
@@ -112,37 +41,37 @@ class Model:
         prior: Of a hierarchical model, the predictor for a task that has no labels yet.
     """
 
-    encoder: Encoder
-    blueprint: Blueprint
-    learner: Learner
-    target_shift: float = 0.0
-    target_scale: float = 1.0
-    trained_on: list[str] = field(default_factory=list)
-    history: History = field(default_factory=History)
-    label_variance: float = 0.0
-    prior: "Predictor | None" = None
+    prior: Predictor | None = None
 
-    def __repr__(self) -> str:
-        return f"Model({self.blueprint.learner}, {self.blueprint.backbone} backbone, {self.kind})"
-
-    @property
-    def kind(self) -> Kind:
-        return self.learner.options.kind
-
-    @property
-    def backbone(self) -> nn.Module:
-        return self.learner.backbone
-
-    def adapt(self, items: Any, labels: Iterable[Any] | None = None) -> "Predictor":
+    @torch.no_grad()
+    def adapt(self, items: Any, labels: Iterable[Any] | None = None) -> Predictor:
         """A predictor for a new task. To have its items chosen too, pass the model to an ActiveTask or a Project.
 
         Args:
             items: The task's items, in any form. Those without a label show what its inputs are like.
             labels: One for each item, and None for no label. By default those that the items came with, if any.
         """
-        from fewlabel.models.hierarchical import adapted  # which imports this module
-
-        return adapted(self, items, labels)
+        kind, earlier = self.kind, self.prior and self.prior.models[0]
+        data = as_dataset(items, self.encoder.schema, self.encoder.styles, kind=kind)
+        if len(data.rows_by_task()) > 1:
+            raise FewlabelError(
+                "The items are of several tasks. Adapt to each in turn, or pass the model to a Project."
+            )
+        if labels is not None:
+            data = Dataset(data.inputs, labels, kind=kind)
+        if not len(rows := np.flatnonzero(data.labelled)) and self.prior is not None:
+            return self.prior
+        if not len(rows) and kind.has_classes:
+            raise FewlabelError("This model knows no class by name. Label some items first.")
+        pipeline = earlier.pipeline if earlier else Pipeline(self.encoder, self)
+        pool, y = Features.of(pipeline.features(data.inputs)), list(map(kind.check, data.y[rows].tolist()))
+        features = pool[rows]
+        if earlier:
+            features, pool = (own.joined(earlier.examples.features) for own in (features, pool))
+            y += kind.labels(earlier.examples.y, earlier.classes)
+        labelled = Labelled(features, kind.targets(y, classes := class_names(kind, y)), classes)
+        head = pipeline.fit(kind, pipeline.statistics(pool, has_tasks=bool(earlier)), labelled)
+        return Predictor([FittedModel.of(pipeline, kind, head, labelled)])
 
     def save(self, folder: StrPath) -> None:
         """Write the model for `fewlabel.load`. Nothing is pickled, so the code of your own classes is left out.
@@ -152,61 +81,36 @@ class Model:
         """
         write_folder(folder, {"model": self.describe()}, self.tensors())
 
+
+class HierarchicalModel(Model):
+    """A family of labelled tasks. `prior` predicts for a task without labels, and lends its own to the others."""
+
+    prior: Predictor
+
+    def __init__(self, prior: Predictor, trained_on: list[str], history: History) -> None:
+        self.prior, self.trained_on, self.history = prior, trained_on, history
+        self.encoder, self.blueprint = prior.encoder, Blueprint(HIERARCHICAL, "none", [])
+
+    def __repr__(self) -> str:
+        return f"Model({HIERARCHICAL}, {len(self.trained_on)} tasks, {self.kind})"
+
+    @property
+    def kind(self) -> Kind:
+        return self.prior.kind
+
+    @property
+    def learner(self) -> Learner:  # type: ignore[override]
+        raise FewlabelError("A hierarchical model has no network. For one, name a learner (learner=, or --learner).")
+
     def describe(self) -> dict[str, Any]:
-        """All but the weights, as JSON can hold it."""
+        """All but the arrays, as JSON can hold it."""
         return {
             "encoder": asdict(self.encoder),
-            "blueprint": asdict(self.blueprint),
-            "options": asdict(self.learner.options),
-            "target": [self.target_shift, self.target_scale, self.label_variance],
+            "options": {"kind": self.kind},
+            "prior": self.prior.describe(),
             "trained_on": self.trained_on,
             "history": asdict(self.history),
         }
 
     def tensors(self) -> dict[str, Tensor]:
-        """The learner's state, less a pretrained encoder's frozen weights, which its own files hold."""
-        state = self.learner.state_dict(keep_vars=True)
-        if self.blueprint.backbone == "fine-tuned":
-            state = {n: t for n, t in state.items() if t.requires_grad or not n.startswith("backbone.")}
-        return {name: tensor.detach() for name, tensor in state.items()}
-
-    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
-        """Replace the weights.
-
-        Args:
-            tensors: What `tensors()` gave for a model of the same architecture.
-        """
-        if {n: t.shape for n, t in tensors.items()} != {n: t.shape for n, t in self.tensors().items()}:
-            raise FewlabelError("The saved weights do not fit the backbone. Pass the one it was trained with.")
-        self.learner.load_state_dict(tensors, strict=False)
-
-    @classmethod
-    def restore(
-        cls,
-        description: dict[str, Any],
-        tensors: dict[str, Tensor],
-        encoder: Encoder,
-        backbone: nn.Module | None = None,
-        learner: type[Learner] | None = None,
-    ) -> "Model":
-        """The model that was saved.
-
-        Args:
-            description: What `describe()` gave.
-            tensors: What `tensors()` gave.
-            encoder: The one that the description names, already opened.
-            backbone: Your own backbone, if it is more than a plain stack of layers.
-            learner: Your own subclass of Learner, if the model was trained with one.
-        """
-        if "prior" in description:
-            from fewlabel.models.hierarchical import restore_hierarchical  # which imports this module
-
-            return restore_hierarchical(description, tensors, encoder)
-        blueprint, options = Blueprint(**description["blueprint"]), dict(description["options"])
-        with torch.random.fork_rng([]):
-            built = blueprint.build(encoder, as_kind(options.pop("kind")), backbone, learner, **options)
-        shift, scale, variance = description["target"]
-        history = History.from_json(description["history"])
-        model = cls(encoder, blueprint, built, shift, scale, description["trained_on"], history, variance)
-        model.load_tensors(tensors)
-        return model
+        return self.prior.tensors()

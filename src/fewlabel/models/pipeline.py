@@ -1,29 +1,37 @@
-"""The way from raw items to a head's input, with or without a trained model."""
+"""The settings of a fit: how items become features, and which head learns from them."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fewlabel.data.inputs import Inputs
+from fewlabel.data.kinds import Kind, as_kind
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.encoders.encoder import Encoder, network_input
 from fewlabel.errors import FewlabelError
+from fewlabel.features.items import Features
+from fewlabel.features.layout import RowLayout, View
 from fewlabel.features.reader import ViewReader
 from fewlabel.files import StrPath
-from fewlabel.learners.beliefs import Adapted, Beliefs, concatenated, require_finite
 from fewlabel.models.devices import encoding_device, resolve_device
-from fewlabel.models.heads import DEFAULT_HEADS, HEADS, VECTOR_HEADS, check_head
+from fewlabel.models.guesses import GuessSource
+from fewlabel.models.heads import HEADS, VECTOR_HEADS, check_head
 from fewlabel.models.heads.base import Head
+from fewlabel.models.heads.fitted import FittedHead, PlainHead, ViewHead, chunk_rows
 from fewlabel.models.heads.guessed import GuessedHead
 from fewlabel.models.heads.learned import LearnedHead
-from fewlabel.models.heads.views import ViewHead
-from fewlabel.models.model import Model
+from fewlabel.models.heads.statistics import PoolStatistics
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.trained import TrainedLearner
 from fewlabel.policy.networks import Policy, shipped_policy
+from fewlabel.threads import one_blas_thread
 
 CPU = torch.device("cpu")
-NEW_TASK = -2  # the number of a task that has no labels
 
 
 @dataclass(frozen=True)
@@ -31,20 +39,18 @@ class Pipeline:
     """The encoder, then its views or a trained model, then the head. Features are what the head reads."""
 
     encoder: Encoder
-    model: Model | None = None
+    model: TrainedLearner | None = None
     chosen_head: str | Head = "auto"
     device: torch.device = CPU
     own_policy: Policy | None = None
     views: ViewReader | None = None
-    task: int | None = None  # where tasks learn together, the number of the one that items are taken to be of
-    guess_sources: int = 0
     encoding_device: torch.device | None = None
 
     @classmethod
     def build(
         cls,
         inputs: Inputs,
-        model: Model | None,
+        model: TrainedLearner | None,
         head: str | Head,
         encoder: str | None,
         device: str,
@@ -75,33 +81,55 @@ class Pipeline:
         if self.chosen_head != "auto":
             return self.chosen_head
         if (model := self.model) is None:
-            return (DEFAULT_HEADS if self.views else DEFAULT_HEADS | VECTOR_HEADS)[kind or "classes"]
+            of = as_kind(kind or "classes")
+            return of.head if self.views else VECTOR_HEADS.get(of.form, of.head)
         # The pool head does better than a plain mean on the wide embedding of a pretrained encoder.
         needs = model.learner.needs(model.kind)
         keeps_geometry = model.blueprint.backbone in ("linear", "fine-tuned") and needs.metric and not needs.adapted
         wide = model.learner.options.width >= EMBEDDING_WIDTH
-        return VECTOR_HEADS[model.kind] if keeps_geometry and wide else "model"
+        return VECTOR_HEADS[model.kind.form] if keeps_geometry and wide else "model"
 
     @property
     def learner_adapts(self) -> bool:
         return self.resolved_head(None) == "model"
 
-    def head(self, kind: str) -> Head:
-        if self.model is not None and self.model.kind != kind:
+    def head(self, kind: str) -> Head | type[ViewHead]:
+        if self.model is not None and self.model.kind.form != as_kind(kind).form:
             raise FewlabelError(f"The model was trained for {self.model.kind}, but these labels are {kind}.")
         check_head(head := self.resolved_head(kind), kind)
         if isinstance(head, Head):
             return head
         if self.model is not None and head == "model":
             return LearnedHead(self.model)
-        if issubclass(cls := HEADS[head], ViewHead):
-            if self.views is None:
-                raise FewlabelError(
-                    f"The head {head} cannot start from that earlier predictor. Leave out one of the two."
-                )
-            base = cls(self.policy, self.views.layout.extended(self.guess_sources, self.task is not None))
-            return GuessedHead(base, [], []) if self.guess_sources else base
-        return cls(self.policy)
+        if not issubclass(cls := HEADS[head], ViewHead):
+            return cls(self.policy)
+        if self.views is None:
+            raise FewlabelError(f"The head {head} cannot start from that earlier predictor. Leave out one of the two.")
+        return cls
+
+    def statistics(
+        self,
+        pool: Features,
+        originals: Tensor | None = None,
+        has_tasks: bool = False,
+        sources: Sequence[GuessSource] = (),
+    ) -> PoolStatistics:
+        """`originals` [n] is false on the copies of other items."""
+        originals = torch.ones(len(pool), dtype=torch.bool, device=self.device) if originals is None else originals
+        layout = self.views.layout if self.views else RowLayout((), 0)
+        return PoolStatistics(pool, originals, layout, self.policy, has_tasks, sources)
+
+    @torch.no_grad()
+    @one_blas_thread
+    def fit(self, kind: Kind, pool: PoolStatistics, labelled: Labelled, earlier: Any = None) -> FittedHead:
+        """The one way to fit. A head that was fitted `earlier`, to more of these labels, spares some of the work."""
+        if isinstance(head := self.head(kind), Head):
+            return self.plain(head, head.fit(pool.of_head(head), labelled.examples()), labelled.y)
+        fitted = head.fit(pool, labelled, earlier.base if isinstance(earlier, GuessedHead) else earlier)
+        return GuessedHead.over(fitted, pool, labelled) if pool.sources else fitted
+
+    def plain(self, head: Head, state: Any, y: np.ndarray) -> PlainHead:
+        return PlainHead(head, state, y, self.model, self.learner_adapts)
 
     def policy(self) -> Policy:
         return self.own_policy or shipped_policy(self.device)
@@ -118,9 +146,33 @@ class Pipeline:
         device = self.encoding_device or self.device
         if self.views is None:
             return self.features_of(self.encoder(inputs, device))
-        rows = self.views(self.encoder, inputs, device).to(self.device)
-        added = rows.new_tensor([torch.nan] * self.guess_sources + [self.task] * (self.task is not None))
-        return torch.cat([rows, added.expand(len(rows), -1)], 1) if len(added) else rows
+        return self.views(self.encoder, inputs, device).to(self.device)
+
+    def conformed(self, inputs: Inputs) -> Inputs:
+        """With numbers where another task's words have made a column one of text."""
+        return inputs.with_numbers([name for name, type in self.encoder.schema.items() if type == "number"])
+
+    def without_unlabelled_levels(self, labelled: Features) -> "Pipeline":
+        """Without the names of the rare categories that no labelled item has, which would give other items away."""
+        descriptions = dict(self.encoder.descriptions)
+        for view in self._categories():
+            known, used = descriptions[view.column], np.count_nonzero(labelled.rows[:, view.span], axis=0)
+            levels = [None if n in known.get("rare", ()) and not used[n] else y for n, y in enumerate(known["levels"])]
+            descriptions[view.column] = known | {"levels": levels}
+        return replace(self, encoder=replace(self.encoder, descriptions=descriptions))
+
+    def blanked(self, features: Features) -> Features:
+        """Features that were made with all the levels, as this pipeline makes them."""
+        described = ((view, self.encoder.descriptions[view.column]["levels"]) for view in self._categories())
+        gone = [view.start + n for view, levels in described for n, level in enumerate(levels) if level is None]
+        return (
+            replace(features, values=features.values.index_fill(1, torch.tensor(gone, device=self.device), 0))
+            if gone
+            else features
+        )
+
+    def _categories(self) -> list[View]:
+        return [view for view in self.views.layout.of_type("levels") if view.name == view.column] if self.views else []
 
     @torch.no_grad()
     def features_of(self, encoded: Tensor) -> Tensor:
@@ -128,7 +180,7 @@ class Pipeline:
         if self.model is None:
             return encoded.to(self.device)
         learner, parts = self.model.learner, []
-        for chunk in encoded.split(_chunk_rows(encoded[None])):
+        for chunk in encoded.split(chunk_rows(encoded[None])):
             x = network_input(chunk.to(self.device))[None]
             mask = torch.ones(x.shape[:2], dtype=torch.bool, device=self.device)
             x = learner.prepare(x, mask)
@@ -142,7 +194,7 @@ class Pipeline:
             return features[..., : self.views.layout.vector_width]
         if self.model is None or not self.learner_adapts:
             return features
-        rows, mask = _chunk_rows(features), features.new_ones(features.shape[:2], dtype=torch.bool)
+        rows, mask = chunk_rows(features), features.new_ones(features.shape[:2], dtype=torch.bool)
         chunks = zip(features.split(rows, 1), mask.split(rows, 1), strict=True)
         parts = [self.model.learner.embed(*chunk) for chunk in chunks]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
@@ -151,17 +203,3 @@ class Pipeline:
 def reads_views(head: str | Head) -> bool:
     """Without a trained model."""
     return isinstance(head, str) and (head == "auto" or issubclass(HEADS.get(head, Head), ViewHead))
-
-
-def _chunk_rows(x: Tensor) -> int:
-    """Rows of [B, M, ...] to run at a time. Images and tokens swell inside a network; vectors don't."""
-    is_vectors = x.ndim == 3 and x.is_floating_point()
-    return max((8192 if is_vectors else 128) // len(x), 8)
-
-
-@torch.no_grad()
-def predict(adapted: Adapted, features: Tensor) -> Beliefs:
-    """Beliefs about features [B, M, ...], worked out in chunks of bounded memory."""
-    beliefs = concatenated([adapted(chunk) for chunk in features.split(_chunk_rows(features), 1)])
-    require_finite(beliefs)
-    return beliefs

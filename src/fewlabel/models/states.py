@@ -7,31 +7,44 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel.features.layout import RowLayout
+
 State = TypeVar("State")
 
 
 def flattened(state: Any, prefix: str = "") -> dict[str, Tensor]:
-    """A part that is None is left out."""
+    """A part that is None is left out, and so is a layout, which the pipeline has."""
+    if state is None or isinstance(state, RowLayout):
+        return {}
     if is_dataclass(state):
         parts = {field.name: getattr(state, field.name) for field in fields(state)}
     elif isinstance(state, list | dict):
         parts = state if isinstance(state, dict) else {str(place): part for place, part in enumerate(state)}
     else:
-        return {} if state is None else {prefix.removesuffix("."): torch.as_tensor(state)}
+        return {prefix.removesuffix("."): state if isinstance(state, Tensor) else torch.from_numpy(np.array(state))}
     return {name: t for key, part in parts.items() for name, t in flattened(part, f"{prefix}{key}.").items()}
 
 
-def restored(cls: type[State], tensors: dict[str, Tensor]) -> State:
-    return cls(**{name: _part(hint, name, tensors) for name, hint in get_type_hints(cls).items()})
+def restored(cls: type[State], tensors: dict[str, Tensor], layout: RowLayout | None = None, **given: Any) -> State:
+    """`given` has the fields whose types their annotations do not tell."""
+    hints = get_type_hints(cls)
+    names = (field.name for field in fields(cls) if field.name not in given)  # type: ignore[arg-type]
+    return cls(**{name: _part(hints[name], name, tensors, layout) for name in names}, **given)
 
 
-def _part(hint: Any, name: str, tensors: dict[str, Tensor]) -> Any:
-    inside = {key.removeprefix(f"{name}."): tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def _part(hint: Any, name: str, tensors: dict[str, Tensor], layout: RowLayout | None) -> Any:
+    inside = under(f"{name}.", tensors)
+    if hint is RowLayout:
+        return layout
     if get_origin(hint) is list:
         count = len({key.partition(".")[0] for key in inside})
-        return [_part(get_args(hint)[0], str(place), inside) for place in range(count)]
+        return [_part(get_args(hint)[0], str(place), inside, layout) for place in range(count)]
     if type(None) in get_args(hint):
-        return _part(get_args(hint)[0], name, tensors) if inside or name in tensors else None
-    if hint is Tensor or hint is np.ndarray:
-        return tensors[name] if hint is Tensor else tensors[name].numpy()
-    return restored(hint, inside)
+        return _part(get_args(hint)[0], name, tensors, layout) if inside or name in tensors else None
+    if is_dataclass(hint):
+        return restored(hint, inside, layout)  # type: ignore[arg-type]
+    return tensors[name] if hint is Tensor else tensors[name].numpy() if hint is np.ndarray else tensors[name].item()

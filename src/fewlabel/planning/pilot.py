@@ -149,7 +149,7 @@ def _learner_and_features(
         settings = Settings.of(options | {"learner": learner, "encoder": encoder})
         if is_hierarchical(settings, data, kind):
             family = family_of(data, kind, settings)
-            return ProcessTrials.like(family), family.x[:, :-1]
+            return ProcessTrials.like(family), family.items.features.values
     trials, device = TrialLearner.of(learner, data, options), encoding_device(device)
     encode = Encoder.fit(data.inputs, encoder, standardize=trials.options.get("standardize", False), device=device)
     return trials, encode(data.inputs, device)

@@ -7,13 +7,11 @@ import numpy as np
 import torch
 
 from fewlabel.data.episodes import NO_ROW
+from fewlabel.data.kinds.numbers import NumberDistribution, Scale
+from fewlabel.features.items import NEW_TASK, Features
 from fewlabel.features.layout import RowLayout
-from fewlabel.learners.beliefs import WarpedBeliefs
-from fewlabel.models.heads.process import NumberPosterior, straightened
-from fewlabel.models.heads.views import ViewHead
-from fewlabel.models.pipeline import NEW_TASK
-from fewlabel.models.process.fitting import fit_process
-from fewlabel.models.process.regression import Regression
+from fewlabel.models.heads.process import ProcessHead, straightened
+from fewlabel.models.process.regression import Regression, fit_process
 from fewlabel.models.process.scaling import Scaling
 from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingSet, TrialLearner
 from fewlabel.training.sharing import Family
@@ -27,7 +25,6 @@ class ProcessTrials(TrialLearner):
     """A new task's labels condition the process in closed form, so one fit serves all episodes.
 
     The model's trees and its pool head are left out, since they would need a fit for each episode.
-    Items are rows of views, without the task's number.
     """
 
     layout: RowLayout
@@ -37,19 +34,22 @@ class ProcessTrials(TrialLearner):
 
     @classmethod
     def like(cls, family: Family) -> "ProcessTrials":
-        head, rows = family.pipeline.head(family.kind), np.random.default_rng(0).permutation(len(family.y))[:SAMPLE]
-        assert isinstance(head, ViewHead)
-        fitted = None if family.kind.has_classes else family.fit(rows, family.examples(rows))
-        logarithmic = isinstance(fitted, NumberPosterior) and bool(fitted.fits.pools[0].logarithmic)
-        scaling = Scaling.of(head.layout, family.x[rows].cpu().numpy())
-        return cls(family.kind, False, {}, head.layout, scaling, family.classes, logarithmic and family.y.min() > 0)
+        items, views = family.items, family.pipeline.views
+        assert views is not None
+        rows = np.random.default_rng(0).permutation(len(items))[:SAMPLE]
+        fitted = None if family.kind.has_classes else family.fit(rows, items[rows])
+        logarithmic = isinstance(fitted, ProcessHead) and fitted.scale.logarithmic and items.y.min() > 0
+        scaling = Scaling.of(views.layout, items.features[rows].rows)[0]
+        return cls(family.kind, False, {}, views.layout, scaling, list(items.classes), bool(logarithmic))
 
     def train(
         self, items: LabelledVectors, training_sets: list[TrainingSet], seed: int, **options: Any
     ) -> list[Regression]:
         def fit(tasks: TrainingSet) -> Regression:
             rows, task = np.concatenate(tasks), np.repeat(np.arange(len(tasks)), list(map(len, tasks)))
-            return fit_process(self.layout, self.scaling, with_task(items.x[rows], task), self._targets(items, rows))[0]
+            return fit_process(
+                self.layout, self.scaling, with_task(items.x[rows], task), self._targets(items, rows), True
+            )[0]
 
         return list(map(fit, training_sets))
 
@@ -92,10 +92,10 @@ class ProcessTrials(TrialLearner):
         if self.kind.has_classes:
             return np.asarray(mean.argmax(2) != truth.argmax(2))
         if self.logarithmic:
-            parts = mean[..., 0], np.sqrt(variance.clip(min=0)), np.array(True), np.array(0.0)
-            return np.square(WarpedBeliefs.of(*map(torch.from_numpy, parts)).mean.numpy() - np.exp(truth[..., 0]))
+            made = NumberDistribution.of(mean[..., 0], np.sqrt(variance.clip(min=0)), Scale(logarithmic=True))
+            return np.square(made.mean - np.exp(truth[..., 0]))
         return np.square(mean - truth)[..., 0]
 
 
-def with_task(x: np.ndarray, task: np.ndarray | int) -> np.ndarray:
-    return np.column_stack([x, np.broadcast_to(task, len(x))]).astype(float)
+def with_task(x: np.ndarray, task: np.ndarray | int) -> Features:
+    return Features.of(torch.from_numpy(x), task)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fewlabel.features.words import NO_TERM
 from fewlabel.models.process.kernel import Kernel
 from fewlabel.models.process.regression import Regression
 from fewlabel.models.process.scaling import Scaled
@@ -13,6 +12,7 @@ from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.process import with_task
 from fewlabel.planning.simulation import TaskInputs
 from fewlabel.planning.trials import Shape
+from fewlabel.portable import NO_TERM
 
 FITTED_ON = 1500  # of the pilot's labels, at most
 MIXED = 300  # of the pilot's items, at most, that new embeddings are made of
@@ -69,7 +69,7 @@ class ProcessSimulator:
 
     def _observed(self, items: Scaled, sizes: list[int], inducing: Scaled) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each task, Nyström features of what all tasks share, and the covariance of the rest of its labels."""
-        kernel, given = Kernel(self.regression.layout), self.regression.state.hyperparameters
+        kernel, given = Kernel(self.regression.layout), self.regression.hyperparameters
         among = kernel(inducing, inducing, given.shared, given.relevance)
         among += 1e-6 * among.diagonal().max() * np.eye(INDUCING)
         features = _whitened(among, kernel(inducing, items, given.shared, given.relevance)).T

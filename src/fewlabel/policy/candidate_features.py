@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from fewlabel.geometry import masked_mean, on_sphere
 from fewlabel.learners.beliefs import ClassBeliefs
 from fewlabel.learners.examples import pick
-from fewlabel.policy.networks import Features
+from fewlabel.policy.networks import Signals
 from fewlabel.policy.pool_kernels import PoolKernels
 
 
@@ -38,7 +38,7 @@ class CandidateFeatures:
         self.sizes = self.members.sum(1)  # [B, ways]
         self.doubt = torch.where(self.ways > 1, 1 - beliefs.margin(), 1)
 
-    def features(self) -> Features:
+    def features(self) -> Signals:
         """[B, N] or [B, 1] each."""
         return self._of_doubt() | self._of_neighbours() | self._of_nearest_label() | self._of_class() | self._of_task()
 
@@ -48,7 +48,7 @@ class CandidateFeatures:
         ways = [torch.ones_like(self.doubt), self.doubt, self.doubt * rarity, (2 * self._misfit - 2).sigmoid()]
         return self._sampled(torch.stack(ways, 2)) * (self.graph.real / self.items)[..., None]
 
-    def _of_doubt(self) -> Features:
+    def _of_doubt(self) -> Signals:
         return {
             "doubt": 2 * self.doubt,
             "log_doubt": (self.doubt + 1e-4).log() / 3,
@@ -58,7 +58,7 @@ class CandidateFeatures:
             "fit": (self.p * self._to_centres).sum(-1).clamp(-3, 8) / 2 - 1,
         }
 
-    def _of_neighbours(self) -> Features:
+    def _of_neighbours(self) -> Signals:
         own = torch.cat([self.p, self._misfit[..., None], self.doubt[..., None]], 2)
         local = self.narrow @ self._sampled(own) / self.density[:, 0, :, None]
         surroundings = F.normalize(self.narrow @ self.pool.smooth, dim=-1)
@@ -73,7 +73,7 @@ class CandidateFeatures:
             "relative_typicality": self._relative(typicality),
         }
 
-    def _of_nearest_label(self) -> Features:
+    def _of_nearest_label(self) -> Signals:
         rows = self.labelled.rows
         cosines = (self.x @ on_sphere(pick(self.pool.pool, rows)).mT).masked_fill(rows[:, None] < 0, -2)
         cosine, nearest = cosines.max(2)
@@ -85,7 +85,7 @@ class CandidateFeatures:
             "nearest_label_differs": 2 - 2 * agreement,
         }
 
-    def _of_class(self) -> Features:
+    def _of_class(self) -> Signals:
         counts, sizes = self.labelled.counts + 1, self.sizes + 1
         label_share = counts * self.ways / (self.labels + self.ways).clamp(min=1)
         return {
@@ -95,7 +95,7 @@ class CandidateFeatures:
             "class_items_per_label": self._expected((sizes / counts).log()) / 2 - 1,
         }
 
-    def _of_task(self) -> Features:
+    def _of_task(self) -> Signals:
         named = self.labelled.all_classes_named
         return {
             "labels_per_class": (self.labels / self.ways.clamp(min=1)).log1p().clamp(max=4),

@@ -9,7 +9,7 @@ from fewlabel.learners.beliefs import ClassBeliefs
 from fewlabel.learners.examples import pick
 from fewlabel.policy.candidate_features import CandidateFeatures, LabelledRows
 from fewlabel.policy.feature_names import EMPHASES, SCALES
-from fewlabel.policy.networks import Features
+from fewlabel.policy.networks import Signals
 from fewlabel.policy.pool_kernels import PoolKernels
 
 
@@ -22,7 +22,7 @@ class Candidates:
     by_labels: Tensor  # [B, SCALES, L] how well each sampled item is covered
     by_taken: Tensor  # the same with pending items
     pending: Tensor  # [B, 1]
-    fixed: Features  # those that pending items leave alone
+    fixed: Signals  # those that pending items leave alone
 
     @classmethod
     def of(
@@ -56,10 +56,10 @@ class Candidates:
         added = pick(self.kernels.transpose(1, 2), place)[:, 0]
         return replace(self, by_taken=self.by_taken.maximum(added), pending=self.pending + 1)
 
-    def features(self) -> Features:
+    def features(self) -> Signals:
         return self.fixed | self._gains() | self._cover() | {"pending": self.pending.log1p().clamp(max=3)}
 
-    def _gains(self) -> Features:
+    def _gains(self) -> Signals:
         """What taking each candidate would add to the pool's coverage."""
         covered, emphases = self.by_taken[:, :, None], self.emphases[:, None]
         gains = torch.cat([(part - covered).clamp_(min=0) @ emphases for part in self.kernels.split(128, 2)], 2)
@@ -72,7 +72,7 @@ class Candidates:
             for e, emphasis in enumerate(EMPHASES)
         }
 
-    def _cover(self) -> Features:
+    def _cover(self) -> Signals:
         """How well each candidate's surroundings are covered by labels, and by pending items."""
         covers = torch.stack([torch.ones_like(self.by_labels), self.by_labels, self.by_taken - self.by_labels], 3)
         whole, by_labels, by_pending = (self.kernels @ covers).unbind(3)
@@ -83,7 +83,7 @@ class Candidates:
         }
 
 
-def untouched(features: Features) -> Tensor:
+def untouched(features: Signals) -> Tensor:
     """[B, N], true amid a sizeable region that nothing taken covers, even under the broad kernel."""
     gain = (2 * features["log_gain_broad_all"] - 6).exp()
     covered = (features["label_cover_broad"] + features["pending_cover_broad"]) / 3

@@ -7,7 +7,7 @@ from torch import Tensor
 from fewlabel.geometry import NeighbourGraph, masked_mean
 from fewlabel.learners.beliefs import ClassBeliefs
 from fewlabel.learners.examples import Examples
-from fewlabel.policy.networks import Features
+from fewlabel.policy.networks import Signals
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def testable(labelled: Examples) -> Tensor:
     return (labelled.counts().gather(1, labelled.y) > 1) * labelled.mask.float()
 
 
-def task_features(graph: NeighbourGraph, labelled: Examples, left_out_kernel: Tensor) -> Features:
+def task_features(graph: NeighbourGraph, labelled: Examples, left_out_kernel: Tensor) -> Signals:
     """[B, 1] each: how many labels there are, how clustered the pool is, and which rule fits so far."""
     labels, ways, items = (m.sum(1, keepdim=True).clamp(min=1) for m in (labelled.mask, labelled.present(), graph.real))
     near, centre, spread = graph.near[:, 0], graph.centre[:, 0], graph.spread[:, 0]
@@ -63,7 +63,7 @@ def task_features(graph: NeighbourGraph, labelled: Examples, left_out_kernel: Te
     }
 
 
-def class_features(graph: NeighbourGraph, counts: Tensor, sums: Tensor, clusters: SoftClusters) -> Features:
+def class_features(graph: NeighbourGraph, counts: Tensor, sums: Tensor, clusters: SoftClusters) -> Signals:
     """[B, ways] each: how large and how tight each class is, alone and against the others.
 
     `counts` [B, ways, 1] and `sums` [B, ways, D] are of each class's labelled unit vectors.

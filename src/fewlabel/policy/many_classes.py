@@ -10,13 +10,13 @@ from fewlabel.learners.beliefs import ClassBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.policy.blend_features import likeliest_slope
 from fewlabel.policy.head_features import left_out_means, testable
-from fewlabel.policy.networks import EXPERTS, Blend, Features
+from fewlabel.policy.networks import EXPERTS, Blend, Signals
 
 PRACTISED_CLASSES = 50
 DECISIVE_LEAD = 0.04  # in left-out accuracy, beyond what chance could give
 
 
-def share_of_means(labelled: Examples, task: Features) -> Tensor:
+def share_of_means(labelled: Examples, task: Signals) -> Tensor:
     """[B, 1] from 0 to 1, how much of the decision goes to the nearest class mean."""
     classes = labelled.present().sum(1, keepdim=True).clamp(min=1)
     unpractised = (classes / PRACTISED_CLASSES).log() / math.log(2)

@@ -14,7 +14,7 @@ from fewlabel.policy.feature_names import CURRENT, VERSION_1
 from fewlabel.storage import damaged, read_description, read_tensors, write_folder
 
 SHIPPED = Path(__file__).parent / "shipped"
-Features: TypeAlias = dict[str, Tensor]
+Signals: TypeAlias = dict[str, Tensor]
 
 # Where meta-learning starts from. heads/pool.py and heads/ensemble.py say what each one does.
 KERNEL = {"width": 0.7, "ridge": 0.1, "attach": 3.0}
@@ -33,7 +33,7 @@ EXPERTS = {"clusters": 0.2, "process": 2.0, "log_process": 0.3, "forest": 0.5}
 OFFSETS = ("cluster_share", "label_share")
 
 
-def stacked(features: Features, names: Sequence[str]) -> Tensor:
+def stacked(features: Signals, names: Sequence[str]) -> Tensor:
     """[..., names] from features that broadcast to one shape."""
     return torch.stack(torch.broadcast_tensors(*(features[name] for name in names)), -1)
 
@@ -81,21 +81,21 @@ class Policy(nn.Module):
     def kernel(self) -> dict[str, Tensor]:
         return _scaled(KERNEL, next(self.head["kernel"].parameters()))
 
-    def spreading(self, task: Features) -> dict[str, Tensor]:
+    def spreading(self, task: Signals) -> dict[str, Tensor]:
         """[B, 1, 1] each, from features [B, 1]."""
         return _scaled(SPREADING, self.head["spreading"](stacked(task, self.features["task"])))
 
-    def terms(self, task: Features, classes: Features) -> tuple[dict[str, Tensor], Tensor]:
+    def terms(self, task: Signals, classes: Signals) -> tuple[dict[str, Tensor], Tensor]:
         """The weight of each term of the pool head's logits and a bias, [B, ways, 1] each."""
         outputs = self.head["opinions"](stacked(task | classes, self.features["task"] + self.features["class"]))
         return _scaled(TERMS, outputs), 3 * outputs[..., -1:]
 
-    def rank(self, candidates: Features) -> Tensor:
+    def rank(self, candidates: Signals) -> Tensor:
         """[B, N], how much each candidate's label is expected to add."""
         # Rounded, so that items which differ only by rounding error tie.
         return self.ranker(stacked(candidates, self.features["candidate"]).round(decimals=3))[..., 0]
 
-    def blend(self, evidence: Features) -> Blend:
+    def blend(self, evidence: Signals) -> Blend:
         """How the ensemble predicts and picks, from features [B]."""
         outputs = self.blender(stacked(evidence, self.features["blend"]))
         experts, offsets, emphasis, clustered = outputs.split([len(EXPERTS), len(OFFSETS), 1, 1], -1)

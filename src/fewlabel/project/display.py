@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.errors import listing
 
 if TYPE_CHECKING:
-    from fewlabel.modelling.guesses import SourceReport
     from fewlabel.project.status import TaskStatus
+    from fewlabel.review.labellers import Team
     from fewlabel.review.learning_curve import LearningCurve
+    from fewlabel.review.sources import SourceReport
 
 SHOWN = 5
+FEWEST_COUNTED = 20  # random items, from which each class's figures are worth showing
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,10 @@ def as_html(blocks: Sequence[Block]) -> str:
     return "\n".join(map(html, blocks))
 
 
-def status_blocks(tasks: "Sequence[TaskStatus]") -> list[Block]:
-    metric = next((_metric(t.review.curve) for t in tasks if t.review.curve), "")
+def status_blocks(tasks: "Sequence[TaskStatus]", team: "Team | None" = None) -> list[Block]:
+    """One task leads with its measure in words. Several have it in their table."""
+    curves, is_one = [t.review.curve for t in tasks], len(tasks) == 1
+    metric = next((_metric(curve) for curve in curves if curve), "")
     columns: dict[str, list[object]] = {
         "Task": [t.task or "" for t in tasks],
         "Items": [t.items for t in tasks],
@@ -58,20 +62,35 @@ def status_blocks(tasks: "Sequence[TaskStatus]") -> list[Block]:
         "Pending": [t.pending for t in tasks],
         "Skipped": [t.skipped for t in tasks],
         "Classes": [len(t.classes) or "" for t in tasks],
-        f"Estimated {metric}": [t.review.curve or "" for t in tasks],
-        "Accuracy (90%)": [t.review.audit.accuracy if t.review.audit else "" for t in tasks],
-        "Error (90%)": [t.review.error or "" for t in tasks],
-        "Majority": [f"{t.review.audit.majority.value:.0%}" if t.review.audit else "" for t in tasks],
-        "Advice": [t.review.advice for t in tasks],
     }
+    lead = [curve.in_words() + f" {curve.caveat}" * bool(curve.caveat) for curve in curves if curve and is_one]
+    if is_one:
+        lead.append(str(tasks[0].review.reason))
+    else:
+        columns[f"{metric[:1].upper()}{metric[1:]} (90% range)"] = [curve or "" for curve in curves]
+        columns["By guessing"] = [curve.kind.shown(curve.baseline) if curve else "" for curve in curves]
+        columns["Advice"] = [t.review.reason for t in tasks]
     columns = {name: cells for name, cells in columns.items() if any(cell != "" for cell in cells)}
-    blocks = [Block("", list(columns), list(zip(*columns.values(), strict=True)))]
-    blocks += [block for task in tasks for block in _details(task, brief=len(tasks) > 1)]
-    blocks += _families(tasks)
-    if any(t.review.curve and not (t.review.audit or t.review.error) for t in tasks):
-        text = "Estimates are the model's own. To measure, mix random items into a batch (audit=30, or --audit 30)."
-        blocks.append(Block(text))
-    return blocks
+    blocks = [
+        *map(Block, ["\n".join(lead)] * is_one),
+        Block("", list(columns), list(zip(*columns.values(), strict=True))),
+    ]
+    blocks += [Block(str(promise)) for promise in {id(p): p for t in tasks for p in t.review.promises}.values()]
+    blocks += [block for task in tasks for block in _details(task, brief=not is_one)]
+    return [*blocks, *_families(tasks), *(_team(team) if team else ())]
+
+
+def _team(team: "Team") -> Iterator[Block]:
+    rows = [
+        [p.who or "the pool's file", f"{p.answers:,}", f"{p.accuracy:.0%} ({p.low:.0%} to {p.high:.0%})"]
+        for p in team.labellers
+    ]
+    yield Block("The people who label:", ["Who", "Answers", "Accuracy (90% range)"], rows)
+    if team.alpha is not None:
+        agreement = f"Krippendorff's alpha is {team.alpha:.2f} on the {team.shared:,} items that several have answered."
+        yield Block(f"{agreement} They differ on {team.disputed:,} that no review has settled.")
+    if team.confused:
+        yield Block("People confuse " + listing(f"{a} with {b} ({n})" for a, b, n in team.confused) + ".")
 
 
 def _metric(curve: "LearningCurve") -> str:
@@ -98,17 +117,17 @@ def _families(tasks: "Sequence[TaskStatus]") -> Iterator[Block]:
 
 def _details(task: "TaskStatus", brief: bool) -> Iterator[Block]:
     review, of_task = task.review, f" in {task.task}" if task.task else ""
-    if review.audit:
+    if review.audit and review.audit.accuracy.items >= FEWEST_COUNTED:
         rows = [[c.name, task.classes.get(c.name, 0), c.precision or "", c.recall or ""] for c in review.audit.classes]
         yield Block(
-            f"From {review.audit.accuracy.items} audited items{of_task}, with 90% intervals:",
+            f"From {review.audit.accuracy.items} random items{of_task}, with 90% intervals:",
             ["Class", "Labels", "Precision", "Recall"],
             [row for row in rows if row[2] or row[3] or not brief],
         )
     elif task.classes and not brief:
         yield Block("Labels by class: " + listing((f"{name} {count}" for name, count in task.classes.items()), 12))
     if review.curve and len(points := review.curve.points) > 1 and not brief:
-        shown = review.curve.shown
+        shown = review.curve.kind.shown
         header = ["Labels", *(f"{point.labels:,}" for point in points)]
         yield Block(
             "The learning curve:", header, [[_metric(review.curve).capitalize(), *(shown(p.value) for p in points)]]
@@ -117,10 +136,12 @@ def _details(task: "TaskStatus", brief: bool) -> Iterator[Block]:
         yield _sources(review.sources, review.curve, of_task)
     if repeated := [[c.label, c.predicted, c.items] for c in review.confusions if c.items > 1]:
         yield Block(f"Confusions{of_task}, when a label is hidden:", ["Class", "Taken for", "Times"], repeated[:SHOWN])
-    if suspects := [[s.id, s.label, f"{s.predicted} ({s.confidence:.0%})", s.text] for s in review.suspects]:
-        text = f"Labels that look wrong{of_task}. To correct one, record its id with the right label:"
+    if suspects := [[s.id, s.label, f"{s.likelier}", f"{s.doubt:.0%}", s.text] for s in review.suspects]:
+        text = f"About {max(review.wrong, 1):.0f} labels{of_task} may be wrong. `fewlabel review` starts with these:"
         yield Block(
-            text, ["Id", "Label", "Looks like", "Text" if any(row[3] for row in suspects) else ""], suspects[:SHOWN]
+            text,
+            ["Id", "Label", "Looks like", "Doubt", "Text" if any(row[4] for row in suspects) else ""],
+            suspects[:SHOWN],
         )
 
 
@@ -129,8 +150,8 @@ def _sources(sources: "Sequence[SourceReport]", curve: "LearningCurve", of_task:
         [
             source.name,
             f"{source.guesses:,}",
-            "{} ({} to {})".format(*map(curve.shown, (source.value, source.low, source.high))),
-            "the audit" if source.audited else "the model",
+            "{} ({} to {})".format(*map(curve.kind.shown, (source.value, source.low, source.high))),
+            "random items" if source.audited else "the model",
             "ahead" if source.model_ahead else "not clearly ahead",
         ]
         for source in sources

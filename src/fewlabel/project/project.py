@@ -171,7 +171,7 @@ class Project:
 
         examples = [examples] if isinstance(examples, str) else examples
         request = Request(n, self._name(), total, strategy, audit, find, examples, release, self._seed)
-        items = select(self._modeller(), request, None if out is None else Path(out))
+        items = select(self._pool, self._modeller(), request, None if out is None else Path(out))
         return frames.of_items(self._pool, items, self._index)
 
     @_verb
@@ -198,7 +198,7 @@ class Project:
     @_verb
     def labels(self) -> LabelsById:
         """The current labels, as a dict by id."""
-        labels = exporting.wanted_labels(self._pool)
+        labels = exporting.wanted_labels(self._pool, self._labels())
         return LabelsById(zip(frames.source_ids(self._pool, labels), labels.values(), strict=True))
 
     @_verb
@@ -209,7 +209,7 @@ class Project:
     @_verb
     def dataset(self) -> Dataset:
         """The items with their current labels, for `train`, `evaluate`, `plan` and `grid`."""
-        data = self._pool.dataset()
+        data = self._pool.dataset(self._labels())
         return data.take([*map(self._pool.is_wanted, data.ids)]) if self._pool.layout.where else data
 
     @_verb
@@ -247,7 +247,7 @@ class Project:
             frame = frames.of_rows(self._pool, header, rows, self._index)
         else:
             frame = pd.DataFrame(rows, items.index[order] if isinstance(items, pd.DataFrame) else order, header)
-        frame.attrs["labels"] = len(modeller.labels().given)
+        frame.attrs["labels"] = len(modeller.labels.given)
         return frame
 
     @_verb
@@ -278,9 +278,11 @@ class Project:
 
     @_verb
     def predictor(self) -> "Predictor":
-        """One predictor for all the tasks, which reads the task column. Later labels don't change it."""
-        predictor = self._modeller().predictor()
-        return predictor
+        """One predictor for all the tasks, which reads the task column. Later labels don't change it.
+
+        It holds its labelled items. So with a filter, it is fitted to the items that the filter keeps, and no others.
+        """
+        return self._modeller().narrowed().predictor()
 
     @_verb
     def export_onnx(self, folder: StrPath, items: Any = None) -> "Exported":
@@ -292,9 +294,8 @@ class Project:
         """
         from fewlabel.shipping.export import export_onnx
 
-        modeller = self._modeller()
-        exported = export_onnx(modeller.predictor(), folder, modeller.held_out() if items is None else items)
-        return exported
+        modeller = self._modeller().narrowed()
+        return export_onnx(modeller.predictor(), folder, modeller.held_out() if items is None else items)
 
     @_verb
     def guess(
@@ -322,7 +323,7 @@ class Project:
         from fewlabel.exchange.llm.buying import buy_guesses
         from fewlabel.exchange.llm.server import Server
 
-        return buy_guesses(self._modeller(), Server(llm, llm_model, timeout), n, parallel, prompt_tokens)
+        return buy_guesses(self._pool, self._modeller(), Server(llm, llm_model, timeout), n, parallel, prompt_tokens)
 
     @_verb
     def export(self, out: StrPath | None = None, *, history: bool = False) -> pd.DataFrame:
@@ -332,7 +333,9 @@ class Project:
             out: Also write a file: .csv, .tsv, .xlsx or .jsonl. One that holds a correction is not overwritten.
             history: Whether to give every event, and not just the current labels.
         """
-        header, rows = (exporting.history_table if history else exporting.label_table)(self._pool)
+        header, rows = (
+            exporting.history_table(self._pool) if history else exporting.label_table(self._pool, self._labels())
+        )
         if out is not None:
             require_free_to_write(self._pool, Path(out))
             write_table(out, header, rows)
@@ -415,6 +418,11 @@ class Project:
         if browser:
             page.open()
         return page
+
+    def _labels(self) -> dict[str, Any]:
+        """Votes are weighed with the model's help."""
+        has_votes = self._pool.setup.votes and any(len(votes) > 1 for votes in self._pool.snapshot.votes.values())
+        return self._pool.labels() | (self._modeller().given() if has_votes else {})
 
     def _name(self) -> str:
         return self._who or getpass.getuser()

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.review.advice import Advice
-from fewlabel.review.review import Review
+from fewlabel.review.review import Review, reviews
 from fewlabel.store.pool import Pool
 
 
@@ -30,16 +30,15 @@ def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[Task
         Counter(map(pool.task_of, filter(pool.is_wanted, items)))
         for items in (snapshot.pending, snapshot.skipped, snapshot.answers)
     )
-    reviews: dict[Any, Review] = {}
+    found: dict[Any, Review] = {}
     # With no labels there is nothing to review, and no need to wait for an encoder.
     if started := list(filter(pool.labelled, pool.tasks)):
-        labels = (modeller := get_modeller()).labels()
-        reviews = {task: modeller.model.review(labels, task) for task in started}
+        found = reviews(get_modeller(), started)
     statuses = []
     for task, size in pool.sizes.items():
-        review = reviews.get(task) or Review.of("open batch" if pending[task] else "no labels")
-        if answered[task] == size:
-            review = replace(review, advice=str(done := Advice("all labelled")), reason=done)
+        review = found.get(task) or Review(Advice("open batch" if pending[task] else "no labels"))
+        if answered[task] == size and review.reason.code != "suspects":
+            review = replace(review, reason=Advice("all labelled"))
         classes = pool.class_counts(task)
         if not pool.setup.classes:
             classes = dict(Counter(classes).most_common())

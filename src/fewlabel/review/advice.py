@@ -13,6 +13,9 @@ Code: TypeAlias = Literal[
     "one class",
     "thin classes",
     "too few",
+    "suspects",
+    "target",
+    "target met",
     "rising",
     "good",
     "poor",
@@ -25,6 +28,9 @@ WORDING: dict[Code, str] = {
     "one class": "Keep going: only one class is known.",
     "thin classes": "Keep going: fewer than {fewest} labels for {classes}.",
     "too few": "Keep going: there are too few labels to judge by.",
+    "suspects": "Review the labels first: about {wrong:.0f} of them look wrong (`fewlabel review`).",
+    "target": "Keep going: the labels cannot show the target yet. It needs about {labels:,} more.",
+    "target met": "You can stop: the target is met. Twice the labels would save about {points:.1f} points.",
     "rising": "Keep going: twice the labels would add about {points:.1f} points.",
     "good": "You can stop: twice the labels would add about {points:.1f} points.",
     "poor": "Levelled off, but poor: twice the labels would add about {points:.1f} points. Try {cure}.",
@@ -42,7 +48,7 @@ class Advice:
 
     @property
     def enough(self) -> bool:
-        return self.code in ("good", "poor")
+        return self.code in ("good", "poor", "target met")
 
     def __str__(self) -> str:
         shown = {name: listing(value, 3) if isinstance(value, list) else value for name, value in self.values.items()}

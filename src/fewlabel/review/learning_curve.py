@@ -1,23 +1,23 @@
-"""How good the model is on the whole pool, and what more labels would add, by the model's own beliefs.
+"""How good the model is on the pool and on new items like it, and what more labels would add.
 
-Chosen items are harder than the pool's, so their left-out error says little of it. But the beliefs are calibrated. They
-say how often the predictions are right, and how much worse those from a half and a quarter of the labels are.
+Chosen items are harder than the pool's, so their error says little by itself. But with the random ones they show
+how far the model's probabilities can be trusted, and the corrected probabilities say how often it is right.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from torch import Tensor
 
-from fewlabel.learners.beliefs import Beliefs, ClassBeliefs, NumberBeliefs, TagBeliefs
-from fewlabel.review.audit import rounded
+from fewlabel.data.kinds import Kind
+from fewlabel.data.kinds.distribution import Distribution
+from fewlabel.modelling.draws import Draws
+from fewlabel.modelling.family import Family
+from fewlabel.models.heads.fitted import FittedHead
+from fewlabel.review.audit import Z
+from fewlabel.stats.calibration import Calibration
 
-# All as benchmarks/stop_advice.py bears them out.
-STEEP_UNTIL = 4  # labels a class. Up to there a doubling adds what the last one did, and then less, by the square root
-UNSEEN_GAIN = 0.3  # over the number of labels: what a few of them cannot show yet
-DOUBT_AT_ONE_LABEL, LEAST_DOUBT = 0.8, 0.03  # of the estimate, as half the width of its range
-ERROR = "root mean squared error"
+FEWEST_FAIR = 20  # labels that were not chosen for being hard, below which the range says why it is wide
+OWN_DOUBT = 0.25  # of the prior's variance, by which one task's correction may differ from its family's
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,15 @@ class Point:
 
 @dataclass(frozen=True)
 class LearningCurve:
+    kind: Kind
     metric: str
     points: list[Point]  # the last is now
-    low: float  # about a 90% range for the last value
+    low: float  # a 90% range for the last value
     high: float
+    baseline: float  # the value of one constant label
     gain: float  # in the score, from twice the labels
-    skill: float  # from 0 for a constant prediction to 1 for a perfect one
+    skill: float  # from 0 for that constant to 1 for a perfect model
+    caveat: str = ""  # why the range is wide
 
     @property
     def value(self) -> float:
@@ -42,67 +45,101 @@ class LearningCurve:
 
     @property
     def is_error(self) -> bool:
-        return self.metric == ERROR
-
-    def shown(self, value: float) -> str:
-        return rounded(value) if self.is_error else f"{value:.0%}"
+        return not self.kind.has_classes
 
     def __str__(self) -> str:
-        return f"{self.shown(self.value)} ({self.shown(self.low)} to {self.shown(self.high)})"
+        return "{} ({} to {})".format(*map(self.kind.shown, (self.value, self.low, self.high)))
 
-    @classmethod
-    def of(cls, beliefs: dict[int, Beliefs]) -> "LearningCurve":
-        """From beliefs about the same items by the number of labels, which doubles from each to the next."""
-        labels, now = max(beliefs.items(), key=lambda pair: pair[0])
-        doubt = LEAST_DOUBT + DOUBT_AT_ONE_LABEL / labels**0.5
-        expected: Any
-        match now:
-            case ClassBeliefs():
-                ways = max(int(now.seen().sum()), 2)
-                metric, expected, chance = "accuracy", _expected_of_classes, 1 / ways
-            case TagBeliefs():
-                metric, expected, chance, ways = "micro F1", _expected_of_tags, 0.0, now.probabilities().shape[-1]
-            case _:
-                metric, expected, chance, ways = ERROR, _expected_of_numbers, 0.0, 2
-        points = [Point(count, *expected(then, now)) for count, then in sorted(beliefs.items())]
-        value, skill = points[-1].value, (points[-1].score - chance) / (1 - chance)
-        if metric == ERROR:
-            low, high = value / (1 + 3 * doubt), value * (1 + 3 * doubt)
-        else:
-            doubt *= 2 * (value * (1 - value) + 0.01) ** 0.5
-            low, high = max(value - doubt, 0), min(value + doubt, 1)
-        last_gain = points[-1].score - points[-2].score if len(points) > 1 else 1.0
-        gain = max(last_gain, 0) * min(STEEP_UNTIL * ways / labels, 1) ** 0.5 + UNSEEN_GAIN / labels
-        return cls(metric, points, low, high, min(gain, 1 - points[-1].score), skill)
+    def in_words(self) -> str:
+        shown, baseline = self.kind.shown, f"Always guessing {self.kind.baseline}"
+        value, low, high, constant = map(shown, (self.value, self.low, self.high, self.baseline))
+        if self.is_error:
+            return (
+                f"Predictions are typically off by {value} (probably {low} to {high}). {baseline} is off by {constant}."
+            )
+        what = "tags" if self.kind.several else "predictions"
+        return f"About {value} of the {what} are right (probably {low} to {high}). {baseline} gets {constant}."
 
 
-def expected_f1(then: ClassBeliefs, now: ClassBeliefs) -> np.ndarray:
-    """Each class's F1 for earlier predictions, if today's probabilities are true. NaN for a class without items."""
-    p, predicted = _array(now.probabilities()), _array(then.prediction())
-    hits = np.bincount(predicted, p[np.arange(len(p)), predicted], p.shape[1])
-    sizes = p.sum(0) + np.bincount(predicted, minlength=p.shape[1])
-    return 2 * hits / np.where(sizes > 0, sizes, np.nan)
+def learning_curve(
+    family: Family, sample: np.ndarray, places: np.ndarray, draws: Draws, earlier: dict[int, FittedHead]
+) -> LearningCurve:
+    """For a task with this `sample` of its rows and these labelled `places`. `earlier` heads are by their labels."""
+    kind, calibration = family.kind, task_calibration(family, places)
+    made = as_if_new(family, sample)
+    predicted, now = made.prediction(), made.calibrated(calibration.mode)
+    values = np.array([made.calibrated(parameters).merit(predicted)[0] for parameters in calibration.draws()])
+    (value, score), (baseline, least) = now.merit(predicted), now.merit(now.constant())
+    luck, fair = now.luck(len(sample)), _fair_places(family, places, draws)
+    if kind.has_classes:
+        unseen, value = _unseen_share(family, fair), float(values.mean())
+        # Mistakes that no probability foresees show only among fair labels, and may have escaped a few.
+        deviation = np.sqrt(values.var() + luck**2 + (1 / (len(fair) + FEWEST_FAIR)) ** 2)
+        value, low, high = (np.clip(value + side * Z * deviation, 0, 1) * (1 - unseen) for side in (0, -1, 1))
+        low, high = low * (1 - draws.skipped), high + draws.skipped * (1 - high)
+    else:
+        factor = np.exp(Z * np.sqrt(np.log(values + 1e-300).var() + (luck / max(value, 1e-300)) ** 2))
+        low = value / factor * (1 - draws.skipped) ** 0.5
+        high = np.sqrt((1 - draws.skipped) * (value * factor) ** 2 + draws.skipped * (2 * max(baseline, value)) ** 2)
+    points = _points(family, sample, calibration, earlier, Point(len(family.rows), float(value), score))
+    skill, caveat = (score - least) / max(1 - least, 1e-9), _caveat(len(fair), draws)
+    return LearningCurve(kind, kind.measure, points, float(low), float(high), baseline, _gain(points), skill, caveat)
 
 
-def _expected_of_classes(then: Beliefs, now: ClassBeliefs) -> tuple[float, float]:
-    """The accuracy and the macro F1."""
-    assert isinstance(then, ClassBeliefs)
-    accuracy = now.probabilities().gather(-1, then.prediction()[..., None]).mean()
-    return float(accuracy), float(np.nanmean(expected_f1(then, now)))
+def task_calibration(family: Family, places: np.ndarray) -> Calibration:
+    shared = family.calibration
+    assert shared is not None
+    if len(places) == len(family.rows):
+        return shared
+    return family.checked(
+        places, Calibration(shared.mode, shared.covariance + OWN_DOUBT * family.left_out.prior().covariance)
+    )
 
 
-def _expected_of_tags(then: Beliefs, now: TagBeliefs) -> tuple[float, float]:
-    p, given = _array(now.probabilities()), _array(then.prediction())
-    micro_f1 = float(2 * p[given].sum() / max(p.sum() + given.sum(), 1e-9))
-    return micro_f1, micro_f1
+def as_if_new(family: Family, rows: np.ndarray) -> Distribution:
+    """Uncalibrated, for rows of the pool. One that has a label is predicted without it."""
+    is_labelled = np.isin(rows, family.rows)
+    left_out = family.left_out[np.searchsorted(family.rows, rows[is_labelled])]
+    made = left_out if is_labelled.all() else family.uncalibrated(rows[~is_labelled]).joined(left_out)
+    return made[np.argsort(np.argsort(is_labelled, kind="stable"))]
 
 
-def _expected_of_numbers(then: Beliefs, now: Beliefs) -> tuple[float, float]:
-    assert isinstance(then, NumberBeliefs) and isinstance(now, NumberBeliefs)
-    variance, mean = _array(now.variance()).mean(), _array(now.mean)
-    squared_error = variance + np.square(_array(then.mean) - mean).mean()
-    return float(squared_error**0.5), float(1 - squared_error / (variance + mean.var()))
+def _fair_places(family: Family, places: np.ndarray, draws: Draws) -> np.ndarray:
+    """Those that were drawn by chance, or that came without being asked for."""
+    unasked = [place for place in places.tolist() if family.items[place] not in family.ledger.snapshot.drawn]
+    return np.array([*draws.places, *unasked], dtype=int)
 
 
-def _array(values: Tensor) -> np.ndarray:
-    return values[0].cpu().numpy()
+def _unseen_share(family: Family, fair: np.ndarray) -> float:
+    """The share of items whose class has no label yet: that of labels that are alone in theirs (Good and Turing)."""
+    if family.kind.several or not family.kind.has_classes:
+        return 0.0
+    return float((np.bincount(family.labelled.y)[family.y[fair]] == 1).sum() / (len(fair) + 2))
+
+
+def _points(
+    family: Family, sample: np.ndarray, calibration: Calibration, earlier: dict[int, FittedHead], now: Point
+) -> list[Point]:
+    """How much worse the earlier heads' predictions are, by today's corrected probabilities."""
+    unlabelled = np.setdiff1d(sample, family.rows)
+    rows = unlabelled if len(unlabelled) >= FEWEST_FAIR else sample
+    truth = family.uncalibrated(rows).calibrated(calibration.mode)
+    value, score = truth.merit(truth.prediction())
+    merits = {count: truth.merit(family.uncalibrated(rows, head).prediction()) for count, head in earlier.items()}
+    return [*(Point(n, now.value * v / max(value, 1e-300), now.score + s - score) for n, (v, s) in merits.items()), now]
+
+
+def _gain(points: list[Point]) -> float:
+    """Gains shrink from one doubling to the next as the last two did, as under a power law."""
+    gains = np.diff([point.score for point in points]).clip(min=0)
+    if len(gains) < 2:
+        return 1 - points[-1].score
+    return float(min(gains[1] * np.clip(gains[1] / max(gains[0], 1e-9), 0.5, 1), 1 - points[-1].score))
+
+
+def _caveat(fair: int, draws: Draws) -> str:
+    if draws.skipped > 0.03:
+        return f"{draws.skipped:.0%} of the random items were skipped, and the range allows for either answer to them."
+    if fair < FEWEST_FAIR:
+        return f"The range is wide because only {fair} of the labels are of random items. Later batches bring more."
+    return ""

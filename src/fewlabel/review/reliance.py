@@ -1,14 +1,18 @@
 """Which columns and words a Gaussian process relies on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.features.words import term_number, terms
+from fewlabel.features.items import Features
+from fewlabel.features.layout import RowLayout
 from fewlabel.models.process.kernel import Kernel
 from fewlabel.models.process.regression import Regression
+from fewlabel.portable import term_number, terms
 
 ITEMS = 128
 MOST_COLUMNS = 100
@@ -16,18 +20,16 @@ WORDS_SHOWN = 6
 LEAST_SHARE = 0.01
 
 
-def column_shares(regression: Regression, rows: np.ndarray) -> dict[str, float]:
+def column_shares(regression: Regression, items: Features) -> dict[str, float]:
     """Each column's share of how far the predictions move when it is shuffled, largest first."""
-    views = [view for view in regression.layout.views if view.column]
+    views = regression.layout.views
     columns = list(dict.fromkeys(view.column for view in views))
     if not 1 < len(columns) <= MOST_COLUMNS:
         return {}
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[:ITEMS]]
-    before, moves = regression.posterior.mean(regression.scaled(rows)), {}
+    items = items[np.random.default_rng(0).permutation(len(items))[:ITEMS]]
+    before, moves = regression.posterior.mean(regression.scaled(items)), {}
     for column in columns:
-        shuffled = rows.copy()
-        for view in (view for view in views if view.column == column):
-            shuffled[:, view.span] = np.roll(rows[:, view.span], 1, axis=0)
+        shuffled = with_column(items, regression.layout, column, items.values.roll(1, 0))
         moves[column] = float(np.square(regression.posterior.mean(regression.scaled(shuffled)) - before).sum())
     shares = {column: move / (sum(moves.values()) or 1) for column, move in moves.items()}
     return {
@@ -35,14 +37,22 @@ def column_shares(regression: Regression, rows: np.ndarray) -> dict[str, float]:
     }
 
 
+def with_column(items: Features, layout: RowLayout, column: str, others: Tensor) -> Features:
+    """With that column's views taken from other rows."""
+    values = items.values.clone()
+    for view in (view for view in layout.views if view.column == column):
+        values[:, view.span] = others[:, view.span]
+    return replace(items, values=values)
+
+
 def telling_words(regression: Regression, labelled: Dataset, names: Sequence[Any]) -> dict[Any, list[str]]:
     """For each output, the terms of the labelled texts that raise it most. One text alone makes no term telling."""
-    state, words = regression.state, dict[Any, list[str]]()
-    views, items = regression.layout.of_type("words"), regression.scaled(state.rows)
+    words = dict[Any, list[str]]()
+    views, items = regression.layout.of_type("words"), regression.scaled(regression.features)
     if not views:
         return words
     weights = {
-        c.view: w for c, w in zip(Kernel(regression.layout).components, state.hyperparameters.shared, strict=True)
+        c.view: w for c, w in zip(Kernel(regression.layout).components, regression.hyperparameters.shared, strict=True)
     }
     effects = sum(weights[v.name] * (items.units[v.name].T @ regression.posterior.coefficients) for v in views)
     uses = sum((items.units[view.name] > 0).sum(0) for view in views)
@@ -50,7 +60,7 @@ def telling_words(regression: Regression, labelled: Dataset, names: Sequence[Any
     texts = (text for column in labelled.inputs.columns.values() if column.type == "text" for text in column.values)
     spelled = {term_number(term): term for text in texts for term in terms(text)}
     for name, effect in zip(names, effects.T, strict=False):
-        strongest = [int(state.scaling.vocabulary[n]) for n in np.argsort(-effect)[:WORDS_SHOWN] if effect[n] > 0]
+        strongest = [int(regression.scaling.vocabulary[n]) for n in np.argsort(-effect)[:WORDS_SHOWN] if effect[n] > 0]
         if found := [spelled[number] for number in strongest if number in spelled]:
             words[name] = found
     return words

@@ -29,7 +29,9 @@ class Batch(BaseModel):
 
 
 class Prediction(BaseModel):
-    label: Any = Field(description="A class, a list of tags, or a number.")
+    label: Any = Field(
+        description="A class, a list of tags, or a number. It is null for an item that is left to people."
+    )
     confidence: float | None = Field(
         None, description="The probability that the label is right. For a number, the share of variance explained."
     )
@@ -44,7 +46,7 @@ class Predictions(BaseModel):
 
 
 class About(BaseModel):
-    kind: str = Field(description="classes, number or tags.")
+    kind: str = Field(description="classes, ordered, number or tags.")
     classes: list[Any]
     columns: dict[str, str] = Field(description="The type of each column that an item needs.")
     most_items: int = MOST_ITEMS
@@ -75,7 +77,7 @@ def make_app(service: Service, host: str = "127.0.0.1", token: str | None = None
     example = {"items": [service.example]}
     refusals: Any = {status: {"model": Refusal, "description": text} for status, text in REFUSALS.items()}
 
-    @app.post("/predict", response_model=Predictions, response_model_exclude_none=True, responses=refusals)
+    @app.post("/predict", response_model=Predictions, response_model_exclude_unset=True, responses=refusals)
     def predict(batch: Annotated[Batch, Body(examples=[example])]) -> Any:
         """A prediction for each item."""
         if len(batch.items) > MOST_ITEMS:

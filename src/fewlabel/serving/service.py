@@ -14,7 +14,6 @@ from fewlabel.errors import FewlabelError, listing
 from fewlabel.models.devices import encoding_device
 from fewlabel.models.predictions import Predictions
 from fewlabel.models.predictor import Predictor
-from fewlabel.models.task_predictors import TaskPredictors
 from fewlabel.shipping.examples import example_image, example_item
 
 DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
@@ -29,15 +28,13 @@ class Service:
     """
 
     def __init__(self, predictor: Predictor, device: str = "cpu") -> None:
-        self.predictor, self._turn = predictor, threading.Lock()
-        self.columns: dict[str, str] = dict(predictor.pipeline.encoder.schema)
-        of_tasks = [predictor]
-        if isinstance(predictor, TaskPredictors):
-            self.columns = {predictor.column: "task", **self.columns}
-            of_tasks = [*predictor.by_task.values(), *filter(None, [predictor.for_new_tasks])]
-        for each in of_tasks:
-            each.pipeline = replace(each.pipeline, encoding_device=encoding_device(device))
-        self._knows_novelty = all(len(each._examples.get("x", ())) for each in of_tasks)
+        target = encoding_device(device)
+        models = [
+            replace(model, pipeline=replace(model.pipeline, encoding_device=target)) for model in predictor.models
+        ]
+        self.predictor, self._turn = Predictor(models, predictor.column), threading.Lock()
+        self.columns: dict[str, str] = {**({predictor.column: "task"} if predictor.column else {}), **predictor.schema}
+        self._knows_novelty = all(len(model.examples.features) for model in models)
         self.example = example_item(predictor, image=base64.b64encode(example_image()).decode())
         self.example_answer = self.answers([self.example])
 

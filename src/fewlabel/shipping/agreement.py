@@ -1,5 +1,6 @@
 """How closely an exported predictor follows the full one."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,10 @@ def agreement(predictor: Predictor, folder: Path, data: Dataset) -> float:
         data: The items.
     """
     exported, full = standalone.Predictor(folder), predictor.predictions(data)
-    columns = {name: _cells(column) for name, column in predictor.pipeline.encoder.matched(data.inputs).items()}
+    columns = {
+        name: _cells(column)
+        for name, column in replace(predictor.encoder, schema=predictor.schema).matched(data.inputs).items()
+    }
     if (task_column := exported.about["task_column"]) and data.task is not None:
         columns[task_column] = data.task.tolist()
     items = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]

@@ -4,7 +4,6 @@ import io
 from typing import Any
 
 from fewlabel.models.predictor import Predictor
-from fewlabel.models.task_predictors import TaskPredictors
 
 CELLS = {"text": "Some text", "date": "2024-01-31"}
 
@@ -16,11 +15,14 @@ def example_item(predictor: Predictor, image: Any) -> dict[str, Any]:
         predictor: Any predictor.
         image: The cell for a column of images.
     """
-    encoder = predictor.pipeline.encoder
-    item = {predictor.column: next(iter(predictor.by_task))} if isinstance(predictor, TaskPredictors) else {}
+    encoder = predictor.encoder
+    item = {predictor.column: next(iter(predictor.models[0].tasks))} if predictor.column else {}
     for name, type in encoder.schema.items():
         known = encoder.descriptions.get(name, {})
-        typical = known.get("levels") or [float(f"{mean:.3g}") for mean in known.get("mean", ())]
+        typical: list[Any] = [float(f"{mean:.3g}") for mean in known.get("mean", ())] or [
+            *filter(None, known.get("levels", ())),
+            "",
+        ]
         item[name] = (CELLS | {"image": image}).get(type) or (typical if type == "vector" else typical[0])
     return item
 

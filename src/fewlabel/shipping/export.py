@@ -1,6 +1,7 @@
 """Writing the folder of an exported predictor."""
 
 import json
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel import portable
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.notes import warn
 from fewlabel.errors import FewlabelError
+from fewlabel.features.items import NEW_TASK
 from fewlabel.files import StrPath, write_atomically
+from fewlabel.models.fitting import FittedModel
+from fewlabel.models.heads.fitted import ViewHead
 from fewlabel.models.loading import load
 from fewlabel.models.predictor import Predictor
-from fewlabel.models.task_predictors import TaskPredictors
 from fewlabel.shipping import standalone
 from fewlabel.shipping.agreement import agreement
 from fewlabel.shipping.examples import example_image, example_item
 from fewlabel.shipping.features import model_files, view_recipes
-from fewlabel.shipping.heads import TRANSLATIONS, head_graph
+from fewlabel.shipping.heads import head_graph
 
 MOST_COMPARED = 300
 LEAST_AGREEMENT = 0.98
@@ -65,7 +69,7 @@ def export_onnx(predictor: Predictor | StrPath, folder: StrPath, items: Any = No
     if not isinstance(predictor, Predictor):
         raise FewlabelError("That is no predictor. Save one with `export --predictor`, or Project.predictor.")
     earlier = _earlier_files(folder)
-    data = None if items is None else _sample(predictor._read(items))
+    data = None if items is None else _sample(predictor.read(items))
     files = _files(predictor)
     with tempfile.TemporaryDirectory() as trial:  # so that a failure changes nothing
         for name, content in files.items():
@@ -75,21 +79,21 @@ def export_onnx(predictor: Predictor | StrPath, folder: StrPath, items: Any = No
         warn(
             f"The ONNX predictor differs from the full one on {1 - agreed:.0%} of the items. Test it before you use it."
         )
-    if earlier:  # a mixture of two exports must never load
-        write_atomically(
-            folder / standalone.DESCRIPTION, json.dumps({"format": None, "files": [*earlier, *files]}).encode()
-        )
-    for name, content in files.items():
-        write_atomically(folder / name, content)
+    # Until the last file is there, the folder says that it is ours, and does not load.
+    write_atomically(
+        folder / standalone.DESCRIPTION, json.dumps({"format": None, "files": [*earlier, *files]}).encode()
+    )
     for name in earlier - files.keys():
         (folder / name).unlink()
+    for name, content in files.items():
+        write_atomically(folder / name, content)
     return Exported(folder, sum(map(len, files.values())) / 1e6, 0 if data is None else len(data), agreed)
 
 
 def _earlier_files(folder: Path) -> set[str]:
     if folder.is_file():
         raise FewlabelError(f"{folder} is a file. Name a new or empty folder.")
-    present = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    present = {path.name for path in folder.iterdir() if path.suffix != ".tmp"} if folder.is_dir() else set()
     try:
         return present & set(json.loads((folder / standalone.DESCRIPTION).read_bytes())["files"]) if present else set()
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -104,50 +108,46 @@ def _sample(data: Dataset) -> Dataset:
 
 def _files(predictor: Predictor) -> dict[str, bytes]:
     """By name, with the description last."""
-    column, by_task, others = None, dict[Any, Predictor](), predictor
-    if isinstance(predictor, TaskPredictors):
-        column, by_task, others = predictor.column, predictor.by_task, predictor.for_new_tasks  # type: ignore[assignment]
-    families = {id(each._fitted): each for each in [*by_task.values(), others] if each is not None}
-    heads = [_head(each, f"head{number}.onnx") for number, each in enumerate(families.values())]
-    if len({(each.pipeline.encoder.image_size) for each in families.values()}) > 1:
+    models, encoder = predictor.models, predictor.encoder
+    heads = [_head(model, f"head{number}.onnx") for number, model in enumerate(models)]
+    if len({model.pipeline.encoder.image_size for model in models}) > 1:
         raise FewlabelError("The tasks resize their images differently. Give one size (image_size=, or --image-size).")
-    encoder = predictor.pipeline.encoder
     files, about = model_files(encoder)
-    files |= {
-        head["file"]: head_graph(each, head["width"]) for head, each in zip(heads, families.values(), strict=True)
-    }
-
-    head_of = {family: number for number, family in enumerate(families)}
-
-    def entry(of_task: Predictor) -> dict[str, Any]:
-        return {"head": head_of[id(of_task._fitted)], "number": of_task.pipeline.task}
-
-    about |= {
-        "columns": encoder.schema,
-        "task_column": column,
-        "tasks": [{"name": task, **entry(each)} for task, each in by_task.items()],
-        "any_task": others and entry(others),
-        "heads": heads,
-    }
+    files |= {head["file"]: head_graph(model) for head, model in zip(heads, models, strict=True)}
+    tasks = [
+        {"name": task, "head": n, "number": number} for n, m in enumerate(models) for task, number in m.tasks.items()
+    ]
+    others = [{"head": n, "number": NEW_TASK} for n, model in enumerate(models) if model.takes_new_tasks]
+    if predictor.column is None:
+        tasks, others = [], [{"head": 0, "number": next(iter(models[0].tasks.values()), NEW_TASK)}]
+    about |= {"columns": predictor.schema, "task_column": predictor.column, "tasks": tasks, "heads": heads}
+    about["any_task"] = next(iter(others), None)
     needed = ["onnxruntime>=1.20", *(PACKAGES[modality] for modality in encoder.sources)]
     files["requirements.txt"] = "".join(f"{package}\n" for package in needed).encode()
-    files["predictor.py"] = Path(standalone.__file__).read_bytes()
+    files["predictor.py"] = _source().encode()
     files["example.py"] = _example(predictor).encode()
     files |= {IMAGE: example_image()} if "image" in encoder.sources else {}
     about = {"format": standalone.FORMAT, "files": [*files, standalone.DESCRIPTION], **about}
     return files | {standalone.DESCRIPTION: json.dumps(about).encode()}
 
 
-def _head(predictor: Predictor, file: str) -> dict[str, Any]:
-    pipeline = predictor.pipeline
-    if pipeline.views is None or type(predictor._fitted) not in TRANSLATIONS:
+def _source() -> str:
+    """Of `standalone`, with `portable` in place of its import."""
+    own, shared = (Path(str(module.__file__)).read_text("utf-8") for module in (standalone, portable))
+    return re.sub(
+        r"from fewlabel\.portable import \(.*?\)", lambda _: shared.split('"""', 2)[2], own, count=1, flags=re.S
+    )
+
+
+def _head(model: FittedModel, file: str) -> dict[str, Any]:
+    pipeline = model.pipeline
+    if pipeline.views is None or not isinstance(model.head, ViewHead):
         raise FewlabelError(
-            "ONNX export takes a predictor with the default head and no trained model, saved by this release. "
+            "ONNX export takes a predictor with the default head and no trained model. "
             "Leave out the head and the model, or use `fewlabel serve`."
         )
-    layout = pipeline.views.layout
-    about = {"file": file, "kind": predictor.kind, "classes": predictor.classes_.tolist()}
-    return about | {"width": layout.views[-1].stop, "views": list(view_recipes(pipeline.encoder, layout))}
+    views = list(view_recipes(pipeline.encoder, pipeline.views.layout))
+    return {"file": file, "kind": model.kind, "classes": model.classes, "views": views}
 
 
 def _example(predictor: Predictor) -> str:

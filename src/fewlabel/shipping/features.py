@@ -8,11 +8,10 @@ import numpy as np
 from fewlabel.encoders.architectures import can_write, write_model
 from fewlabel.encoders.encoder import Encoder
 from fewlabel.encoders.graph import Graph
-from fewlabel.encoders.tokens import MOST_TOKENS, Windows, load_tokenizer
+from fewlabel.encoders.tokens import Windows, load_tokenizer
 from fewlabel.errors import FewlabelError
-from fewlabel.features import words
-from fewlabel.features.layout import RowLayout, View
-from fewlabel.features.reader import CYCLES, FIRST_MONDAY
+from fewlabel.features.layout import RowLayout
+from fewlabel.features.reader import CYCLES
 
 
 class ExactGraph(Graph):
@@ -53,7 +52,7 @@ def model_files(encoder: Encoder) -> tuple[dict[str, bytes], dict[str, Any]]:
 
 def _how_to_cut(windows: Windows) -> dict[str, Any]:
     own = {name: getattr(windows, name) for name in ("prompt", "prompt_length", "opening", "closing")}
-    return own | {"window": windows.recipe.window, "lower_case": windows.recipe.lower_case, "most_tokens": MOST_TOKENS}
+    return own | {"window": windows.recipe.window, "lower_case": windows.recipe.lower_case}
 
 
 def view_recipes(encoder: Encoder, layout: RowLayout) -> Iterator[dict[str, Any]]:
@@ -66,22 +65,17 @@ def view_recipes(encoder: Encoder, layout: RowLayout) -> Iterator[dict[str, Any]
     described = set[str]()
     for view in layout.views:
         type, part = encoder.schema[view.column], view.name.removeprefix(f"{view.column}: ")
-        if type in encoder.sources:
-            yield {"column": view.column, **_of_pretrained(encoder, view, type, part)}
-        elif type == "date" and view.type == "levels":
-            yield {"column": view.column, "period": CYCLES[part], "start": FIRST_MONDAY}
+        recipe = {"column": view.column, "type": type}
+        if view.type == "words":
+            yield recipe | {"words": view.width}
+        elif view.type == "layer":
+            yield recipe | {"layer": f"{type}/{part}"}
+        elif type in encoder.sources:
+            yield recipe | {"centre": encoder.text_centre if type == "text" else None}
+        elif view.type == "levels" and type != "category":
+            yield recipe | (
+                {"period": CYCLES[part]} if type == "date" else {"codes": encoder.descriptions[view.column]["codes"]}
+            )
         elif view.column not in described:  # a short vector is a view for each of its numbers
             described.add(view.column)
-            yield {"column": view.column, **encoder.descriptions[view.column]}
-
-
-def _of_pretrained(encoder: Encoder, view: View, modality: str, part: str) -> dict[str, Any]:
-    if view.type == "words":
-        return {"words": words.WORD.pattern, "hashes": words.HASHES, "width": view.width}
-    if view.type == "layer":
-        return {"output": f"{modality}/{part}", "centre": None, "length": 1}
-    return {
-        "output": modality,
-        "centre": encoder.text_centre if modality == "text" else None,
-        "length": view.width**0.5,
-    }
+            yield recipe | {name: value for name, value in encoder.descriptions[view.column].items() if name != "codes"}

@@ -90,7 +90,7 @@ class Event:
     who: str = ""
     detail: str = ""
     at: str = field(default_factory=now)
-    weight: float | None = None  # how many times an item that an audit drew counts
+    weight: float | None = None  # how many times an item that was drawn by chance counts
     tab: str = ""  # the browser tab that was asked, or that answered
     key: str = ""  # of an answer that may arrive again, so that it counts once
     facts: Mapping[str, Any] = field(default_factory=dict)  # plain JSON, such as what the model predicted for the item
@@ -179,8 +179,8 @@ class Store:
             item, action, label, *rest = cells = row[1:10]
             facts = "".join(row[11:])  # which earlier formats lack
             _require_intact([*cells, facts] if facts else cells, row[10])
-            known = json.loads(facts) if facts else {}
-            events.append(Event(item, action, _hashable(json.loads(label)), *rest, facts=known))
+            rest.append(json.loads(facts) if facts else {})
+            events.append(Event(item, action, _hashable(json.loads(label)), *rest))
         return events
 
     def _settings_table(self) -> list[Event]:

@@ -1,5 +1,6 @@
 """A pool's sources of guesses: columns of its file, and the answers that were bought from language models."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,18 @@ from fewlabel.data.doubts import abstentions
 from fewlabel.data.kinds import TAGS
 from fewlabel.data.spelling import as_text
 from fewlabel.data.table import Table
-from fewlabel.store.pool import Pool
+from fewlabel.store.ledger import Ledger
 from fewlabel.store.renames import present_name
 from fewlabel.store.validation import SKIP
 
 
-def guesses_of(pool: Pool) -> dict[str, dict[str, Any]]:
+def guesses_of(pool: Ledger) -> dict[str, dict[str, Any]]:
     """By source and item. A guess of tags is a sorted tuple of names, as a label is."""
     columns = {name: _column(pool, name) for name in filter(None, pool.layout.guess)}
     return columns | {f"{model} (language model)": answers for model, answers in answers_of(pool).items()}
 
 
-def answers_of(pool: Pool) -> dict[str, dict[str, Any]]:
+def answers_of(pool: Ledger) -> dict[str, dict[str, Any]]:
     """By language model and item, under the classes' present names. An answer stands for its item's copies too."""
     if not (stored := {key: given for key, given in pool.snapshot.guesses.items() if key[1] in pool.row_of}):
         return {}
@@ -36,8 +37,8 @@ def answers_of(pool: Pool) -> dict[str, dict[str, Any]]:
     }
 
 
-def _column(pool: Pool, name: str) -> dict[str, Any]:
-    table = Table(pd.DataFrame(pool.data.others, dtype=object), pool.name, pool.store.parent, pool.layout.styles)
+def _column(pool: Ledger, name: str) -> dict[str, Any]:
+    table = Table(pd.DataFrame(pool.data.others, dtype=object), pool.name, Path(), pool.layout.styles)
     column = table.require(name)
     if pool.kind is not None and not pool.has_classes:
         numbers = pool.kind.parse(table, column)

@@ -2,8 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.kinds import Kind
 from fewlabel.data.layout import Layout
 from fewlabel.data.spelling import as_text, name_key
-from fewlabel.store.class_lists import Spellings, classes_of
+from fewlabel.store.class_lists import EVERY_TASK, Spellings, classes_of
 from fewlabel.store.database import WHOLE_POOL, Event
 from fewlabel.store.renames import present_name
 from fewlabel.store.settings import Setup
@@ -102,22 +103,27 @@ class Ledger:
         renames = self.snapshot.renames
         return self.kind.renamed(self.kind.check(label), lambda name: present_name(name, task, renames, since))
 
-    def votes(self) -> dict[str, dict[str, Any]]:
-        """For each labelled item, each person's latest answer under its classes' present names, newest last."""
+    def votes(self, items: Iterable[str] | None = None) -> dict[str, dict[str, Any]]:
+        """For labelled items, each person's latest answer under its classes' present names, newest last."""
         spellings = self.spellings()
 
         @cache
         def clean(label: Any, task: Any, since: int) -> Any:
             return self._respelled(self.present(label, task, since), spellings[task])
 
-        return {
-            item: {who: clean(given.event.label, self.task_of(item), given.renames) for who, given in votes.items()}
-            for item, votes in self.snapshot.votes.items()
-        }
+        def of(item: str) -> dict[str, Any]:
+            votes, task = self.snapshot.votes[item], self.task_of(item)
+            return {who: clean(given.event.label, task, given.renames) for who, given in votes.items()}
+
+        return {item: of(item) for item in (self.snapshot.votes if items is None else items)}
+
+    def settled_label(self, item: str) -> Any:
+        given, task = self.snapshot.settled[item], self.task_of(item)
+        return self._respelled(self.present(given.event.label, task, given.renames), self.spellings_of(task))
 
     def disputed(self) -> dict[str, dict[str, Any]]:
         """The answers to the items on which people differ, and that no review has settled."""
-        found = {}
+        found: dict[str, dict[str, Any]] = {}
         for item, votes in self.snapshot.votes.items():
             if len(votes) > 1 and not self.is_settled(item):
                 # Correcting the pool's own file is no dispute with a person.
@@ -166,6 +172,17 @@ class Ledger:
         """A copy for slow work in another thread, which later transactions leave as it is."""
         return copy.copy(self)
 
+    def narrowed(self) -> "Ledger":
+        """The items that the filter keeps, with nothing of the others: no label, class, task or earlier predictor."""
+        data, keys = self.data.take(self.wanted), {EVERY_TASK, *map(name_key, self.tasks)}
+        classes = {key: listed for key, listed in self.setup.classes.items() if key in keys}
+        own = Ledger(data, self.layout, replace(self.setup, classes=classes, priors=()), self.name)
+        own.kind, own.spelled = self.kind, self.spelled  # type: ignore[method-assign]
+        own.instances = {name: part for name, part in self.instances.items() if name != "priors"}
+        own.snapshot = self.snapshot.of(own.row_of.keys())
+        own._count(own.snapshot.labels, Snapshot())
+        return own
+
     def supposing(self, events: Sequence[Event]) -> Self:
         """A copy in which these events have happened."""
         twin = self.frozen()
@@ -185,8 +202,11 @@ class Ledger:
 
     def _advance(self, events: Sequence[Event]) -> None:
         before, self.snapshot = self.snapshot, self.snapshot.after(events)
+        self._count(dict.fromkeys(event.item for event in events), before)
+
+    def _count(self, changed: Iterable[str], before: Snapshot) -> None:
         changes: dict[Any, Counter[Any]] = {}
-        for item in dict.fromkeys(event.item for event in events):
+        for item in changed:
             for snapshot, step in ((self.snapshot, 1), (before, -1)):
                 if event := snapshot.labels.get(item):
                     changes.setdefault(self.task_of(item), Counter())[event.label] += step

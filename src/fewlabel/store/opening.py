@@ -160,10 +160,6 @@ def _tell_of_changes(pool: Pool) -> None:
 
 
 def _tell_of_a_new_store(pool: Pool) -> None:
-    if len(pool.all_tasks) > 1 and pool.setup.separate is None:
-        log.info(
-            "Tasks are shared: each learns from the others' labels. To stop that, pass --separate (separate=True)."
-        )
     if pool.file and pool.store == default_store(pool.file):
         for other in sorted(pool.store.parent.glob(f"*{SUFFIX}")):
             if not other.with_name(other.name.removesuffix(SUFFIX)).exists():

@@ -62,10 +62,10 @@ class Pool(Ledger):
     def with_departed(self) -> Dataset:
         return with_departed(self.data, self.departed())
 
-    def dataset(self) -> Dataset:
+    def dataset(self, labels: Mapping[str, Any] | None = None) -> Dataset:
         """The whole pool with its labels. Departed items have no time or group, and come only without those."""
         is_ordered = self.data.time is not None or self.data.group is not None
-        data, labels = self.data if is_ordered else self.with_departed(), self.labels()
+        data, labels = self.data if is_ordered else self.with_departed(), labels or self.labels()
         y = [labels.get(item) for item in data.ids]
         return Dataset(data.inputs, y, data.task, data.ids, self.kind, time=data.time, group=data.group)
 

@@ -26,6 +26,7 @@ class Given:
 class Snapshot:
     labels: Mapping[str, Event] = field(default_factory=dict)  # the latest for each item
     asked: Mapping[str, Event] = field(default_factory=dict)  # the latest for each item
+    drawn: Mapping[str, Event] = field(default_factory=dict)  # the same, but for requests of a second opinion
     unanswered: Mapping[str, Event] = field(default_factory=dict)  # in the order asked, however long ago
     queued: Mapping[str, Event] = field(default_factory=dict)  # for any page to ask, answered or not
     skipped: Set[str] = frozenset()
@@ -53,6 +54,12 @@ class Snapshot:
             _fold(draft, event)
         return Snapshot(**{name: _frozen(part) for name, part in vars(draft).items()})
 
+    def of(self, items: Set[str]) -> "Snapshot":
+        """With the answers to these items alone."""
+        answers = {name: getattr(self, name) for name in ("labels", "answers", "given", "votes", "settled")}
+        own: Any = {name: {i: v for i, v in part.items() if i in items} for name, part in answers.items()}
+        return replace(self, **own)
+
     @property
     def pending(self) -> set[str]:
         return set(filter(self.is_pending, self.unanswered))
@@ -69,11 +76,11 @@ class Snapshot:
 
     @property
     def audited(self) -> dict[str, float]:
-        """The items that an audit drew, and their weights."""
-        return {item: event.weight for item, event in self.asked.items() if event.weight is not None}
+        """The items that were drawn by chance, and their weights."""
+        return {item: event.weight for item, event in self.drawn.items() if event.weight is not None}
 
     def is_audited(self, item: str) -> bool:
-        return any(item in events and events[item].weight is not None for events in (self.asked, self.queued))
+        return any(item in events and events[item].weight is not None for events in (self.drawn, self.queued))
 
     def is_pending(self, item: str) -> bool:
         return item in self.unanswered and (item in self.queued or self._is_out(item))
@@ -123,8 +130,9 @@ def _fold_request(draft: SimpleNamespace, event: Event) -> None:
         _stand(draft, item, None)
     if not event.tab:  # a page that lets go of an item leaves it in the queue
         draft.queued.pop(item, None)
+    if event.action == "asked" and item not in draft.labels:
+        draft.drawn[item], draft.turns[item] = event, event.facts.get("turn", len(draft.asked))
     if event.action == "asked":
-        draft.turns[item] = event.facts.get("turn", len(draft.asked))
         draft.asked[item] = draft.unanswered[item] = event
     elif event.action == "queued":
         draft.queued[item] = draft.unanswered[item] = event

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from fewlabel.data import cells
-from fewlabel.data.kinds import TAGS
+from fewlabel.data.kinds import Kind
 from fewlabel.data.spelling import TAG_SEPARATOR, name_key
 from fewlabel.data.tags import OTHER_SEPARATORS
 from fewlabel.errors import FewlabelError, suggestion
@@ -34,10 +34,10 @@ class Validator:
         if task not in self._spellings:
             self._spellings[task] = self._pool.spellings_of(task)
         spellings = self._spellings[task]
-        if kind == TAGS and self._since is None:
+        if kind.several and self._since is None:
             for name in kind.names(kind.check(label)):
                 _require_one_tag(name, spellings)
-        return kind.renamed(kind.check(label), lambda name: _class_name(self._present(name, task), spellings))
+        return kind.renamed(kind.check(label), lambda name: _class_name(self._present(name, task), spellings, kind))
 
     def _present(self, name: Any, task: Any) -> Any:
         renames = self._pool.snapshot.renames
@@ -57,7 +57,9 @@ def _require_one_tag(name: str, spellings: Spellings) -> None:
         raise FewlabelError(f"{name!r} looks like several tags. Join them with {TAG_SEPARATOR!r}.")
 
 
-def _class_name(typed: Any, spellings: Spellings) -> Any:
+def _class_name(typed: Any, spellings: Spellings, kind: Kind) -> Any:
+    if not spellings.listed:
+        kind.check_unlisted(typed)
     if not spellings.knows(typed) and not spellings.listed:
         typed = checked_name(typed) if isinstance(typed, str) else typed
         require_within("With this class, the task", len(spellings) + 1, "classes")

@@ -6,10 +6,10 @@ from torch import Tensor
 
 from fewlabel.data.episodes import NO_ROW, compact
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.training.loop import Loop
 from fewlabel.training.oracle import Oracle, renumber
 
 
@@ -44,7 +44,7 @@ class ActiveSelector:
             picks = self._first(among, quotas)
             self.loop.tell(picks, self._labels(picks))
             return self._rows(picks)
-        self.loop.use(make_strategy(strategy, self.oracle.kind))
+        self.loop.strategy = make_strategy(strategy, self.oracle.kind)
         asked = []
         for _ in range(sizes.max()):
             asked.append(self.loop.ask(1, self._tensor(among & self._has_room(quotas, self.loop.taken))))
@@ -56,7 +56,7 @@ class ActiveSelector:
         quotas = self._quotas(among, sizes)
         if strategy == "random":
             return self._rows(self._first(among, quotas))
-        self.loop.use(make_strategy(strategy, self.oracle.kind))
+        self.loop.strategy = make_strategy(strategy, self.oracle.kind)
         if sample is None:
             tops = [self._top(among & stratum, quota) for stratum, quota in zip(self.strata, quotas, strict=True)]
             return compact(np.hstack(tops))

@@ -11,7 +11,7 @@ import numpy as np
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.diagnostics import warn_about
 from fewlabel.data.episodes import NO_ROW, Episodes, EpisodeSampler
-from fewlabel.data.kinds import Kind
+from fewlabel.data.kinds import CLASSES, Kind
 from fewlabel.data.sources import as_dataset
 from fewlabel.errors import DataWarning, FewlabelError, listing, require_at_least
 from fewlabel.files import StrPath
@@ -24,7 +24,7 @@ from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.bootstrap import spans_tasks
 from fewlabel.training.episode_source import CANDIDATES_PER_CLASS
-from fewlabel.training.replay import MOST_KNOWN, Schedule, one_class_each, replay_alone, replay_sharing
+from fewlabel.training.replay import MOST_KNOWN, Schedule, replay_alone, replay_sharing
 from fewlabel.training.scores import Evaluation, summarise
 from fewlabel.training.sharing import tasks_share
 from fewlabel.training.trainer import labelled_part
@@ -94,7 +94,7 @@ def evaluate(
     named = _by_name(strategies, kind)
     warn_about(data)
     _warn_of_overlap(data, model)
-    prior = model.prior if model else None
+    prior = model.prior.models[0] if model and model.prior else None
     pipeline = _pipeline(data, kind, model, head, encoder, device, policy)
     effort = THOROUGH if pipeline.views is None else FRUGAL
     whole_tasks = ways is None and not balanced
@@ -103,7 +103,7 @@ def evaluate(
         episodes = min(effort.episodes, DRAWS_OF_A_TASK * len(data.rows_by_task())) if shares else effort.episodes
     batch = batch or (-(-budgets[-1] // ROUNDS) if effort is FRUGAL else 1)
     # Classes are drawn only where an item has exactly one, and where their names mean nothing to other tasks.
-    by_class = one_class_each(data, kind) and (not whole_tasks or (data.task is None and not shares))
+    by_class = kind == CLASSES and (not whole_tasks or (data.task is None and not shares))
     drawn, source = _draw(data, episodes, by_class, ways, balanced, budgets[-1], np.random.default_rng(seed))
 
     pool_size = int(np.median((drawn.context != NO_ROW).sum(1)))
@@ -146,7 +146,7 @@ def _pipeline(
         raise FewlabelError(f"The model was trained for {model.kind}, but these labels are {kind}.")
     if head not in ("auto", "model"):
         raise FewlabelError("A hierarchical model has its own head. Leave out the head (head=, or --head).")
-    return model.prior.pipeline.on(device, policy)
+    return model.prior.models[0].pipeline.on(device, policy)
 
 
 def _by_name(strategies: Sequence[str | Strategy], kind: Kind) -> dict[str, Strategy]:

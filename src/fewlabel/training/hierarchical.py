@@ -9,9 +9,9 @@ from fewlabel.data.episodes import EpisodeSampler
 from fewlabel.data.kinds import Kind
 from fewlabel.errors import FewlabelError
 from fewlabel.learners import HIERARCHICAL
-from fewlabel.models.hierarchical import HierarchicalModel
+from fewlabel.models.fitting import FittedModel
 from fewlabel.models.history import History, TrainingVerdict
-from fewlabel.models.model import Model
+from fewlabel.models.model import HierarchicalModel, Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.models.predictor import Predictor
 from fewlabel.training.bootstrap import interval, resampled_means
@@ -59,10 +59,9 @@ def train_hierarchical(data: Dataset, kind: Kind, settings: Settings, seed: int)
     family, rng = family_of(data, kind, settings), np.random.default_rng(seed)
     held_out, rows = held_out_rows(data, settings, rng), np.arange(len(data))
     verdict = _verdict(family, data, held_out, settings, rng) if held_out.any() else None
-    labelled = family.examples(rows).thinned(MOST_LABELS)
-    examples = {"x": labelled.x[0], "y": labelled.y[0]}  # all of them, where other predictors keep a sample
-    prior = Predictor(family.pipeline, kind, family.classes, family.fit(rows, labelled), examples)
-    history = History(labels_used=len(examples["y"]), validation_labels=int(held_out.sum()), verdict=verdict)
+    labelled = family.items.thinned(MOST_LABELS)  # all are kept, where other predictors keep a sample
+    prior = Predictor([FittedModel(family.pipeline, kind, family.fit(rows, labelled), labelled, takes_new_tasks=True)])
+    history = History(labels_used=len(labelled), validation_labels=int(held_out.sum()), verdict=verdict)
     return HierarchicalModel(prior, sorted(map(str, data.rows_by_task())), history)
 
 
@@ -70,7 +69,7 @@ def _verdict(
     family: Family, data: Dataset, held_out: np.ndarray, settings: Settings, rng: np.random.Generator
 ) -> TrainingVerdict:
     """The held-out tasks join the others with a few labels each, as they would in one pool."""
-    known, rows = family.examples(np.flatnonzero(~held_out)).thinned(MOST_LABELS), np.flatnonzero(held_out)
+    known, rows = family.items[~held_out].thinned(MOST_LABELS), np.flatnonzero(held_out)
     sampler = EpisodeSampler(data.take(rows), rng, by_class=False)
     count, depth = min(len(sampler.tasks), MOST_JUDGED), int(np.median(np.bincount(data.task_codes())))
     size = settings.context_size or max(min(LABELS, depth // 2), 1)
@@ -84,7 +83,7 @@ def _verdict(
             cuts = [np.split(own, [min(size, len(own) - 1)]) for own in real_rows(drawn.context)]
             sides = [context for context, _ in cuts], [query for _, query in cuts]
         contexts, asked = ([rows[own] for own in side] for side in sides)
-        labelled = family.examples(np.concatenate(contexts)).joined(known)
+        labelled = family.items[np.concatenate(contexts)].joined(known)
         trained = family.errors(family.fit(np.arange(len(data)), labelled), asked)
         alone = [_alone(family, context, query) for context, query in zip(contexts, asked, strict=True)]
         scores += zip(trained, alone, family.pooled_errors(labelled, asked), strict=True)
@@ -97,4 +96,4 @@ def _verdict(
 
 
 def _alone(family: Family, context: np.ndarray, query: np.ndarray) -> float:
-    return family.errors(family.fit(np.concatenate([context, query]), family.examples(context)), [query])[0]
+    return family.errors(family.fit(np.concatenate([context, query]), family.items[context]), [query])[0]

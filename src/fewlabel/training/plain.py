@@ -1,4 +1,4 @@
-"""What a few lines of scikit-learn would get from the same labels, and the error by which all are judged."""
+"""What a few lines of scikit-learn would get from the same labels."""
 
 import warnings
 
@@ -29,14 +29,6 @@ def plain_predictions(kind: Kind, x: np.ndarray, y: np.ndarray, queries: np.ndar
         return np.asarray(model.fit(x.astype(float), y).predict(queries))
 
 
-def mean_error(kind: Kind, predicted: np.ndarray, truth: np.ndarray) -> float:
-    """The error rate or the mean squared error. With a column for each class, one less the micro F1."""
-    if truth.ndim == 2:
-        named, present = predicted > 0.5, truth > 0.5
-        return float((named != present).sum() / max(named.sum() + present.sum(), 1))
-    return float(np.mean(predicted != truth if kind.has_classes else np.square(predicted - truth)))
-
-
 def plain_errors(
     kind: Kind, x: np.ndarray, y: np.ndarray, episodes: Episodes, budgets: list[int], rng: np.random.Generator
 ) -> np.ndarray:
@@ -45,7 +37,7 @@ def plain_errors(
     for pool, query in zip(real_rows(episodes.context), real_rows(episodes.query), strict=True):
         order = rng.permutation(pool)
         predictions = (plain_predictions(kind, x[order[:n]], y[order[:n]], x[query]) for n in budgets)
-        errors.append([mean_error(kind, predicted, y[query]) for predicted in predictions])
+        errors.append([kind.error(predicted, y[query]) for predicted in predictions])
     return np.array(errors)
 
 

@@ -1,6 +1,6 @@
 """Each strategy's errors on the same episodes, and those of the plain baselines."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,18 +8,18 @@ import torch
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.episodes import NO_ROW, Episodes
-from fewlabel.data.kinds import Kind
+from fewlabel.data.kinds import CLASSES, Kind
 from fewlabel.learners.examples import Examples, pick
-from fewlabel.modelling.hints import Hints
-from fewlabel.models.hierarchical import class_names
-from fewlabel.models.pipeline import Pipeline, predict
-from fewlabel.models.predictor import Predictor
+from fewlabel.modelling.hints import as_other_tasks
+from fewlabel.models.fitting import FittedModel, class_names
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.pipeline import Pipeline
 from fewlabel.progress import track
-from fewlabel.selection.loop import Loop
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.training.episode_batch import label_tensor, split
+from fewlabel.training.loop import Loop
 from fewlabel.training.oracle import Oracle, renumber
-from fewlabel.training.plain import mean_error, plain_errors, plain_name
+from fewlabel.training.plain import plain_errors, plain_name
 from fewlabel.training.scores import Curves
 from fewlabel.training.sharing import Family, Newcomers, side_by_side
 
@@ -38,10 +38,6 @@ class Schedule:
     repeats: int = 1
 
 
-def one_class_each(data: Dataset, kind: Kind) -> bool:
-    return kind.has_classes and kind.targets(data.y[:1], class_names(kind, data.y[:1])).ndim == 1
-
-
 def replay_alone(
     pipeline: Pipeline,
     data: Dataset,
@@ -55,7 +51,7 @@ def replay_alone(
     """Each episode by itself."""
     needed, places = np.unique(rows := np.hstack([drawn.context, drawn.query]), return_inverse=True)
     places, size, inputs = places.reshape(rows.shape), drawn.context.shape[1], data.inputs.take(needed)
-    features, has_codes = pipeline.features(inputs), one_class_each(data, kind)
+    features, has_codes = pipeline.features(inputs), kind == CLASSES
     y = Oracle(data, kind)(needed) if has_codes else kind.targets(data.y[needed], class_names(kind, data.y))
     is_vectors = features.ndim == 2 and features.is_floating_point()
     at_once = int(np.clip(MOST_PAIRS // size**2, 1, 25)) if is_vectors else 1
@@ -85,15 +81,15 @@ def _errors(loop: Loop, pool: Examples, query: Examples, schedule: Schedule, kno
     errors, truths, masks = [], query.y.cpu().numpy(), query.mask.cpu().numpy()
     for spent, budget in pairwise([0, *schedule.budgets]):
         loop.run(lambda rows: pick(pool.y, rows), budget - spent, schedule.batch)
-        predictions = predict(loop.adapted(), query.x).prediction().cpu().numpy()
+        predictions = loop.predictions(query.x)
         episodes = zip(predictions, truths, masks, strict=True)
-        errors.append([mean_error(loop.kind, predicted[real], truth[real]) for predicted, truth, real in episodes])
+        errors.append([loop.kind.error(predicted[real], truth[real]) for predicted, truth, real in episodes])
     return np.array(errors).T
 
 
 def replay_sharing(
     pipeline: Pipeline,
-    prior: Predictor | None,
+    prior: FittedModel | None,
     data: Dataset,
     kind: Kind,
     drawn: Episodes,
@@ -103,24 +99,23 @@ def replay_sharing(
     seed: int,
 ) -> dict[str, Curves]:
     """Each episode with a prior's labels known, or else those of the data's other tasks."""
-    family, task = Family.of(pipeline, data, kind, prior.classes_.tolist() if prior else ()), data.task_codes()
-    lent = Hints.gather(family.pipeline, kind, {}, [prior]).earlier if prior else []
+    family, task = Family.of(pipeline, data, kind, prior.classes if prior else ()), data.task_codes()
     errors: dict[str, list[np.ndarray]] = {name: [] for name in schedules}
     # Without a prior, most tasks must be left to learn from.
     most, pooled = SIDE_BY_SIDE if prior else int(np.clip((task.max() + 1) // 4, 1, SIDE_BY_SIDE)), []
     for number, group in enumerate(track(list(side_by_side(drawn, most)), "Evaluating")):
         rng = np.random.default_rng([seed, number])
-        if lent:
-            [(x, labels)] = lent
-            known = replace(family, x=x, y=kind.targets(labels, family.classes)).examples(np.arange(len(x)))
+        if prior:
+            features, labels = as_other_tasks(prior, 0, pipeline, {}, 0)
+            known = Labelled(features, kind.targets(labels, family.items.classes), family.items.classes)
         else:
-            known = family.examples(rng.permutation(np.flatnonzero(~np.isin(task, group.tasks)))[:MOST_KNOWN])
+            known = family.items[rng.permutation(np.flatnonzero(~np.isin(task, group.tasks)))[:MOST_KNOWN]]
         newcomers = Newcomers(family, group, known)
         pooled.append(newcomers.pooled(budgets, rng))
         for name, s in schedules.items():
             rng = np.random.default_rng([seed, number])
             errors[name].append(newcomers.replay(s.strategy, s.budgets, s.batch, known_classes, rng))
-    alone = plain_errors(kind, family.vectors, family.y, drawn, budgets, np.random.default_rng(seed))
+    alone = plain_errors(kind, family.vectors, family.items.y, drawn, budgets, np.random.default_rng(seed))
     return {name: Curves(schedules[name].budgets, np.concatenate(parts)) for name, parts in errors.items()} | {
         f"random, {plain_name(kind)}": Curves(budgets, alone),
         f"random, pooled {plain_name(kind)}": Curves(budgets, np.concatenate(pooled)),

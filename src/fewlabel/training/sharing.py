@@ -1,25 +1,27 @@
 """Episodes of tasks that learn together: the model that a pool with a task column gets, and plain pooling."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.episodes import NO_ROW, Episodes
+from fewlabel.data.episodes import Episodes
 from fewlabel.data.kinds import Kind
-from fewlabel.learners.examples import Examples
+from fewlabel.features.items import Features
 from fewlabel.modelling.families import families
-from fewlabel.models.hierarchical import class_names
-from fewlabel.models.pipeline import NEW_TASK, Pipeline, predict
-from fewlabel.selection.loop import Loop
+from fewlabel.models.fitting import class_names
+from fewlabel.models.heads.fitted import FittedHead
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.pipeline import Pipeline
+from fewlabel.selection.picking import marked
 from fewlabel.selection.strategies.base import Strategy
-from fewlabel.training.plain import mean_error, plain_predictions, real_rows
+from fewlabel.training.loop import Loop
+from fewlabel.training.plain import plain_predictions, real_rows
 
 
 def tasks_share(data: Dataset, kind: Kind) -> bool:
@@ -39,48 +41,43 @@ def side_by_side(drawn: Episodes, most: int) -> Iterator[Episodes]:
 
 @dataclass(frozen=True)
 class Family:
-    """Labelled rows of tasks that share. The last feature of a row numbers its task."""
+    """The labelled items of tasks that share."""
 
     pipeline: Pipeline
     kind: Kind
-    classes: list[Any]
-    x: Tensor  # [N, W]
-    y: np.ndarray  # as `kind.targets` gives them
+    items: Labelled
 
     @classmethod
     def of(cls, pipeline: Pipeline, data: Dataset, kind: Kind, more_classes: Sequence[Any] = ()) -> "Family":
-        pipeline = replace(pipeline, task=NEW_TASK)
-        x = pipeline.features(data.inputs)
-        x[:, -1] = torch.from_numpy(data.task_codes())
-        classes = list(dict.fromkeys([*class_names(kind, data.y), *more_classes]))
-        return cls(pipeline, kind, classes, x, kind.targets(data.y, classes))
+        classes = kind.ordered({*class_names(kind, data.y), *more_classes})
+        features = Features.of(pipeline.features(data.inputs), data.task_codes())
+        return cls(pipeline, kind, Labelled(features, kind.targets(data.y, classes), classes))
 
-    def examples(self, rows: np.ndarray) -> Examples:
-        y = torch.from_numpy(self.y[rows]).to(self.x.device)
-        return Examples(self.x[None, rows], y[None], self.x.new_ones(1, len(rows), dtype=torch.bool), len(self.classes))
+    def fit(self, pool: np.ndarray, labelled: Labelled) -> FittedHead:
+        return self.pipeline.fit(
+            self.kind, self.pipeline.statistics(self.items.features[pool], has_tasks=True), labelled
+        )
 
-    def fit(self, pool: np.ndarray, labelled: Examples) -> Any:
-        head, items = self.pipeline.head(self.kind), self.examples(pool)
-        with torch.no_grad():
-            return head.fit(head.survey(items.x, items.mask), labelled)
-
-    def errors(self, fitted: Any, queries: list[np.ndarray]) -> list[float]:
+    def errors(self, head: FittedHead, queries: list[np.ndarray]) -> list[float]:
         """Of each episode."""
-        beliefs = predict(self.pipeline.head(self.kind).bind(fitted), self.x[None, np.concatenate(queries)])
-        return self._by_episode(beliefs.prediction()[0].cpu().numpy(), queries)
+        made = head.distribution(self.items.features[np.concatenate(queries)])
+        return self._by_episode(self.kind.refined(made, self.items.classes).prediction(), queries)
 
-    def pooled_errors(self, labelled: Examples, queries: list[np.ndarray]) -> list[float]:
+    def pooled_errors(self, labelled: Labelled, queries: list[np.ndarray]) -> list[float]:
         """Likewise for one plain model of all these labels, whatever their tasks."""
-        x, y = self.pipeline.vectors(labelled.x)[0].cpu().numpy(), labelled.y[0].cpu().numpy()
-        return self._by_episode(plain_predictions(self.kind, x, y, self.vectors[np.concatenate(queries)]), queries)
+        x, asked = self._vectors(labelled), self.vectors[np.concatenate(queries)]
+        return self._by_episode(plain_predictions(self.kind, x, labelled.y, asked), queries)
 
     @cached_property
     def vectors(self) -> np.ndarray:
-        return self.pipeline.vectors(self.x[None])[0].cpu().numpy()
+        return self._vectors(self.items)
+
+    def _vectors(self, labelled: Labelled) -> np.ndarray:
+        return self.pipeline.vectors(labelled.features.values[None])[0].cpu().numpy()
 
     def _by_episode(self, predicted: np.ndarray, queries: list[np.ndarray]) -> list[float]:
         parts = np.split(predicted, np.cumsum([len(rows) for rows in queries])[:-1])
-        return [mean_error(self.kind, part, self.y[rows]) for part, rows in zip(parts, queries, strict=True)]
+        return [self.kind.error(part, self.items.y[rows]) for part, rows in zip(parts, queries, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -89,30 +86,30 @@ class Newcomers:
 
     family: Family
     episodes: Episodes
-    known: Examples
+    known: Labelled
 
     def replay(
         self, strategy: Strategy, budgets: list[int], batch: int, known_classes: bool, rng: np.random.Generator
     ) -> np.ndarray:
         """[episodes, budgets] errors."""
         family, pools, queries = self.family, real_rows(self.episodes.context), real_rows(self.episodes.query)
-        items = family.examples(np.concatenate(pools))
-        loop = Loop(family.pipeline, items.x, items.mask, family.kind, strategy, rng)
-        loop.clear(items.ways, known_classes, self.known)
-        places = torch.arange(items.mask.shape[1], device=items.x.device).split([len(pool) for pool in pools])
+        items = family.items[np.concatenate(pools)]
+        x, y, mask, _ = vars(items.examples()).values()
+        loop = Loop(family.pipeline, x, mask, family.kind, strategy, rng, items.features.task[None])
+        loop.clear(len(items.classes), known_classes, self.known)
+        places = torch.arange(len(items), device=x.device).split([len(pool) for pool in pools])
         errors = []
         for spent, budget in pairwise([0, *budgets]):
             for done in range(spent, budget, batch):
-                picks = [loop.part(own).ask(min(batch, budget - done, len(own)))[0] for own in places]
-                rows = torch.cat([own[picked[picked != NO_ROW]] for own, picked in zip(places, picks, strict=True)])
-                if len(rows):
-                    loop.tell(rows[None], items.y[:, rows])
-            errors.append(family.errors(loop.fit(), queries))
+                size = min(batch, budget - done)
+                rows = torch.cat([loop.batch(min(size, len(own)), marked(own[None], len(items))) for own in places], 1)
+                loop.tell(rows, y[:, rows[0]])
+            errors.append(family.errors(loop.fits().default[0][0], queries))
         return np.array(errors).T
 
     def pooled(self, budgets: list[int], rng: np.random.Generator) -> np.ndarray:
         """[episodes, budgets] errors of plain pooling, on random labels."""
         orders = [rng.permutation(pool) for pool in real_rows(self.episodes.context)]
-        bought = (self.family.examples(np.concatenate([order[:n] for order in orders])) for n in budgets)
+        bought = (self.family.items[np.concatenate([order[:n] for order in orders])] for n in budgets)
         queries = real_rows(self.episodes.query)
         return np.array([self.family.pooled_errors(own.joined(self.known), queries) for own in bought]).T

@@ -12,8 +12,10 @@ from fewlabel.data.dataset import Dataset, codes
 from fewlabel.data.episodes import DEFAULT_WAYS, NO_ROW
 from fewlabel.data.kinds import Kind
 from fewlabel.errors import DataWarning
+from fewlabel.models.heads.base import Head
+from fewlabel.models.heads.fitted import beliefs_about
 from fewlabel.models.history import TrainingVerdict
-from fewlabel.models.pipeline import Pipeline, predict
+from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.bootstrap import FEWEST_TASKS, interval, resampled_means
 from fewlabel.training.episode_batch import EpisodeBatch, gather_features
 from fewlabel.training.episode_source import EpisodeSource
@@ -95,6 +97,7 @@ def errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, batch: EpisodeBatch)
 def query_errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, batch: EpisodeBatch) -> np.ndarray:
     """[episodes, queries] mistakes or squared errors, and zero on padding."""
     head, scores = pipeline.head(kind), []
+    assert isinstance(head, Head)
     distinct, places = np.unique(batch.rows, return_inverse=True)
     features = gather_features(pipeline, encoded, distinct)
     at_once = 50 if features.ndim == 2 and features.is_floating_point() else 2
@@ -102,6 +105,6 @@ def query_errors(pipeline: Pipeline, kind: Kind, encoded: Tensor, batch: Episode
         part = slice(start, start + at_once)
         x = features[torch.as_tensor(places.reshape(batch.rows.shape)[part], device=features.device)]
         context, query = replace(batch, rows=batch.rows[part], labels=batch.labels[part]).split(x)
-        fitted = head.fit(head.survey(context.x, context.mask), context)
-        scores.append(predict(head.bind(fitted), query.x).error(query.y) * query.mask)
+        fitted = head.fit(head.statistics(context.x, context.mask), context)
+        scores.append(beliefs_about(head.bind(fitted), query.x).error(query.y) * query.mask)
     return torch.cat(scores).double().cpu().numpy()

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def _labels(session: Session) -> bytes:
-    return table_bytes(".csv", *label_table(session.frozen()))
+    if not (pool := session.frozen()).setup.votes:
+        return table_bytes(".csv", *label_table(pool, pool.labels()))
+    with session.worker.model(pool) as modeller:
+        return table_bytes(".csv", *label_table(pool, pool.labels() | modeller.given()))
 
 
 def _predictions(session: Session) -> bytes:
@@ -32,7 +35,7 @@ def _predictions(session: Session) -> bytes:
 def _predictor(session: Session) -> bytes:
     with session.worker.model(session.frozen()) as modeller, tempfile.TemporaryDirectory() as scratch:
         _tasks_with_a_model(modeller)
-        modeller.predictor().save(folder := Path(scratch, "predictor"))
+        modeller.narrowed().predictor().save(folder := Path(scratch, "predictor"))
         return Path(shutil.make_archive(str(folder), "zip", scratch, folder.name)).read_bytes()
 
 

@@ -60,7 +60,7 @@ def suspects(pool: Pool, task: Any, insight: Insight | None) -> dict[str, str]:
         return {}
     found = {}
     for suspect in insight.review.suspects:
-        given, likelier = (pool.present(name, task, insight.renames) for name in (suspect.label, suspect.predicted))
+        given, likelier = (pool.present(name, task, insight.renames) for name in (suspect.label, suspect.likelier))
         if pool.is_wanted(suspect.id) and pool.label_of(suspect.id) == given != likelier:
             found[suspect.id] = likelier
     return found
@@ -80,8 +80,8 @@ def _insight_view(pool: Pool, task: Any, insight: Insight) -> dict[str, Any]:
     accuracy, error = review.audit and review.audit.accuracy, review.error
     likelier = suspects(pool, task, insight)
     return {
-        "advice": review.advice,
-        "enough": review.enough,
+        "advice": str(review.reason),
+        "enough": review.reason.enough,
         "reason": review.reason,
         "curve": review.curve and asdict(review.curve) | {"isError": review.curve.is_error},
         "accuracy": accuracy if is_final else None,

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from fewlabel.data.dates import DATE
 from fewlabel.data.decimals import match_number
-from fewlabel.data.spelling import MISSING, as_text, word_count
+from fewlabel.data.spelling import as_text, word_count
+from fewlabel.portable import MISSING
 
 Row: TypeAlias = Sequence[Any]
 SENTENCE_WORDS = 4

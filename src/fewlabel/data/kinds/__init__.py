@@ -7,11 +7,12 @@ from typing import Any
 from fewlabel.data.kinds.base import Kind
 from fewlabel.data.kinds.classes import Classes
 from fewlabel.data.kinds.numbers import Number
+from fewlabel.data.kinds.ordered import Ordered
 from fewlabel.data.kinds.tags import Tags, is_collection
 from fewlabel.errors import FewlabelError, require_choice
 
-CLASSES, NUMBER, TAGS = Classes("classes"), Number("number"), Tags("tags")
-KINDS: dict[str, Kind] = {kind: kind for kind in (CLASSES, NUMBER, TAGS)}
+CLASSES, ORDERED, NUMBER, TAGS = Classes("classes"), Ordered("ordered"), Number("number"), Tags("tags")
+KINDS: dict[str, Kind] = {kind: kind for kind in (CLASSES, ORDERED, NUMBER, TAGS)}
 
 
 def as_kind(name: str) -> Kind:
@@ -33,6 +34,6 @@ def infer_kind(labels: Iterable[Any], has_tasks: bool = False) -> Kind | None:
     if has_tasks:
         raise FewlabelError(
             "The labels are whole numbers, which could be classes or quantities. "
-            "Say which with --kind classes or --kind number (kind= in Python)."
+            "Say which with --kind classes, --kind ordered or --kind number (kind= in Python)."
         )
     return CLASSES

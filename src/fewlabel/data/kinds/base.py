@@ -10,14 +10,34 @@ if TYPE_CHECKING:
 
 
 class Kind(str):
-    """Parses, checks, encodes, scores and shows one kind of label.
+    """Parses, checks, encodes, scores and shows one kind of label. Its `Distribution` decides and is calibrated.
 
     It equals its name, so that `data.kind == "classes"` holds and JSON stores it as text.
     """
 
     has_classes: ClassVar[bool]  # its labels are made of names
     repeats_differ: ClassVar[bool] = False  # equal rows of a table are repeated measurements, not copies
+    several: ClassVar[bool] = False  # a label is any number of its classes
     metric: ClassVar[str]  # the name of `score`
+    measure: ClassVar[str]  # the name of what `Distribution.merit` gives first
+    baseline: ClassVar[str]  # `Distribution.constant` in words
+    head: ClassVar[str]  # the default
+
+    @property
+    def form(self) -> str:
+        """The kind that a head, a learner or a strategy must be for."""
+        return self
+
+    def ordered(self, names: Iterable[Any]) -> list[Any]:
+        """The one order of classes that no list gives."""
+        return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+    def check_unlisted(self, name: Any) -> None:
+        """Refuse what cannot be a new class without a list."""
+
+    def refined(self, distribution: Any, classes: Sequence[Any]) -> Any:
+        """A head's distribution, with what this kind knows beyond its `form`."""
+        return distribution
 
     def parse(self, table: "Table", column: str) -> np.ndarray:
         """A column's labels, as `array` gives them."""
@@ -55,9 +75,21 @@ class Kind(str):
         """The labels that these `targets` stand for."""
         raise NotImplementedError
 
-    def score(self, error: Any) -> Any:
-        """The `metric`, from the mean error of some predictions."""
+    def error(self, predicted: np.ndarray, y: np.ndarray) -> float:
+        """The mean error of some predictions, both as `targets` gives them."""
         raise NotImplementedError
+
+    def score(self, error: Any) -> Any:
+        """The `metric`, from an `error`."""
+        return 1 - error
+
+    def distances(self, labels: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
+        """[n, n], how far people who give these labels are from agreeing."""
+        return np.array([[a != b for a in labels] for b in labels], dtype=float)
+
+    def shown(self, value: float) -> str:
+        """A value of the `measure`."""
+        return f"{value:.0%}"
 
     def cell(self, label: Any) -> Any:
         """The label as a table shows it, and `parse` reads it."""

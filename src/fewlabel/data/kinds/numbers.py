@@ -3,22 +3,32 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fewlabel.data.columns import LARGEST, TOO_LARGE
 from fewlabel.data.kinds.base import Kind
+from fewlabel.data.kinds.distribution import Distribution, Rule
 from fewlabel.errors import FewlabelError
+from fewlabel.stats.calibration import Calibration
+from fewlabel.stats.consensus import Consensus, Votes
 
 if TYPE_CHECKING:
     from fewlabel.data.tables import Table
+
+# How the corrections that sets need are spread, which is what is believed of a new one.
+USUAL_EXCESS, EXCESS_DOUBT, USUAL_KURTOSIS = 0.0, 0.5, 5.0
+SLIPS, TAILS = 0.01, 8  # the share of answers that are slips, and the degrees of freedom of the others' errors
 
 
 class Number(Kind):
     has_classes = False
     repeats_differ = True
-    metric = "mean squared error"
+    metric, measure = "mean squared error", "root mean squared error"
+    baseline = "the mean"
+    head = "process"
 
     def parse(self, table: "Table", column: str) -> np.ndarray:
         from fewlabel.data import cells  # pandas, which training need not load
@@ -42,10 +52,160 @@ class Number(Kind):
         return ~np.isnan(labels)
 
     def targets(self, labels: Iterable[Any], classes: Sequence[Any]) -> np.ndarray:
-        return np.fromiter(labels, dtype=np.float32)
+        return np.fromiter(labels, dtype=float)
 
     def labels(self, targets: np.ndarray, classes: Sequence[Any]) -> list[Any]:
         return targets.tolist()
 
+    def error(self, predicted: np.ndarray, y: np.ndarray) -> float:
+        return float(np.square(predicted - y).mean())
+
     def score(self, error: Any) -> Any:
         return error
+
+    def distances(self, labels: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
+        return np.square(np.subtract.outer(labels, labels))
+
+    def shown(self, value: float) -> str:
+        """Three digits, with no exponent for everyday sizes.
+
+        >>> Number().shown(31415.9), Number().shown(0.012345)
+        ('31,400', '0.0123')
+        """
+        return f"{float(f'{value:.3g}'):,.12g}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What is known of a task's numbers as a whole."""
+
+    logarithmic: bool = False  # errors are in proportion to the number
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    variance: float = 0.0  # of the labels
+    freedom: float = 1e12  # of Student's t, where the noise is estimated from few labels
+
+    def number(self, warped: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(np.exp(warped) if self.logarithmic else warped, self.floor), self.ceiling)
+
+    def warped(self, numbers: np.ndarray) -> np.ndarray:
+        return np.log(numbers.clip(min=1e-300)) if self.logarithmic else numbers
+
+
+@dataclass(frozen=True)
+class NumberDistribution(Distribution):
+    """About each number, or about its logarithm."""
+
+    mean: np.ndarray  # [n]
+    centre: np.ndarray
+    deviation: np.ndarray
+    scale: Scale
+    has_spread: bool = True  # a learner may predict none
+
+    per_item = ("mean", "centre", "deviation")
+
+    @classmethod
+    def of(cls, centre: np.ndarray, deviation: np.ndarray, scale: Scale) -> "NumberDistribution":
+        # A log-normal's mean grows without bound with its spread, which few labels make wide.
+        mean = scale.number(centre + np.square(np.minimum(deviation, 0.5)) / 2 if scale.logarithmic else centre)
+        return cls(mean, centre, deviation, scale)
+
+    def spread(self) -> np.ndarray:
+        return self.mean * self.deviation if self.scale.logarithmic else self.deviation
+
+    def decided(self, rule: Rule) -> dict[str, np.ndarray]:
+        """The confidence is the share of the labels' variance that a prediction is expected to explain."""
+        from scipy.special import stdtrit
+
+        if not self.has_spread:
+            return {"number": self.mean}
+        sides = np.array([-1, 1]) * stdtrit(self.scale.freedom, (1 + rule.level) / 2)
+        interval = self.scale.number(self.centre[:, None] + self.deviation[:, None] * sides)
+        explained = np.maximum(1 - np.square(self.spread()) / max(self.scale.variance, 1e-150), 0.0)
+        return {"number": self.mean, "confidence": explained, "interval": interval, "spread": self.spread()}
+
+    def prediction(self) -> np.ndarray:
+        return self.mean
+
+    def expected(self) -> np.ndarray:
+        return self.mean[:, None]
+
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
+
+    def variance(self) -> np.ndarray:
+        return np.square(self.spread())[:, None]
+
+    def stakes(self) -> np.ndarray:
+        """An error in a logarithm costs more where the number is large."""
+        return self.mean / self.mean.mean() if self.scale.logarithmic else np.ones(len(self))
+
+    def merit(self, predicted: np.ndarray) -> tuple[float, float]:
+        """The root mean squared error and R²."""
+        noise = self.variance().mean()
+        squared_error = noise + np.square(predicted - self.mean).mean()
+        return float(squared_error**0.5), float(1 - squared_error / max(noise + self.mean.var(), 1e-300))
+
+    def constant(self) -> np.ndarray:
+        return np.full(len(self), self.mean.mean())
+
+    def luck(self, size: int) -> float:
+        variance = self.variance() + 1e-300
+        return float(
+            np.sqrt((USUAL_KURTOSIS * np.square(variance / variance.mean()).mean() - 1) / size * variance.mean()) / 2
+        )
+
+    def prior(self) -> Calibration:
+        """The one parameter is the logarithm of a factor for the variance."""
+        return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT])
+
+    def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:
+        """The ratio of squared errors to variances. It is less sure where a few errors make up most of the sum."""
+        squares, variance = np.square(y - self.mean), self.variance()[:, 0]
+        if not (weights @ variance and weights @ squares):
+            return prior
+        count, ratio = weights.sum(), weights @ squares / (weights @ variance)
+        scatter = weights @ np.square((squares - ratio * variance) / (weights @ squares / count))
+        doubt = (scatter + 20 * (USUAL_KURTOSIS - 1)) / (count + 20) / count
+        covariance = 1 / (1 / prior.covariance + 1 / doubt)
+        return Calibration(prior.mode + covariance[0] / doubt * (np.log(ratio) + doubt / 2 - prior.mode), covariance)
+
+    def calibrated(self, parameters: np.ndarray) -> Self:
+        return replace(self, deviation=self.deviation * np.exp(parameters[0] / 2))
+
+    def forecasts(self, classes: Sequence[Any]) -> list[Any]:
+        return np.column_stack([self.mean, self.spread()]).tolist()
+
+    def recalled(self, forecasts: Sequence[Any], classes: Sequence[Any]) -> Self:
+        mean, spread = np.reshape(forecasts, (-1, 2)).T
+        mean = mean.clip(min=1e-12) if self.scale.logarithmic else mean
+        deviation = spread / mean if self.scale.logarithmic else spread
+        return replace(self, mean=mean, centre=self.scale.warped(mean), deviation=deviation)
+
+    def consensus(self, votes: Votes, settled: np.ndarray) -> Consensus:
+        """A mean of the answers, weighed by each person's scatter. An answer is a slip if it is far from all else."""
+        from scipy.stats import t as student
+
+        said, items, person = self.scale.warped(votes.y), votes.item, votes.person
+        usual = np.square(self.deviation).mean() + 1e-24
+        scatter, right = np.full(person.max() + 1, usual / 4), np.ones(len(said))
+        for _ in range(10):
+            # What the model and the item's other answers say, against which each answer is judged.
+            own, model = right / scatter[person], 1 / (np.square(self.deviation) + 1e-24)
+            precision = (model + np.bincount(items, own))[items] - own
+            rest = ((model * self.centre + np.bincount(items, own * said))[items] - own * said) / precision
+            is_alone = np.bincount(items)[items] == 1  # the model's deviation has a lone answer's scatter in it
+            deviation = np.sqrt(1 / precision + np.where(is_alone, 0, scatter[person]))
+            honest = (1 - SLIPS) * student.pdf((said - rest) / deviation, TAILS) / deviation
+            width = 2 * (usual + self.centre.var()) ** 0.5
+            right = (honest / (honest + SLIPS * student.pdf((said - rest) / width, 1) / width + 1e-300)).clip(min=1e-9)
+            right[settled[settled >= 0]] = 1
+            counts = right * ~is_alone
+            excess = np.bincount(person, counts * (np.square(said - rest) - 1 / precision)).clip(min=0)
+            scatter = (excess + usual / 2) / (np.bincount(person, counts) + 2)
+        weights = right / scatter[person]
+        y = np.where(
+            settled >= 0, votes.y[settled], np.bincount(items, weights * votes.y) / np.bincount(items, weights)
+        )
+        doubt = np.exp(np.bincount(items, np.log1p(-right.clip(max=1 - 1e-15))))
+        return Consensus(y, y[:, None], doubt, right)

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -18,11 +18,13 @@ from fewlabel.exchange.llm.prompts import Prompt, tokens_in
 from fewlabel.exchange.llm.sending import Outcome, Sender
 from fewlabel.exchange.llm.server import NoReply, Reply, Server
 from fewlabel.files import cache_folder
+from fewlabel.modelling.asking import Asker
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.progress import log, track
 from fewlabel.store.class_lists import classes_of
 from fewlabel.store.database import Event
 from fewlabel.store.guessing import answers_of
+from fewlabel.store.ledger import Ledger
 from fewlabel.store.pool import Pool
 
 MOST_EXAMPLES, EXAMPLES_A_CLASS = 20, 3
@@ -54,10 +56,10 @@ class Guessed:
         return f"The server counted {self.input_tokens:,} tokens in and {self.output_tokens:,} out."
 
 
-def buy_guesses(modeller: Modeller, server: Server, n: int, parallel: int, prompt_tokens: int) -> Guessed:
+def buy_guesses(pool: Pool, modeller: Modeller, server: Server, n: int, parallel: int, prompt_tokens: int) -> Guessed:
     require_at_least(1, n=n, parallel=parallel)
     require_at_least(SMALLEST_BUDGET, prompt_tokens=prompt_tokens)
-    pool, prompts = modeller.pool, _prompts(modeller, prompt_tokens)
+    prompts = _prompts(modeller, prompt_tokens)
     with _only_buyer(pool, server.model):
         earlier = sum(source == server.model and pool.is_wanted(item) for source, item in pool.snapshot.guesses)
         answered = set(answers_of(pool).get(server.model, ()))
@@ -157,14 +159,14 @@ def _only_buyer(pool: Pool, model: str) -> Iterator[None]:
 
 def _prompts(modeller: Modeller, budget: int) -> dict[Any, Prompt]:
     """For each task with classes to choose between. Only tasks that learn together lend each other examples."""
-    pool, labels, kind = modeller.pool, modeller.labels(), modeller.pool.kind or CLASSES
+    pool, kind = modeller.pool, modeller.pool.kind or CLASSES
     if not kind.has_classes or {"image", "vector"} & set(pool.data.inputs.schema.values()):
         raise FewlabelError(
             "A language model guesses the classes or tags of texts and tables. For others, give a column of guesses."
         )
     prompts, by_family = {}, dict[Any, Prompt]()
     for task in pool.tasks:
-        family = modeller.model.family(labels, task)
+        family = modeller.family(task)
         if family.tasks not in by_family:
             given = {item: label for item, label in family.labels.given.items() if item in pool.row_of}
             names = sorted({name for label in given.values() for name in kind.names(label)})
@@ -192,19 +194,19 @@ def _examples(labels: dict[str, Any], kind: Kind) -> list[str]:
 
 def _most_useful(modeller: Modeller, prompts: dict[Any, Prompt], answered: set[str], n: int) -> list[str]:
     """Up to half are labelled or about to be, since they show how far the guesses can be trusted."""
-    pool, labels = modeller.pool, modeller.labels_for_asking()
+    pool, labels = modeller.pool, modeller.labels
     closed = answered | {item for item in pool.row_of if pool.task_of(item) not in prompts}
     known = [item for item in (*labels.given, *sorted(labels.pending)) if pool.is_wanted(item) and item not in closed]
     known = _without_copies(pool, known)
-    labels = replace(labels, skipped=frozenset({*labels.skipped, *closed} - labels.given.keys()))
-    others = modeller.offered(modeller.model.ask_across(labels, n - min(len(known), n // 2)))
+    rest = modeller.on(pool.supposing([Event(item, "skipped") for item in closed]))
+    others = Asker(rest).ask_across(n - min(len(known), n // 2))
     return _without_copies(pool, known[: n - len(others)] + [query.item for query in others])
 
 
-def _without_copies(pool: Pool, items: list[str]) -> list[str]:
+def _without_copies(pool: Ledger, items: list[str]) -> list[str]:
     copies = pool.data.copies(pool.kind)
     return list({copies[pool.row_of[item]]: item for item in items}.values())
 
 
-def _inputs(pool: Pool, item: str) -> dict[str, Any]:
+def _inputs(pool: Ledger, item: str) -> dict[str, Any]:
     return {name: shown(column, pool.row_of[item]) for name, column in pool.data.inputs.columns.items()}

@@ -29,7 +29,7 @@ class Head:
         assert self._policy is not None
         return self._policy()
 
-    def survey(self, pool: Tensor, mask: Tensor) -> Any:
+    def statistics(self, pool: Tensor, mask: Tensor) -> Any:
         """Whatever can be learned from the pools before any label, worked out once.
 
         Args:
@@ -38,11 +38,11 @@ class Head:
         """
         return None
 
-    def fit(self, survey: Any, labelled: Examples) -> Fitted:
-        """All that a predictor must save.
+    def fit(self, statistics: Any, labelled: Examples) -> Fitted:
+        """All that a predictor must save: tensors by name, or a dataclass of them.
 
         Args:
-            survey: What `survey` gave.
+            statistics: What `statistics` gave.
             labelled: Each pool's labelled items.
         """
         raise NotImplementedError
@@ -54,24 +54,6 @@ class Head:
             fitted: What `fit` gave.
         """
         raise NotImplementedError
-
-    def state(self, fitted: Fitted) -> Any:
-        """What a predictor stores: tensors by name, or nested dataclasses of arrays.
-
-        Args:
-            fitted: What `fit` gave.
-        """
-        return fitted
-
-    def refit(self, survey: Any, labelled: Examples, earlier: Fitted) -> Fitted:
-        """Like `fit`, for a head that can save work by keeping an earlier fit's settings.
-
-        Args:
-            survey: What `survey` gave.
-            labelled: Some of the labels that the earlier fit had.
-            earlier: What `fit` gave.
-        """
-        return self.fit(survey, labelled)
 
     def restore(self, tensors: dict[str, Tensor]) -> Fitted:
         """What `fit` gave, from a saved predictor.

@@ -15,7 +15,7 @@ SHARPNESS = 20.0
 class Centroid(Head):
     kinds = ("classes",)
 
-    def fit(self, survey: Any, labelled: Examples) -> Fitted:
+    def fit(self, statistics: Any, labelled: Examples) -> Fitted:
         labelled = labelled.compact()
         means = labelled.class_means(on_sphere(labelled.x))
         return {"weight": SHARPNESS * F.normalize(means, dim=-1), "present": labelled.present()}

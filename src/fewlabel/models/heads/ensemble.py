@@ -1,28 +1,27 @@
 """The default head for classes: the pool head, a Gaussian process and trees, weighed by the evidence.
 
 The pool head leads while labels are few and classes are clusters. The process finds the views and columns that the
-labels follow. The policy sets each expert's weight, which also calibrates the probabilities.
+labels follow. The policy sets each expert's weight.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor
 
-from fewlabel.features.layout import RowLayout
-from fewlabel.learners.beliefs import ABSENT, ClassBeliefs
-from fewlabel.learners.examples import Examples
-from fewlabel.models.heads.pool import PoolFit, PoolHead, PoolStructure
-from fewlabel.models.heads.views import PoolSample, ViewHead, ViewPosterior, each_pool
-from fewlabel.models.process.fitting import fit_process, with_forest
-from fewlabel.models.process.regression import Regression, RegressionState
-from fewlabel.models.states import restored
-from fewlabel.policy.blend_features import Evidence, blend_features, likeliest_slope
+from fewlabel.data.kinds.classes import ClassDistribution
+from fewlabel.features.items import Features
+from fewlabel.models.heads.fitted import ViewHead
+from fewlabel.models.heads.pool import PoolFit, PoolHead
+from fewlabel.models.heads.statistics import PoolStatistics
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.process.regression import Regression
+from fewlabel.policy.blend_features import Evidence, blend_features
 from fewlabel.policy.many_classes import towards_clusters
-from fewlabel.policy.networks import EXPERTS, Features
+from fewlabel.policy.networks import Signals
+from fewlabel.stats.odds import ABSENT, softmax
 
 JUDGED_ON = 512  # items of the pool's sample
 LEAST_SCORE = 0.03  # added before a logarithm, since a regression's scores reach zero
@@ -30,170 +29,127 @@ LEAST_SHARE = 0.003  # likewise, for a class's share
 CLUSTERS_LEAD = 0.3  # the probability of clusters from which the ranker picks
 EVERY_TASK = -1
 FEWEST_TASKS = 3  # with labels, from which a class that only one of them uses is taken for its own
+MOST_IN_A_FOLD = 800  # labels that the pool head compares one by one, when it is fitted without some
 
 
 @dataclass(frozen=True)
-class Experts:
+class Ensemble(ViewHead):
     clusters: PoolFit
-    regressions: list[RegressionState]
-    offsets: Tensor  # [B, 1, ways, OFFSETS] log shares of the pool by the pool head, and of the labels
-    owner: Tensor  # [B, 1, ways] the only task that may be given a class, or EVERY_TASK
+    regression: Regression
+    offsets: np.ndarray  # [OFFSETS, ways] log shares of the pool by the pool head, and of the labels
+    owner: np.ndarray  # [ways] the only task that may be given a class, or EVERY_TASK
+    weights: np.ndarray  # [EXPERTS + OFFSETS]
+    bias: np.ndarray  # [ways] for decisions
+    clustered: float  # the probability that each class is one cluster
 
-
-@dataclass(frozen=True)
-class EnsembleFit:
-    experts: Experts
-    weights: Tensor  # [B, EXPERTS + OFFSETS]
-    bias: Tensor  # [B, 1, ways] for decisions
-    clustered: Tensor  # [B] the probability that each class is one cluster
-
-
-@dataclass(frozen=True)
-class Ensemble(ViewPosterior):
-    layout: RowLayout
-    fit: EnsembleFit
-    evidence: Features = field(default_factory=dict)  # [B] that the weights were set by, for the policy's training
-
-    def __call__(self, x: Tensor) -> ClassBeliefs:
-        logits = (self.scores(x) @ self.fit.weights[:, None, :, None])[..., 0]
-        return ClassBeliefs(logits.masked_fill(~self.allowed(x), ABSENT), self.fit.bias)
-
-    def clusters_lead(self) -> Tensor:
-        """Until two classes are known, covering the pool is all that can be done."""
-        return (self.fit.clustered >= CLUSTERS_LEAD) | (self.fit.experts.clusters.present.sum(1) < 2)
-
-    def left_out(self) -> np.ndarray:
-        """[n, ways], the first pool's probabilities for each example without its label, by the process alone."""
-        regression, present = self.regressions[0], self.fit.experts.clusters.present[0].cpu().numpy()
-        if regression.is_empty:
-            return np.zeros((0, len(present)))
-        scores = np.where(present, regression.left_out()[0], -1e3)
-        return softmax(likeliest_slope(scores, regression.labels().argmax(1)) * scores, 1)
-
-    def scores(self, x: Tensor) -> Tensor:
-        """[B, N, ways, EXPERTS + OFFSETS], which the logits are a weighted sum of."""
-        pools = list(zip(self.regressions, x.cpu().numpy(), strict=True))
-        process, forest = _tensor([regression.means(rows) for regression, rows in pools], x).unbind(1)
-        clusters = self.fit.experts.clusters(x[..., : self.layout.vector_width]).logits.log_softmax(-1).clamp(min=-15)
-        # The pool head cannot tell tasks apart, so it has less say in one that follows a rule of its own.
-        clusters = clusters * _tensor([regression.conformity(rows) for regression, rows in pools], x)[..., None]
-        return expert_scores(clusters, process, forest, self.fit.experts.offsets)
-
-    def allowed(self, x: Tensor) -> Tensor:
-        """[B, N or 1, ways]"""
-        present, owner = self.fit.experts.clusters.present[:, None], self.fit.experts.owner
-        if self.layout.task is None:
-            return present
-        return present & ((owner == EVERY_TASK) | (owner == x[..., self.layout.task.span]))
-
-
-def expert_scores(clusters: Tensor, process: Tensor, forest: Tensor, offsets: Tensor) -> Tensor:
-    scores = {
-        "clusters": clusters,
-        "process": process,
-        "log_process": (process.clamp(min=0) + LEAST_SCORE).log(),
-        "forest": (forest.clamp(min=0) + LEAST_SCORE).log(),
-    }
-    return torch.cat(
-        [torch.stack([scores[name] for name in EXPERTS], -1), offsets.expand(-1, process.shape[1], -1, -1)], -1
-    )
-
-
-@dataclass(frozen=True)
-class EnsembleSurvey:
-    structure: PoolStructure
-    samples: list[PoolSample]
-    judged_on: Tensor  # [B, JUDGED_ON, W]
-    real: Tensor  # [B, JUDGED_ON]
-
-
-class EnsembleHead(ViewHead):
     kinds = ("classes",)
 
-    def survey(self, pool: Tensor, mask: Tensor) -> EnsembleSurvey:
-        structure = PoolHead(self._policy).survey(pool[..., : self.layout.vector_width], mask)
-        rows, real = structure.graph.rows[:, :JUDGED_ON], structure.graph.real[:, :JUDGED_ON]
-        return EnsembleSurvey(structure, self.samples(pool, mask), pool.take_along_dim(rows[..., None], 1), real)
+    @classmethod
+    def fit(cls, pool: PoolStatistics, labelled: Labelled, earlier: Self | None = None) -> "Ensemble":
+        return fit_with_signals(pool, labelled, earlier)[0]
 
-    def fit(self, survey: EnsembleSurvey, labelled: Examples) -> Ensemble:
-        return self.refit(survey, labelled, None)
+    def __call__(self, features: Features) -> ClassDistribution:
+        return self._blended(self.scores(features), features.task)
 
-    def refit(self, survey: EnsembleSurvey, labelled: Examples, earlier: Ensemble | None) -> Ensemble:
-        vectors, judged_on = (x[..., : self.layout.vector_width] for x in (labelled.x, survey.judged_on))
-        clusters, task = PoolHead(self._policy).fit_and_describe(survey.structure, replace(labelled, x=vectors))
-        pools = each_pool(labelled)
-        known = [r.state.hyperparameters for r in earlier.regressions] if earlier else [None] * len(pools)
-        regressions = [
-            with_forest(fit_process(self.layout, sample.scaling, rows, np.eye(labelled.ways)[y], given)[0], 2, 0.5)
-            for sample, (rows, y), given in zip(survey.samples, pools, known, strict=True)
-        ]
+    @property
+    def present(self) -> np.ndarray:
+        return self.clusters.present[0].cpu().numpy()
 
-        cluster_share = _mean(clusters(judged_on).probabilities(), survey.real)
-        label_share = (labelled.counts() / labelled.mask.sum(1, keepdim=True).clamp(min=1))[:, None]
-        offsets = (torch.stack([cluster_share, label_share], -1) + LEAST_SHARE).log()
-        owner = torch.from_numpy(np.array([self._owners(rows, y, labelled.ways) for rows, y in pools])).to(
-            offsets.device
-        )
-        experts = Experts(clusters, [regression.state for regression in regressions], offsets, owner[:, None])
-        unweighted = Ensemble(regressions, self.layout, EnsembleFit(experts, *[offsets.new_zeros(0)] * 3))
+    @property
+    def clusters_lead(self) -> bool:
+        """Until two classes are known, covering the pool is all that can be done."""
+        return bool(self.clustered >= CLUSTERS_LEAD or self.present.sum() < 2)
 
-        scores = unweighted.scores(survey.judged_on)
-        evidence = self._evidence(regressions, [y for _, y in pools], scores, survey.real, task)
-        return replace(unweighted, fit=self._weighed(experts, scores, survey.real, evidence), evidence=evidence)
+    def scores(self, features: Features) -> list[np.ndarray]:
+        """[n, ways] or [ways] each, in the order of the policy's EXPERTS and OFFSETS."""
+        clusters = _log_probabilities(self.clusters, self._vectors(features))
+        return self._scores(clusters, *self.regression.means(features), features.task)
 
-    def bind(self, fitted: Ensemble) -> Ensemble:
-        return fitted
+    @torch.no_grad()
+    def left_out(self, pool: PoolStatistics, labelled: Labelled) -> ClassDistribution:
+        """The process and the trees have it in closed form, and the pool head is fitted again for each fold."""
+        clusters, head = np.zeros((len(labelled), labelled.ways)), PoolHead(pool.policy)
+        examples = replace(labelled.examples(), x=self._vectors(labelled.features))
+        for rows in labelled.folds():
+            others = replace(examples, mask=examples.mask.index_fill(1, torch.from_numpy(rows).to(examples.y), False))
+            without = head.fit_and_describe(pool.structure, others, MOST_IN_A_FOLD)[0]
+            clusters[rows] = _log_probabilities(without, examples.x[:, rows])
+        task = labelled.features.task
+        made = self._blended(self._scores(clusters, *self.regression.left_out(), task), task)
+        is_the_only_one = made.observed(labelled.y) == np.bincount(labelled.y, minlength=labelled.ways)
+        return ClassDistribution(*(np.where(is_the_only_one, ABSENT, part) for part in (made.logits, made.preference)))
 
-    def state(self, fitted: Ensemble) -> EnsembleFit:
-        return fitted.fit
+    def _vectors(self, features: Features) -> Tensor:
+        return features.values[None, :, : self.regression.layout.vector_width]
 
-    def restore(self, tensors: dict[str, Tensor]) -> Ensemble:
-        fit = restored(EnsembleFit, tensors)
-        return Ensemble([Regression(self.layout, state) for state in fit.experts.regressions], self.layout, fit)
+    def _scores(
+        self, clusters: np.ndarray, process: np.ndarray, forest: np.ndarray, task: np.ndarray
+    ) -> list[np.ndarray]:
+        # The pool head knows nothing of tasks, so it counts for less in a task that follows a rule of its own.
+        clusters = clusters * self.regression.conformity(task)[:, None]
+        return [clusters, process, *(np.log(np.maximum(s, 0) + LEAST_SCORE) for s in (process, forest)), *self.offsets]
 
-    def _weighed(self, experts: Experts, scores: Tensor, real: Tensor, evidence: Features) -> EnsembleFit:
-        blend = towards_clusters(self.policy.blend(evidence), evidence["share_of_means"])
-        logits = (scores @ blend.weights[:, None, :, None])[..., 0]
-        share = _mean(ClassBeliefs.among(logits, experts.clusters.present).probabilities(), real)
-        bias = -blend.rare_emphasis[:, None, None] * (share + LEAST_SHARE).log()
-        return EnsembleFit(experts, blend.weights, bias, blend.clustered.sigmoid())
-
-    def _evidence(
-        self, regressions: list[Regression], labels: list[np.ndarray], scores: Tensor, real: Tensor, task: Features
-    ) -> Features:
-        task = {name: values[:, 0].expand(len(regressions)) for name, values in task.items()}
-        by_mean, pools = (task["kernel_accuracy"] - task["kernel_lead"] / 3).tolist(), list[dict[str, float]]()
-        for regression, y, of_pool, is_real, mean_accuracy in zip(
-            regressions, labels, scores, real, by_mean, strict=True
-        ):
-            classes, y = np.unique(y, return_inverse=True)
-            of_pool = of_pool[is_real].cpu().numpy()[:, classes]
-            if len(classes) < 2:
-                pools.append({})  # there is nothing to weigh
-                continue
-            left_out, has_forest = regression.left_out()[0][:, classes], regression.state.forest is not None
-            is_table, shares = not self.layout.of_type("embedding"), regression.variance_shares()
-            evidence = Evidence(y, left_out, of_pool[..., 1], np.exp(of_pool[..., 0]), shares, is_table, has_forest)
-            pools.append(blend_features(evidence, mean_accuracy))
-        names = [name for name in self.policy.features["blend"] if name not in task]
-        return task | {name: scores.new_tensor([pool.get(name, 0.0) for pool in pools]) for name in names}
-
-    def _owners(self, rows: np.ndarray, y: np.ndarray, ways: int) -> np.ndarray:
-        """Hints and earlier predictors' labels, whose tasks' numbers are negative, are there to be lent."""
-        owners = np.full(ways, EVERY_TASK)
-        if self.layout.task is not None and len(y):
-            tasks, classes = np.unique([rows[:, self.layout.task.start].astype(int), y], axis=1)
-            is_own = np.bincount(classes, minlength=ways)[classes] == 1
-            is_own &= tasks >= 0
-            if len(set(tasks)) >= FEWEST_TASKS and len(set(classes[~is_own])) > 1:
-                owners[classes[is_own]] = tasks[is_own]
-        return owners
+    def _blended(self, scores: list[np.ndarray], task: np.ndarray) -> ClassDistribution:
+        logits = sum(weight * score for weight, score in zip(self.weights, scores, strict=True))
+        if (self.owner != EVERY_TASK).any():
+            is_lent = np.where(self.owner == EVERY_TASK, 0.0, np.abs(task[:, None] - self.owner))
+            logits = np.where(is_lent > 0, ABSENT, logits)
+        logits = np.where(self.present, logits, ABSENT)
+        return ClassDistribution(logits, logits + self.bias)
 
 
-def _tensor(arrays: list[Any], like: Tensor) -> Tensor:
-    return torch.from_numpy(np.array(arrays, np.float32)).to(like.device)
+@torch.no_grad()
+def fit_with_signals(
+    pool: PoolStatistics, labelled: Labelled, earlier: Ensemble | None = None
+) -> tuple[Ensemble, Signals]:
+    """The fit, and the signals [1] by which the policy weighed its experts."""
+    examples, width, sample = labelled.examples(), pool.layout.vector_width, pool.sample[:JUDGED_ON]
+    clusters, task = PoolHead(pool.policy).fit_and_describe(
+        pool.structure, replace(examples, x=examples.x[..., :width])
+    )
+    regression = pool.regression(
+        labelled.features, labelled.outputs(), earlier.regression.hyperparameters if earlier else None
+    )[0]
+    regression = regression.with_forest(smallest_leaf=2, share_of_features=0.5)
+
+    by_clusters = _log_probabilities(clusters, sample.values[None, :, :width])
+    label_share = np.bincount(labelled.y, minlength=labelled.ways) / max(len(labelled), 1)
+    offsets = np.log(np.array([np.exp(by_clusters).mean(0), label_share]) + LEAST_SHARE)
+    owner = _owners(labelled) if pool.has_tasks else np.full(labelled.ways, EVERY_TASK)
+    experts = Ensemble(clusters, regression, offsets, owner, np.zeros(0), np.zeros(labelled.ways), 0.0)
+
+    scores = experts._scores(by_clusters, *regression.means(sample), sample.task)
+    signals = _signals(pool, regression, labelled.y, scores, {name: values[:, 0] for name, values in task.items()})
+    blend = towards_clusters(pool.policy().blend(signals), signals["share_of_means"])
+    weighed = replace(
+        experts, weights=blend.weights[0].double().cpu().numpy(), clustered=float(blend.clustered.sigmoid())
+    )
+    share = softmax(weighed._blended(scores, sample.task).logits).mean(0)
+    return replace(weighed, bias=-float(blend.rare_emphasis) * np.log(share + LEAST_SHARE)), signals
 
 
-def _mean(values: Tensor, real: Tensor) -> Tensor:
-    """[B, 1, K], over the real items of [B, N, K]."""
-    return (real / real.sum(1, keepdim=True).clamp(min=1))[:, None] @ values
+def _log_probabilities(clusters: PoolFit, vectors: Tensor) -> np.ndarray:
+    return clusters(vectors).logits.log_softmax(-1).clamp(min=-15)[0].double().cpu().numpy()
+
+
+def _signals(
+    pool: PoolStatistics, regression: Regression, y: np.ndarray, scores: list[np.ndarray], task: Signals
+) -> Signals:
+    (classes, y), found = np.unique(y, return_inverse=True), dict[str, float]()
+    if len(classes) > 1:  # else there is nothing to weigh
+        of_classes = (part[:, classes] for part in (regression.left_out_mean(), scores[1], np.exp(scores[0])))
+        is_table, has_forest = not pool.layout.of_type("embedding"), regression.forest is not None
+        evidence = Evidence(y, *of_classes, regression.variance_shares(), is_table, has_forest)  # type: ignore[call-arg, arg-type]
+        found = blend_features(evidence, float(task["kernel_accuracy"] - task["kernel_lead"] / 3))
+    like = task["kernel_lead"]
+    return {name: like.new_tensor([found.get(name, 0.0)]) for name in pool.policy().features["blend"]} | task
+
+
+def _owners(labelled: Labelled) -> np.ndarray:
+    """Hints and earlier predictors' labels, whose tasks' numbers are negative, are there to be lent."""
+    owners = np.full(labelled.ways, EVERY_TASK)
+    tasks, classes = np.unique([labelled.features.task, labelled.y], axis=1)
+    is_own = (np.bincount(classes, minlength=labelled.ways)[classes] == 1) & (tasks >= 0)
+    if len(set(tasks)) >= FEWEST_TASKS and len(set(classes[~is_own])) > 1:
+        owners[classes[is_own]] = tasks[is_own]
+    return owners

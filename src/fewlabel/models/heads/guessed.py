@@ -8,100 +8,60 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fewlabel.learners.beliefs import ABSENT, Beliefs, ClassBeliefs, NumberBeliefs, WarpedBeliefs
-from fewlabel.learners.examples import Examples
-from fewlabel.models.heads.views import ViewHead, ViewPosterior, each_pool
-from fewlabel.models.process.regression import Regression, RegressionState
-from fewlabel.models.stacking import ClassStack, NumberStack, Readings
-from fewlabel.models.states import flattened, restored
+from fewlabel.features.items import Features
+from fewlabel.models.heads.fitted import CHUNK, ViewHead
+from fewlabel.models.heads.stacking import ClassStack, NumberStack, Readings, TagStack
+from fewlabel.models.heads.statistics import PoolStatistics
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.process.regression import Regression
 
-
-@dataclass(frozen=True)
-class GuessState:
-    students: list[RegressionState]  # each fitted to one source's guesses
-    classes: ClassStack | None
-    numbers: NumberStack | None
+STACKS: dict[str, Any] = {"classes": ClassStack, "number": NumberStack, "tags": TagStack}
 
 
 @dataclass(frozen=True)
-class Guessed(ViewPosterior):
-    """Of a single pool."""
+class GuessedHead(ViewHead):
+    base: Any  # one of the other default heads
+    stack: Any  # of STACKS
+    expected_guesses: list[Regression]
+    meanings: list[np.ndarray]  # of each source's guesses; empty for numbers
 
-    base: Any
-    students: list[Regression]
-    state: GuessState
+    @classmethod
+    def over(cls, base: Any, pool: PoolStatistics, labelled: Labelled) -> "GuessedHead":
+        head = cls(base, None, pool.expected_guesses, [source.meanings for source in pool.sources])
+        labels, on_sample = np.arange(len(labelled) - labelled.hints), base(pool.sample)
+        left_out = base.left_out(pool, labelled)[labels] if len(labels) else on_sample[labels]
+        readings = head._read_all(labelled.features[labels]) if len(labels) else head._read_all(pool.sample[:1], 0)
+        matches, seen = [source.match(labelled.classes) for source in pool.sources], getattr(base, "present", None)
+        stack = STACKS[base.kinds[0]].fit(left_out, readings, labelled.y[labels], matches, seen)
+        return replace(head, stack=stack.deciding_for(on_sample, head._read(pool.sample)))
 
-    def __call__(self, x: Tensor) -> Beliefs:
-        base, readings = self.base(x), self.read(x[0].cpu().numpy())
-        if self.state.classes is not None:
-            seen = base.seen()[0].cpu().numpy()
-            logits = self.state.classes(base.probabilities()[0].double().cpu().numpy(), seen, readings)
-            possible = torch.from_numpy(self.state.classes.possible).to(x.device)
-            return ClassBeliefs(
-                _tensor(logits, x).masked_fill(~possible, ABSENT), _tensor(self.state.classes.bias[None], x)
-            )
-        assert self.state.numbers is not None and isinstance(base, WarpedBeliefs)
-        mean = _tensor(self.state.numbers(base.mean[0].cpu().numpy(), readings), x)
-        deviation = base.variance().sqrt() * float(self.state.numbers.shrinkage)
-        return WarpedBeliefs.of(mean, deviation, torch.zeros_like(base.logarithmic), base.floor)
+    @property
+    def regression(self) -> Regression:  # type: ignore[override]
+        return self.base.regression
 
-    def clusters_lead(self) -> Tensor:
-        return self.base.clusters_lead()
+    @property
+    def clusters_lead(self) -> bool:
+        return self.base.clusters_lead
 
-    def read(self, rows: np.ndarray) -> Readings:
+    def __call__(self, features: Features) -> Any:
+        return self.stack(self.base(features), self._read(features))
+
+    def left_out(self, pool: PoolStatistics, labelled: Labelled) -> Any:
+        return self.stack(self.base.left_out(pool, labelled), self._read_all(labelled.features))
+
+    def _read(self, features: Features) -> Readings:
         """Where an item has no guess, the expected one stands in."""
         readings = []
-        for student, view in zip(self.students, self.regressions[0].layout.of_type("guess"), strict=True):
-            expected, guess = np.mean(student.means(rows), axis=0), rows[:, view.span]
-            given = guess if self.state.numbers else guess == np.arange(expected.shape[1])
-            readings.append((np.where(np.isnan(guess), expected, given), expected))
+        for regression, meanings, guess in zip(self.expected_guesses, self.meanings, features.guesses.T, strict=True):
+            expected, known = regression.means(features)[0], np.nan_to_num(guess)
+            given = meanings[known.astype(int)].astype(float) if meanings.size else known[:, None]
+            readings.append((np.where(np.isnan(guess)[:, None], expected, given), expected))
         return readings
 
-
-class GuessedHead(ViewHead):
-    """`matches` has, for each source of classes, [guesses, classes] true where a guess is that class's name."""
-
-    def __init__(self, base: ViewHead, students: list[Regression], matches: list[np.ndarray]) -> None:
-        super().__init__(base._policy, base.layout)
-        self.base, self.students, self.matches = base, students, matches
-
-    def survey(self, pool: Tensor, mask: Tensor) -> Any:
-        return self.base.survey(pool, mask), self.samples(pool, mask)[0].rows
-
-    def fit(self, survey: Any, labelled: Examples) -> Guessed:
-        return self.refit(survey, labelled, None)
-
-    def refit(self, survey: Any, labelled: Examples, earlier: Guessed | None) -> Guessed:
-        (of_base, sample), [(rows, y)] = survey, each_pool(labelled)
-        base, labels = self.base.refit(of_base, labelled, earlier and earlier.base), len(y) - labelled.hints
-        students = [student.state for student in self.students]
-        untrained = GuessState(students, None, None if labelled.ways else NumberStack.untrained(len(students)))
-        guessed = Guessed(base.regressions, base, self.students, untrained)
-        rows, y, left_out = rows[:labels], y[:labels], base.left_out()[:labels]
-        on_sample = base(torch.from_numpy(sample)[None].to(labelled.x.device))
-        readings = guessed.read(rows) if labels else [(a[:0], b[:0]) for a, b in guessed.read(sample[:1])]
-        if isinstance(on_sample, NumberBeliefs):
-            return replace(guessed, state=replace(untrained, numbers=NumberStack.fit(left_out, readings, y)))
-        seen, p = on_sample.seen()[0].cpu().numpy(), on_sample.probabilities()[0].double().cpu().numpy()
-        stack = ClassStack.fit(left_out, seen, readings, y, self.matches)
-        return replace(guessed, state=replace(untrained, classes=stack.deciding_for(p, seen, guessed.read(sample))))
-
-    def bind(self, fitted: Guessed) -> Guessed:
-        return fitted
-
-    def state(self, fitted: Guessed) -> dict[str, Any]:
-        return {"base": flattened(self.base.state(fitted.base)), "guesses": fitted.state}
-
-    def restore(self, tensors: dict[str, Tensor]) -> Guessed:
-        base, own = (
-            {n.removeprefix(p): t for n, t in tensors.items() if n.startswith(p)} for p in ("base.", "guesses.")
-        )
-        fitted, state = self.base.restore(base), restored(GuessState, own)
-        return Guessed(fitted.regressions, fitted, [Regression(self.layout, s) for s in state.students], state)
-
-
-def _tensor(values: np.ndarray, like: Tensor) -> Tensor:
-    return torch.from_numpy(values)[None].to(like)
+    def _read_all(self, features: Features, first: int | None = None) -> Readings:
+        parts = [self._read(features[start : start + CHUNK]) for start in range(0, len(features), CHUNK)]
+        return [
+            (np.vstack([p[n][0] for p in parts])[:first], np.vstack([p[n][1] for p in parts])[:first])
+            for n in range(len(self.meanings))
+        ]

@@ -4,17 +4,17 @@ from typing import Any
 
 from torch import Tensor
 
-from fewlabel.learners.beliefs import Adapted, Beliefs, NumberBeliefs
+from fewlabel.learners.beliefs import Adapted, ClassBeliefs, NumberBeliefs
 from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Fitted, Head
-from fewlabel.models.model import Model
+from fewlabel.models.trained import TrainedLearner
 
 
 class LearnedHead(Head):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TrainedLearner) -> None:
         self.model = model
 
-    def fit(self, survey: Any, labelled: Examples) -> Fitted:
+    def fit(self, statistics: Any, labelled: Examples) -> Fitted:
         context = labelled.compact()
         return {"x": context.x, "y": context.y, "mask": context.mask, "ways": context.y.new_tensor(context.ways)}
 
@@ -23,7 +23,7 @@ class LearnedHead(Head):
         y = fitted["y"] if self.model.kind.has_classes else (fitted["y"] - shift) / scale
         adapted = self.model.learner.adapt(Examples(fitted["x"], y, fitted["mask"], int(fitted["ways"])))
 
-        def in_target_units(x: Tensor) -> Beliefs:
+        def in_target_units(x: Tensor) -> ClassBeliefs | NumberBeliefs:
             beliefs = adapted(x)
             if not isinstance(beliefs, NumberBeliefs):
                 return beliefs

@@ -17,21 +17,21 @@ class BayesianLinear(Head):
 
     kinds = ("number",)
 
-    def survey(self, pool: Tensor, mask: Tensor) -> Tensor:
+    def statistics(self, pool: Tensor, mask: Tensor) -> Tensor:
         """[B, 1], the total variance of each pool's features."""
         weights = (mask / mask.sum(1, keepdim=True))[:, None]
         variance = weights @ pool.square().sum(-1, keepdim=True) - (weights @ pool).square().sum(-1, keepdim=True)
         return variance[:, 0].clamp(min=1e-6)
 
-    def fit(self, survey: Tensor, labelled: Examples) -> Fitted:
+    def fit(self, statistics: Tensor, labelled: Examples) -> Fitted:
         labelled = labelled.compact()
         weights = labelled.weights()
         x_mean, y_mean = weights[:, None] @ labelled.x, (weights * labelled.y).sum(1, keepdim=True)
-        x = (labelled.x - x_mean) * labelled.mask[..., None] / survey[..., None].sqrt()
+        x = (labelled.x - x_mean) * labelled.mask[..., None] / statistics[..., None].sqrt()
         ratio, noise = _evidence(x.double(), ((labelled.y - y_mean) * labelled.mask).double(), labelled.mask)
 
         width = x.shape[-1]
-        spread = torch.cat([(ratio / survey).expand(-1, width), torch.full_like(ratio, INTERCEPT_TO_NOISE)], 1)
+        spread = torch.cat([(ratio / statistics).expand(-1, width), torch.full_like(ratio, INTERCEPT_TO_NOISE)], 1)
         root = (spread * noise).sqrt().float().diag_embed()
         root[:, -1, :-1] = -(x_mean @ root[:, :-1, :-1])[:, 0]  # slopes pivot about the labels' centre
         mean = torch.cat([x.new_zeros(len(x), width), y_mean], 1)[..., None]

@@ -5,7 +5,9 @@ meta-learned weights that follow the evidence. docs/selection.md describes them.
 """
 
 from dataclasses import dataclass, replace
+from functools import singledispatch
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -18,11 +20,11 @@ from fewlabel.models.heads.base import Head
 from fewlabel.models.states import restored
 from fewlabel.policy.head_features import SoftClusters, class_features, task_features
 from fewlabel.policy.many_classes import share_of_means, slope_of_means
-from fewlabel.policy.networks import Features
+from fewlabel.policy.networks import Signals
+from fewlabel.stats.groups import SMALLEST_GROUP, small_groups
 
 DIFFUSION_RATE = 0.9
 ROUNDS = 2  # of soft k-means
-VOTERS = 1024
 MOST_LABELS = 3000  # that are compared one by one, at a cubic cost; the classes' means take in all
 
 
@@ -32,6 +34,7 @@ class PoolStructure:
     diffusion: Tensor  # [B, L, L] how much of one item's label reaches another
     mean: Tensor  # [B, 1, D]
     whitened: Tensor  # [B, L, D] the centred vectors times the inverse of their covariance
+    groups: Tensor  # [B, G, L] weights that average a few neighbours each. No predictor holds an unlabelled item
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,10 @@ class PoolFit:
     refined: Tensor  # [B, n, D]
     refined_class: Tensor  # [B, n]
     nearest_weight: Tensor  # [B, 1, ways]
-    # A vote of the nearest items of the pool
-    voters: Tensor  # [B, VOTERS, D]
+    # A vote of the nearest groups of the pool's items
+    voters: Tensor  # [B, G, D]
     absent_voters: Tensor
-    votes: Tensor  # [B, VOTERS, ways]
+    votes: Tensor  # [B, G, ways]
     vote_sharpness: Tensor
     vote_weight: Tensor
     present: Tensor  # [B, ways]
@@ -76,18 +79,23 @@ class PoolFit:
         x = on_sphere(x)
         logits = x @ self.linear.mT + self.bias
         logits = logits + _kernel(x @ self.labelled.mT, self.width) @ self.coefficients
-        logits = logits + self._nearest_label(x, logits) * self.nearest_weight
+        logits = (
+            logits
+            + largest_by_class(x @ self.refined.mT, self.refined_class, self.present.shape[1]) * self.nearest_weight
+        )
         logits = logits + self._vote(x) * self.vote_weight
         return ClassBeliefs.among(logits, self.present)
-
-    def _nearest_label(self, x: Tensor, like: Tensor) -> Tensor:
-        cosines = x @ self.refined.mT
-        classes = self.refined_class[:, None].expand_as(cosines)
-        return F.pad(torch.full_like(like, -1), (0, 1)).scatter_reduce(2, classes, cosines, "amax")[..., :-1]
 
     def _vote(self, x: Tensor) -> Tensor:
         attention = (x @ self.voters.mT).masked_fill(self.absent_voters, -2) * self.vote_sharpness
         return (attention.softmax(-1) @ self.votes + 0.01).log()
+
+
+@singledispatch
+def largest_by_class(cosines: Tensor, classes: Tensor, ways: int) -> Tensor:
+    """[B, N, ways] from [B, N, n], and -1 for a class without examples. The class `ways` is padding."""
+    none = cosines.new_full((*cosines.shape[:2], ways + 1), -1)
+    return none.scatter_reduce(2, classes[:, None].expand_as(cosines), cosines, "amax")[..., :-1]
 
 
 class PoolHead(Head):
@@ -95,7 +103,7 @@ class PoolHead(Head):
 
     kinds = ("classes",)
 
-    def survey(self, pool: Tensor, mask: Tensor) -> PoolStructure:
+    def statistics(self, pool: Tensor, mask: Tensor) -> PoolStructure:
         graph = NeighbourGraph.of(pool, mask)
         identity, real = linalg.identity(graph.links), graph.real[..., None]
         scale = graph.links.sum(2, keepdim=True).clamp(min=1e-12).rsqrt()
@@ -104,17 +112,19 @@ class PoolHead(Head):
         centred = (graph.vectors - mean) * real
         gram = centred @ centred.mT / real.sum(1, keepdim=True).clamp(min=1)
         whitened = linalg.solve(gram + 0.02 * (1 - graph.centre) * identity, centred)
-        return PoolStructure(graph, diffusion.clamp(min=0), mean, whitened)
+        return PoolStructure(graph, diffusion.clamp(min=0), mean, whitened, _groups(graph))
 
-    def fit(self, survey: PoolStructure, labelled: Examples) -> PoolFit:
-        return self.fit_and_describe(survey, labelled)[0]
+    def fit(self, statistics: PoolStructure, labelled: Examples) -> PoolFit:
+        return self.fit_and_describe(statistics, labelled)[0]
 
-    def fit_and_describe(self, structure: PoolStructure, labelled: Examples) -> tuple[PoolFit, Features]:
+    def fit_and_describe(
+        self, structure: PoolStructure, labelled: Examples, most: int = MOST_LABELS
+    ) -> tuple[PoolFit, Signals]:
         """The fit, and the task's features that it was set by."""
         graph, settings = structure.graph, self.policy.kernel()
         labelled = replace(labelled, x=on_sphere(labelled.x) * labelled.mask[..., None])
         counts, sums = labelled.counts().float()[..., None], labelled.one_hot().float().mT @ labelled.x
-        labelled = labelled.thinned(MOST_LABELS)
+        labelled = labelled.thinned(most)
         cosines = labelled.x @ graph.vectors.mT  # [B, n, L]
 
         ridge = KernelRidge.fit(labelled, settings["width"] * (1 - graph.centre), settings["ridge"])
@@ -140,9 +150,9 @@ class PoolHead(Head):
             refined=F.normalize(labelled.x + how["refine"] * F.normalize(reach @ graph.vectors, dim=-1), dim=-1),
             refined_class=labelled.y.masked_fill(~labelled.mask, labelled.ways),
             nearest_weight=(weight["nearest"] / graph.spread).mT,
-            voters=graph.vectors[:, :VOTERS],
-            absent_voters=~graph.real[:, None, :VOTERS],
-            votes=clusters.shares[:, :VOTERS],
+            voters=F.normalize(structure.groups @ graph.vectors, dim=-1),
+            absent_voters=~structure.groups.any(2)[:, None],
+            votes=structure.groups @ clusters.shares,
             vote_sharpness=how["vote"] / graph.spread,
             vote_weight=weight["vote"].mT,
             present=labelled.present(),
@@ -154,6 +164,15 @@ class PoolHead(Head):
 
     def restore(self, tensors: dict[str, Tensor]) -> PoolFit:
         return restored(PoolFit, tensors)
+
+
+def _groups(graph: NeighbourGraph) -> Tensor:
+    pools, size = graph.real.shape
+    groups = np.zeros((pools, max(size // SMALLEST_GROUP, 1), size), np.float32)
+    for of_pool, vectors, real in zip(groups, graph.vectors, graph.real, strict=True):
+        for weights, rows in zip(of_pool, small_groups(vectors[real].cpu().numpy()), strict=False):
+            weights[rows] = 1 / len(rows)
+    return torch.from_numpy(groups).to(graph.real.device)
 
 
 def _kernel(cosines: Tensor, width: Tensor) -> Tensor:

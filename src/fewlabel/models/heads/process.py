@@ -1,90 +1,40 @@
 """The default head for numbers: a Gaussian process and trees, on the labels or on their logarithms."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fewlabel.learners.beliefs import WarpedBeliefs
-from fewlabel.learners.examples import Examples
-from fewlabel.models.heads.views import PoolSample, ViewHead, ViewPosterior, each_pool
-from fewlabel.models.process.fitting import fit_process, with_forest
-from fewlabel.models.process.regression import Regression, RegressionState
-from fewlabel.models.states import restored
+from fewlabel.data.kinds.numbers import NumberDistribution, Scale
+from fewlabel.features.items import Features
+from fewlabel.models.heads.fitted import ViewHead
+from fewlabel.models.heads.statistics import PoolStatistics
+from fewlabel.models.labelled import Labelled
+from fewlabel.models.process.regression import Regression
 
 FOREST_WEIGHT = 0.25
 LOGARITHM_PENALTY = 1.0  # the log evidence by which logarithms must lead
 TRUST_IN_SPREAD = 10  # as many labels as it takes to half overrule the process's own spread
+FEWEST_TO_SCREEN = 10  # labels
+SLIP_GAP, LOGARITHM_GAP = 5.0, 2.5  # how much further from the median than all others a label must be, to be left out
+LONGEST_SCALE = 10  # steps
 
 
 @dataclass(frozen=True)
-class NumberFit:
-    regression: RegressionState
-    logarithmic: np.ndarray  # []
-    floor: np.ndarray  # []
-    inflation: np.ndarray  # [] of the variance, as left-out labels bear it out
-
-
-@dataclass(frozen=True)
-class NumberFits:
-    pools: list[NumberFit]
-
-
-@dataclass(frozen=True)
-class NumberPosterior(ViewPosterior):
-    fits: NumberFits
-
-    def __call__(self, x: Tensor) -> WarpedBeliefs:
-        centres, deviations = [], []
-        for regression, fit, rows in zip(self.regressions, self.fits.pools, x.cpu().numpy(), strict=True):
-            process, forest = regression.means(rows)
-            centre = (process + FOREST_WEIGHT * (forest - process))[:, 0]
-            centres.append(straightened(centre, regression.labels().max()) if fit.logarithmic else centre)
-            deviations.append(np.sqrt(fit.inflation * regression.variance(rows)))
-        logarithmic, floor = ([[getattr(fit, name)] for fit in self.fits.pools] for name in ("logarithmic", "floor"))
-        parts = centres, deviations, logarithmic, floor
-        return WarpedBeliefs.of(*(torch.from_numpy(np.array(part)).to(x.device) for part in parts))
-
-    def left_out(self) -> np.ndarray:
-        """[n], the first pool's prediction for each example without its label, by the process alone."""
-        if self.regressions[0].is_empty:
-            return np.zeros(0)
-        centre = self.regressions[0].left_out()[0][:, 0]
-        return np.exp(centre) if self.fits.pools[0].logarithmic else centre
-
-
 class ProcessHead(ViewHead):
+    regression: Regression
+    scale: Scale
+    inflation: float  # of the variance, as left-out labels bear it out
+
     kinds = ("number",)
 
-    def survey(self, pool: Tensor, mask: Tensor) -> list[PoolSample]:
-        return self.samples(pool, mask)
-
-    def fit(self, survey: list[PoolSample], labelled: Examples) -> NumberPosterior:
-        return self.refit(survey, labelled, None)
-
-    def refit(self, survey: list[PoolSample], labelled: Examples, earlier: NumberPosterior | None) -> NumberPosterior:
-        known = earlier.fits.pools if earlier else [None] * len(survey)
-        pools = zip(survey, each_pool(labelled), known, strict=True)
-        made = [self._fit_pool(sample, rows, y.astype(float), fit) for sample, (rows, y), fit in pools]
-        return NumberPosterior([regression for regression, _ in made], NumberFits([fit for _, fit in made]))
-
-    def bind(self, fitted: NumberPosterior) -> NumberPosterior:
-        return fitted
-
-    def state(self, fitted: NumberPosterior) -> NumberFits:
-        return fitted.fits
-
-    def restore(self, tensors: dict[str, Tensor]) -> NumberPosterior:
-        fits = restored(NumberFits, tensors)
-        return NumberPosterior([Regression(self.layout, fit.regression) for fit in fits.pools], fits)
-
-    def _fit_pool(
-        self, sample: PoolSample, rows: np.ndarray, y: np.ndarray, earlier: NumberFit | None
-    ) -> tuple[Regression, NumberFit]:
+    @classmethod
+    def fit(cls, pool: PoolStatistics, labelled: Labelled, earlier: Self | None = None) -> Self:
         def attempt(logarithmic: bool) -> tuple[float, bool, Regression]:
-            targets, known = np.log(y) if logarithmic else y, earlier.regression.hyperparameters if earlier else None
-            regression, evidence = fit_process(self.layout, sample.scaling, rows, targets[:, None], known)
+            targets = np.log(y) if logarithmic else y
+            regression, evidence = pool.regression(
+                features, targets[:, None], earlier.regression.hyperparameters if earlier else None
+            )
             # The logarithm's Jacobian makes the two evidences comparable.
             return (
                 evidence - (targets.mean() + LOGARITHM_PENALTY / len(y) if logarithmic else 0),
@@ -92,23 +42,75 @@ class ProcessHead(ViewHead):
                 regression,
             )
 
+        kept = ~slips(labelled.y)
+        features, y = labelled.features[kept], labelled.y[kept].astype(float)
         is_positive = len(set(y)) > 1 and y.min() > 0
-        choices = [bool(earlier.logarithmic)] if earlier else [False, True][: 1 + is_positive]
-        _, logarithmic, regression = max(map(attempt, choices), key=lambda tried: tried[0])
-        regression = with_forest(regression, smallest_leaf=1, share_of_features=1.0)
-        floor = 0.0 if len(y) and y.min() >= 0 else -np.inf
-        return regression, NumberFit(regression.state, np.array(logarithmic), np.array(floor), _inflation(regression))
+        choices = [earlier.scale.logarithmic and is_positive] if earlier else [False, True][: 1 + is_positive]
+        _, logarithmic, regression = max(map(attempt, map(bool, choices)), key=lambda tried: tried[0])
+        regression = regression.with_forest(smallest_leaf=1, share_of_features=1.0)
+        scale = Scale(logarithmic, *_bounds(y), float(y.var()) if len(y) else 0.0, max(len(y) - 1, 1))
+        return cls(regression, scale, _inflation(regression))
+
+    def __call__(self, features: Features) -> NumberDistribution:
+        return self._distribution(*self.regression.means(features), self.regression.variance(features))
+
+    def left_out(self, pool: PoolStatistics, labelled: Labelled) -> NumberDistribution:
+        slipped = slips(labelled.y)
+        made = self._distribution(*self.regression.left_out(), self.regression.left_out_variance())
+        made = made.joined(self(labelled.features[slipped])) if slipped.any() else made
+        return made[np.argsort(np.argsort(slipped, kind="stable"))]
+
+    def _distribution(self, process: np.ndarray, forest: np.ndarray, variance: np.ndarray) -> NumberDistribution:
+        centre = (process + FOREST_WEIGHT * (forest - process))[:, 0]
+        if self.scale.logarithmic:
+            centre = straightened(centre, self.regression.labels().max())
+        return NumberDistribution.of(centre, np.sqrt(self.inflation * variance), self.scale)
+
+
+def slips(y: np.ndarray) -> np.ndarray:
+    """True for a few labels that stand far apart from all the others, as a price in cents or a 0 for "unknown" does.
+
+    >>> slips(np.array([*range(100, 300, 10), 0, 25_000])).nonzero()[0].tolist()
+    [20, 21]
+    """
+    found, most = np.zeros(len(y), dtype=bool), len(y) // 30 + 1
+    if len(distinct := np.unique(y)) < FEWEST_TO_SCREEN:
+        return found
+    positive = y > 0
+    if (~positive).sum() <= most and y[positive].min() > 2 * np.median(np.diff(distinct)) > -y.min():
+        found[positive] = _beyond_a_gap(np.log(y[positive]), LOGARITHM_GAP, most)
+        # A zero is only odd among amounts, whose spread is skewed.
+        found |= ~positive & (
+            y[positive].mean() > np.median(y[positive]) or y[positive].min() > 4 * np.median(np.diff(distinct))
+        )
+    return found | _beyond_a_gap(y, SLIP_GAP, most)
+
+
+def _beyond_a_gap(values: np.ndarray, gap: float, most: int) -> np.ndarray:
+    distances = np.abs(values - np.median(values))
+    largest = np.sort(distances)[::-1][: most + 1]
+    gaps = np.flatnonzero((largest[:-1] > gap * largest[1:]) & (largest[1:] > 0))
+    return distances >= largest[gaps[-1]] if len(gaps) else np.zeros(len(values), dtype=bool)
 
 
 def straightened(logarithms: np.ndarray, largest: np.ndarray | float) -> np.ndarray:
     """Past the largest label a prediction follows the exponential's tangent, or one odd item could be far too high."""
-    beyond = (logarithms - largest).clip(min=0)
+    beyond = np.maximum(logarithms - largest, 0)
     return logarithms - beyond + np.log1p(beyond)
 
 
-def _inflation(regression: Regression) -> np.ndarray:
+def _bounds(y: np.ndarray) -> tuple[float, float]:
+    """A few whole numbers whose ends both recur are a scale, such as ratings. Amounts stop at zero."""
+    if not len(y):
+        return -np.inf, np.inf
+    ends = float(y.min()), float(y.max())
+    if 0 < np.ptp(y) <= LONGEST_SCALE and not (y % 1).any() and min((y == end).sum() for end in ends) > 1:
+        return ends
+    return 0.0 if ends[0] >= 0 else -np.inf, np.inf
+
+
+def _inflation(regression: Regression) -> float:
     if regression.is_empty:
-        return np.array(1.0)
-    posterior = regression.posterior
-    surprises = np.square(regression.state.targets - posterior.left_out_mean)[:, 0] / posterior.left_out_variance
-    return np.array((surprises.sum() + TRUST_IN_SPREAD) / (len(surprises) + TRUST_IN_SPREAD))
+        return 1.0
+    surprises = np.square(regression.labels() - regression.left_out_mean())[:, 0] / regression.left_out_variance()
+    return float((surprises.sum() + TRUST_IN_SPREAD) / (len(surprises) + TRUST_IN_SPREAD))

@@ -4,21 +4,22 @@ Most tags have few examples. So what a score means, and how much a tag's name sa
 """
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import torch
-from scipy import sparse
-from scipy.special import expit, logit
-from torch import Tensor
+from scipy.special import logit
 
-from fewlabel.learners.beliefs import ABSENT, TagBeliefs
-from fewlabel.learners.examples import Examples
-from fewlabel.models.heads.views import PoolSample, ViewHead, ViewPosterior, each_pool
-from fewlabel.models.logistic import fit_logistic
-from fewlabel.models.process.fitting import fit_process, with_forest
+from fewlabel.data.kinds.tags import TagDistribution, best_threshold
+from fewlabel.features.items import Features
+from fewlabel.features.layout import ViewType
+from fewlabel.models.heads.fitted import ViewHead
+from fewlabel.models.heads.statistics import PoolStatistics
+from fewlabel.models.labelled import Labelled
 from fewlabel.models.process.kernel import Hyperparameters
-from fewlabel.models.process.regression import Regression, RegressionState
-from fewlabel.models.states import restored
+from fewlabel.models.process.regression import Regression
+from fewlabel.models.process.scaling import cosines
+from fewlabel.stats.logistic import fit_logistic
+from fewlabel.stats.odds import ABSENT
 
 JUDGED_ON = 1024  # items of the pool's sample
 # The centre and deviation of each signal's weight. The last two are in standard deviations over the pool.
@@ -33,134 +34,96 @@ PRIOR = {
 
 
 @dataclass(frozen=True)
-class TagFit:
-    regression: RegressionState
-    hints: np.ndarray  # [] how many of the regression's last rows are names and descriptions
+class TagHead(ViewHead):
+    regression: Regression
+    hints: int  # how many of the regression's last rows are names and descriptions
     examples: np.ndarray  # [tags] labels of each
     present: np.ndarray  # [tags] it has a label or a hint
     centre: np.ndarray  # [tags, signals] over the pool
     spread: np.ndarray
     weights: np.ndarray  # [signals]
-    threshold: np.ndarray  # [] on the logits
+    threshold: float  # on the logits
 
-
-@dataclass(frozen=True)
-class TagFits:
-    pools: list[TagFit]
-
-
-@dataclass(frozen=True)
-class TagPosterior(ViewPosterior):
-    fits: TagFits
-
-    def __call__(self, x: Tensor) -> TagBeliefs:
-        logits = [
-            np.where(fit.present, (_signals(regression, fit, rows) - fit.centre) / fit.spread @ fit.weights, ABSENT)
-            for regression, fit, rows in zip(self.regressions, self.fits.pools, x.cpu().numpy(), strict=True)
-        ]
-        thresholds = np.array([[[fit.threshold]] for fit in self.fits.pools])
-        return TagBeliefs(
-            *(torch.from_numpy(np.array(part, np.float32)).to(x.device) for part in (logits, -thresholds))
-        )
-
-
-class TagHead(ViewHead):
     kinds = ("tags",)
 
-    def survey(self, pool: Tensor, mask: Tensor) -> list[PoolSample]:
-        return self.samples(pool, mask)
-
-    def fit(self, survey: list[PoolSample], labelled: Examples) -> TagPosterior:
-        return self.refit(survey, labelled, None)
-
-    def refit(self, survey: list[PoolSample], labelled: Examples, earlier: TagPosterior | None) -> TagPosterior:
-        known = [r.state.hyperparameters for r in earlier.regressions] if earlier else [None] * len(survey)
-        pools = zip(survey, each_pool(labelled), known, strict=True)
-        made = [self._fit_pool(sample, rows, y, labelled.hints, given) for sample, (rows, y), given in pools]
-        return TagPosterior([regression for regression, _ in made], TagFits([fit for _, fit in made]))
-
-    def bind(self, fitted: TagPosterior) -> TagPosterior:
-        return fitted
-
-    def state(self, fitted: TagPosterior) -> TagFits:
-        return fitted.fits
-
-    def restore(self, tensors: dict[str, Tensor]) -> TagPosterior:
-        fits = restored(TagFits, tensors)
-        return TagPosterior([Regression(self.layout, fit.regression) for fit in fits.pools], fits)
-
-    def _fit_pool(
-        self, sample: PoolSample, rows: np.ndarray, y: np.ndarray, hints: int, known: Hyperparameters | None
-    ) -> tuple[Regression, TagFit]:
-        """In y [n, tags], NaN is unknown."""
-        regression = with_forest(self._process(sample, rows, y.astype(float), known), 2, 0.5)
-        labels, blank = len(y) - hints, np.zeros((y.shape[1], len(PRIOR)))
+    @classmethod
+    def fit(cls, pool: PoolStatistics, labelled: Labelled, earlier: Self | None = None) -> Self:
+        regression = _regression(pool, labelled, earlier.regression.hyperparameters if earlier else None).with_forest(
+            2, 0.5
+        )
+        y, blank = labelled.y[: len(labelled) - labelled.hints], np.zeros((labelled.y.shape[1], len(PRIOR)))
         prior, deviation = np.array(list(PRIOR.values())).T
-        examples, present = (y[:labels] == 1).sum(0), (y == 1).any(0)
-        fit = TagFit(regression.state, np.array(hints), examples, present, blank, blank + 1, prior, np.array(0.0))
+        present = (labelled.y == 1).any(0)
+        head = cls(regression, labelled.hints, (y == 1).sum(0), present, blank, blank + 1, prior, 0.0)
 
-        of_pool = _signals(regression, fit, sample.rows[:JUDGED_ON])
+        of_pool = np.stack(np.broadcast_arrays(*(signals := head._signals(pool.sample[:JUDGED_ON]))), -1)
         is_standard = np.arange(len(PRIOR)) >= len(PRIOR) - 2
-        fit = replace(fit, centre=of_pool.mean(0) * is_standard, spread=np.where(is_standard, of_pool.std(0) + 0.01, 1))
-        if labels and present.any():
-            left_out = _signals(regression, fit, rows[:labels], y[:labels])
-            counts = ~np.isnan(y[:labels]) & present
-            standard = (left_out - fit.centre) / fit.spread
-            fit = replace(fit, weights=fit_logistic(standard[counts], y[:labels][counts], prior, deviation))
-        probabilities = expit((of_pool - fit.centre) / fit.spread @ fit.weights)[:, present]
-        return regression, replace(fit, threshold=np.array(_best_threshold(probabilities)))
+        head = replace(
+            head, centre=of_pool.mean(0) * is_standard, spread=np.where(is_standard, of_pool.std(0) + 0.01, 1)
+        )
+        if len(y) and present.any():
+            left_out = np.stack(np.broadcast_arrays(*head._standard(head._left_out_signals(labelled))), -1)[: len(y)]
+            counts = ~np.isnan(y) & present
+            head = replace(head, weights=fit_logistic(left_out[counts], y[counts], prior, deviation))
+        return replace(head, threshold=threshold_for(head._distribution(signals).expected()))
 
-    def _process(
-        self, sample: PoolSample, rows: np.ndarray, y: np.ndarray, known: Hyperparameters | None
-    ) -> Regression:
-        """An unknown label is set to what the known ones predict of it, which leaves every prediction as it was."""
-        if not (unknown := np.isnan(y)).any():
-            return fit_process(self.layout, sample.scaling, rows, y, known)[0]
-        y = np.where(unknown, np.nansum(y, 0) / (~unknown).sum(0).clip(min=1), y)
-        known = known or fit_process(self.layout, sample.scaling, rows, y)[0].state.hyperparameters
-        patterns, pattern_of = np.unique(unknown.T, axis=0, return_inverse=True)
-        for number, lacks in enumerate(patterns):
-            if lacks.any():
-                tags = pattern_of == number
-                of_known = fit_process(self.layout, sample.scaling, rows[~lacks], y[~lacks][:, tags], known)[0]
-                y[np.ix_(lacks, tags)] = of_known.means(rows[lacks])[0]
-        return fit_process(self.layout, sample.scaling, rows, y, known)[0]
+    def __call__(self, features: Features) -> TagDistribution:
+        return self._distribution(self._signals(features))
 
+    def left_out(self, pool: PoolStatistics, labelled: Labelled) -> TagDistribution:
+        return self._distribution(self._left_out_signals(labelled))
 
-def _signals(regression: Regression, fit: TagFit, rows: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-    """[n, tags, signals]. The first labelled rows come with their `own` labels, and are described without them."""
-    if own is None:
-        score, examples = np.mean(regression.means(rows), axis=0), fit.examples
-    else:
-        score, examples = regression.left_out()[0][: len(own)], fit.examples - (own == 1)
-    likeness, words = (_likeness(regression, int(fit.hints), rows, type) for type in ("embedding", "words"))
-    signals = {
-        "constant": 1.0,
-        "examples": np.log1p(examples),
-        "score": score,
-        "words": 5 * words,
-        "standing": score,
-        "likeness": likeness,
-    }
-    return np.stack(np.broadcast_arrays(*(signals[name] for name in PRIOR)), -1)
+    def _distribution(self, signals: list[Any]) -> TagDistribution:
+        logits = sum(weight * signal for weight, signal in zip(self.weights, self._standard(signals), strict=True))
+        logits = np.where(self.present, logits, ABSENT)
+        return TagDistribution(logits, logits - self.threshold)
 
+    def _standard(self, signals: list[Any]) -> list[Any]:
+        return [(signal - self.centre[:, n]) / self.spread[:, n] for n, signal in enumerate(signals)]
 
-def _likeness(regression: Regression, hints: int, rows: np.ndarray, view_type: str) -> np.ndarray | float:
-    """[n, tags], the mean cosine to each tag's name and descriptions."""
-    if not hints:
-        return 0.0
-    state, views = regression.state, [view.name for view in regression.layout.views if view.type == view_type]
-    items, described = regression.scaled(rows).units, regression.scaled(state.rows[-hints:]).units
-    of_tag = regression.labels()[-hints:] > 0.5
-    cosines = (items[view] @ described[view].T for view in views)
-    total = sum(part.toarray() if sparse.issparse(part) else part for part in cosines)
-    return total @ (of_tag / of_tag.sum(0).clip(min=1)) if views else 0.0
+    def _signals(self, features: Features) -> list[Any]:
+        process, forest = self.regression.means(features)
+        return self._with(features, (process + forest) / 2, self.examples)
+
+    def _left_out_signals(self, labelled: Labelled) -> list[Any]:
+        return self._with(
+            labelled.features, self.regression.left_out_mean(), (self.examples - (labelled.y == 1)).clip(min=0)
+        )
+
+    def _with(self, features: Features, score: np.ndarray, examples: np.ndarray) -> list[Any]:
+        """Each broadcasts to [n, tags], in the order of PRIOR."""
+        likeness, words = (self._likeness(features, type) for type in ("embedding", "words"))
+        return [1.0, np.log1p(examples), score, 5 * words, score, likeness]
+
+    def _likeness(self, features: Features, view_type: ViewType) -> np.ndarray | float:
+        """[n, tags], the mean cosine to each tag's name and descriptions."""
+        regression = self.regression
+        if not self.hints or not (views := regression.layout.of_type(view_type)):
+            return 0.0
+        items, described = (
+            regression.scaled(features).units,
+            regression.scaled(regression.features[-self.hints :]).units,
+        )
+        of_tag = regression.labels()[-self.hints :] > 0.5
+        return sum(cosines(items[v.name], described[v.name]) for v in views) @ (of_tag / of_tag.sum(0).clip(min=1))
 
 
-def _best_threshold(probabilities: np.ndarray) -> float:
-    """The logit that gives the highest micro F1, if these probabilities are true."""
-    ranked = np.sort(probabilities.ravel())[::-1]
-    if not len(ranked):
-        return 0.0
-    expected = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
-    return float(logit(np.clip(expected.max() / 2, 0.1, 0.5)))
+def threshold_for(probabilities: np.ndarray) -> float:
+    """On the logits."""
+    return float(logit(np.clip(best_threshold(probabilities), 0.1, 0.5)))
+
+
+def _regression(pool: PoolStatistics, labelled: Labelled, known: Hyperparameters | None) -> Regression:
+    """An unknown label is set to what the known ones predict of it, which leaves every prediction as it was."""
+    features, y = labelled.features, labelled.outputs()
+    if not (unknown := np.isnan(y)).any():
+        return pool.regression(features, y, known)[0]
+    y = np.where(unknown, np.nansum(y, 0) / (~unknown).sum(0).clip(min=1), y)
+    known = known or pool.regression(features, y)[0].hyperparameters
+    patterns, pattern_of = np.unique(unknown.T, axis=0, return_inverse=True)
+    for number, lacks in enumerate(patterns):
+        if lacks.any():
+            tags = pattern_of == number
+            of_known = pool.regression(features[~lacks], y[~lacks][:, tags], known)[0]
+            y[np.ix_(lacks, tags)] = of_known.means(features[lacks])[0]
+    return pool.regression(features, y, known)[0]

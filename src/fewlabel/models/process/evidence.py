@@ -30,10 +30,10 @@ class Block:
 class Evidence:
     """The negative log posterior of the hyperparameters' logarithms, with its gradient."""
 
-    def __init__(self, kernel: Kernel, items: Scaled, targets: np.ndarray, outputs: int = 1) -> None:
+    def __init__(self, kernel: Kernel, items: Scaled, targets: np.ndarray, outputs: int, has_tasks: bool) -> None:
         """`outputs` is how many of the targets' columns are free."""
-        self.kernel, self.has_tasks = kernel, kernel.layout.task is not None
-        self.blocks = [self._block(items[rows], targets[rows]) for rows in blocks(items.task)]
+        self.kernel, self.has_tasks = kernel, has_tasks
+        self.blocks = [self._block(items[rows], targets[rows]) for rows in blocks(items.task * has_tasks)]
         self.outputs = min(outputs, MOST_OUTPUTS)
         weights = np.array([component.prior_weight for component in kernel.components])
         prior = {

@@ -5,12 +5,12 @@ k(a, b) = Σ (shared weight + task weight · [a and b are of one task]) · compo
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fewlabel.features.layout import RowLayout
-from fewlabel.models.process.scaling import UNWARPED, Scaled, principal
+from fewlabel.models.process.scaling import UNWARPED, Scaled, cosines, principal
 
 TABLE, BASE_RATE = "table", "base rate"
 # The weights that the evidence starts from, by a view's type and a component's shape.
@@ -43,6 +43,10 @@ class Hyperparameters:
     noise: np.ndarray  # [] variance
     unusual: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # tasks that follow a rule of their own
 
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self.own.any())
+
     def own_of(self, task: int) -> np.ndarray:
         return self.own + UNUSUAL * self.shared if task in self.unusual else self.own
 
@@ -73,19 +77,18 @@ class Kernel:
     def __call__(self, a: Scaled, b: Scaled, weights: np.ndarray, relevance: np.ndarray) -> np.ndarray:
         """[len(a), len(b)], whatever the items' tasks."""
         parts = self.fixed_parts(a, b) + self.table_parts(a, b, relevance)[0]
-        return sum((weight * part for weight, part in zip(weights, parts, strict=False)), weights[-1])
+        return _weighted_sum(parts, weights)
 
     def diagonal(self, a: Scaled, weights: np.ndarray, relevance: np.ndarray) -> np.ndarray:
-        lengths = {name: np.asarray((unit * unit).sum(1)) for name, unit in a.units.items()}
-        parts = [self._shaped(c, lengths[c.view]) for c in self.components[: self._fixed]]
-        parts += [np.square(self.weighted(a, relevance)).sum(1), np.ones(len(a))] if self.layout.table else []
-        return sum((weight * part for weight, part in zip(weights, parts, strict=False)), weights[-1])
+        lengths = {name: (unit * unit).sum(1) for name, unit in a.units.items()}
+        parts: list[Any] = [self._shaped(c, lengths[c.view]) for c in self.components[: self._fixed]]
+        parts += [np.square(self.weighted(a, relevance)).sum(1), 1.0] if self.layout.table else []
+        return _weighted_sum(parts, weights)
 
     def fixed_parts(self, a: Scaled, b: Scaled) -> list[np.ndarray]:
         """The first components, which have no parameter but their weight."""
-        products = {name: unit @ b.units[name].T for name, unit in a.units.items()}
-        cosines = {name: part.toarray() if sparse.issparse(part) else part for name, part in products.items()}
-        return [self._shaped(component, cosines[component.view]) for component in self.components[: self._fixed]]
+        products = {name: cosines(unit, b.units[name]) for name, unit in a.units.items()}
+        return [self._shaped(component, products[component.view]) for component in self.components[: self._fixed]]
 
     def table_parts(self, a: Scaled, b: Scaled, relevance: np.ndarray) -> tuple[list[np.ndarray], np.ndarray | None]:
         """The table's linear and Matérn-3/2 components, and the latter's slope against the squared distance."""
@@ -94,7 +97,7 @@ class Kernel:
         x, z = self.weighted(a, relevance), self.weighted(b, relevance)
         linear = x @ z.T
         squared = np.square(x).sum(1)[:, None] + np.square(z).sum(1) - 2 * linear
-        distance = np.sqrt(3 * TABLE_REACH * squared.clip(min=0))
+        distance = np.sqrt(3 * TABLE_REACH * np.maximum(squared, 0))
         decay = np.exp(-distance)
         return [linear, (1 + distance) * decay], -1.5 * TABLE_REACH * decay
 
@@ -109,3 +112,8 @@ class Kernel:
     @staticmethod
     def _shaped(component: Component, cosines: np.ndarray) -> np.ndarray:
         return cosines if component.shape == "linear" else np.exp(SHARPNESS * (cosines - 1))
+
+
+def _weighted_sum(parts: list[Any], weights: np.ndarray) -> np.ndarray:
+    """The last weight is the base rate's, which has no part."""
+    return sum((weights[n] * part for n, part in enumerate(parts)), weights[-1])

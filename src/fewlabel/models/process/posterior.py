@@ -6,7 +6,9 @@ The shared part is linear in Nyström features φ, which are exact while every l
 task has its own g. So the labels' covariance is low rank plus a block for each task, at a cost linear in the tasks.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 from scipy import linalg
@@ -25,6 +27,7 @@ class TaskBlock:
     """A task's labelled items, with R such that RᵀR is the inverse of their own covariance."""
 
     items: Scaled
+    weights: np.ndarray  # of the components, for what is its own
     root: np.ndarray  # R
     features: np.ndarray  # R φ
     coefficients: np.ndarray  # [n, outputs]
@@ -52,7 +55,7 @@ class Posterior:
         self._shared_coefficients = self._to_features @ weights
         self.coefficients = whitened(white_targets - features @ weights, transposed=True)  # K⁻¹ y
         self._blocks = {
-            task: TaskBlock(items[rows], roots[task], features[rows], self.coefficients[rows])
+            task: TaskBlock(items[rows], given.own_of(task), roots[task], features[rows], self.coefficients[rows])
             for task, rows in rows_of.items()
         }
 
@@ -66,28 +69,33 @@ class Posterior:
     def mean(self, items: Scaled) -> np.ndarray:
         """[n, outputs]"""
         mean = self._shared(items, self._inducing) @ self._shared_coefficients
-        for rows, block in self._by_task(items):
-            mean[rows] += self._own(items[rows], block.items) @ block.coefficients
-        return mean
+        if not self._blocks:
+            return mean
+        return mean + by_task(items.task, items, self._blocks, lambda own, b: self._to_block(own, b) @ b.coefficients)
 
     def variance(self, items: Scaled) -> np.ndarray:
         """[n], of the true values. A label adds the noise."""
+
+        def told(own: Scaled, block: TaskBlock) -> np.ndarray:
+            """The variance that the task's own labels explain, and beside it the features that they do."""
+            whitened = self._to_block(own, block) @ block.root.T
+            return np.hstack([np.square(whitened).sum(1, keepdims=True), whitened @ block.features])
+
         features = self._features(items)
-        variance = self._unexplained(items, features) + self._own_variance(items)
-        for rows, block in self._by_task(items):
-            told = self._own(items[rows], block.items) @ block.root.T
-            variance[rows] -= np.square(told).sum(1)
-            features[rows] -= told @ block.features
-        return (variance + np.square(self._spread_of(features)).sum(1)).clip(min=0)
+        variance = self._unexplained(items, features)
+        if self._blocks:
+            explained = by_task(items.task, items, self._blocks, told)
+            variance, features = variance + self._own_variance(items) - explained[:, 0], features - explained[:, 1:]
+        return np.maximum(variance + np.square(self._spread_of(features)).sum(1), 0)
 
     def covariance(self, items: Scaled) -> np.ndarray:
         """[n, n], of the true values."""
         features = self._features(items)
         covariance = self._shared(items, items) - features @ features.T
-        for rows in _rows_by_task(items.task).values() if self.kernel.layout.task else ():
+        for rows in _rows_by_task(items.task).values() if self.given.has_tasks else ():
             covariance[np.ix_(rows, rows)] += self._own(items[rows], items[rows])
-        for rows, block in self._by_task(items):
-            told = self._own(items[rows], block.items) @ block.root.T
+        for rows, block in _with_blocks(items.task, self._blocks):
+            told = self._to_block(items[rows], block) @ block.root.T
             covariance[np.ix_(rows, rows)] -= told @ told.T
             features[rows] -= told @ block.features
         spread = self._spread_of(features)
@@ -117,27 +125,26 @@ class Posterior:
         self._to_features = np.asfortranarray(linalg.solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True).T)
 
     def _block_rows(self, task: np.ndarray) -> dict[int, np.ndarray]:
-        if self.kernel.layout.task is None:
+        if not self.given.has_tasks:
             return {}
         return {code: rows[-MOST_IN_A_BLOCK:] for code, rows in _rows_by_task(task).items()}
 
-    def _by_task(self, items: Scaled) -> list[tuple[np.ndarray, TaskBlock]]:
-        tasks = _rows_by_task(items.task) if self._blocks else {}
-        return [(rows, self._blocks[task]) for task, rows in tasks.items() if task in self._blocks]
+    def _to_block(self, items: Scaled, block: TaskBlock) -> np.ndarray:
+        return self.kernel(items, block.items, block.weights, self.given.relevance)
 
     def _root(self, items: Scaled, noise: np.ndarray) -> np.ndarray:
         return _inverse_root(self._own(items, items) + np.diag(noise))
 
     def _features(self, items: Scaled) -> np.ndarray:
-        return _times_upper(self._shared(items, self._inducing), self._to_features)
+        return times_upper(self._shared(items, self._inducing), self._to_features)
 
     def _spread_of(self, features: np.ndarray) -> np.ndarray:
-        return _times_upper(features, self._spread.T)
+        return times_upper(features, self._spread.T)
 
     def _unexplained(self, items: Scaled, features: np.ndarray) -> np.ndarray:
         """The shared variance that the inducing points miss."""
         whole = self.kernel.diagonal(items, self.given.shared, self.given.relevance)
-        return (whole - np.square(features).sum(1)).clip(min=0)
+        return np.maximum(whole - np.square(features).sum(1), 0)
 
     def _shared(self, a: Scaled, b: Scaled) -> np.ndarray:
         return self.kernel(a, b, self.given.shared, self.given.relevance)
@@ -153,11 +160,28 @@ class Posterior:
         return own + UNUSUAL * shared * np.isin(items.task, self.given.unusual)
 
 
+@singledispatch
+def by_task(
+    task: np.ndarray, items: Scaled, blocks: Mapping[int, TaskBlock], of: Callable[[Scaled, TaskBlock], np.ndarray]
+) -> np.ndarray:
+    """[n, k], what is made `of` each task's items and its block. It is zero for a task that has no labels."""
+    parts = [(rows, of(items[rows], block)) for rows, block in _with_blocks(task, blocks)]
+    made = np.zeros((len(task), (parts[0][1] if parts else of(items[:1], next(iter(blocks.values())))).shape[1]))
+    for rows, part in parts:
+        made[rows] = part
+    return made
+
+
+def _with_blocks(task: np.ndarray, blocks: Mapping[int, TaskBlock]) -> list[tuple[np.ndarray, TaskBlock]]:
+    return [(rows, blocks[code]) for code, rows in _rows_by_task(task).items() if code in blocks] if blocks else []
+
+
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     return linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(len(matrix)), lower=True)
 
 
-def _times_upper(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
+@singledispatch
+def times_upper(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """rows @ upper, in half the time of a full product. An `upper` in Fortran order is not copied."""
     return linalg.blas.dtrmm(1.0, upper, rows.T, trans_a=True).T
 

@@ -1,13 +1,15 @@
 """Putting the views on a common scale, by what the pool says of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fewlabel.features.items import Features
 from fewlabel.features.layout import RowLayout, View
-from fewlabel.features.words import NO_TERM
+from fewlabel.portable import NO_TERM
 from fewlabel.threads import one_blas_thread
 
 POWERS = np.linspace(-2, 3, 11)  # of Yeo and Johnson's transform
@@ -42,8 +44,8 @@ class Scaling:
 
     @classmethod
     @one_blas_thread
-    def of(cls, layout: RowLayout, pool: np.ndarray) -> "Scaling":
-        """From a sample [N, W] of the pool."""
+    def of(cls, layout: RowLayout, pool: np.ndarray) -> tuple["Scaling", np.ndarray]:
+        """From a sample [N, W] of the pool; and for each term of the vocabulary, how many of the items have it."""
         numbers = _number_features(layout)
         power, pool = np.ones(pool.shape[1]), pool.astype(float)
         power[numbers] = _most_normal_powers(pool[:, numbers])
@@ -58,38 +60,50 @@ class Scaling:
         terms = [pool[:, view.span].ravel() for view in layout.of_type("words")]
         vocabulary, counts = np.unique(np.concatenate([[NO_TERM], *terms]), return_counts=True)
         shared = (counts > 1) & (vocabulary != NO_TERM)
-        return cls(
-            power, pool.mean(0), scale, axes, vocabulary[shared], 1 + np.log((1 + len(pool)) / (1 + counts[shared]))
-        )
+        rarity = 1 + np.log((1 + len(pool)) / (1 + counts[shared]))
+        return cls(power, pool.mean(0), scale, axes, vocabulary[shared], rarity), counts[shared]
 
-    def __call__(self, layout: RowLayout, rows: np.ndarray) -> Scaled:
+    def knowing(self, layout: RowLayout, common: np.ndarray, rows: np.ndarray) -> "Scaling":
+        """With only the `common` terms [V] and those of these rows. A rare word could give an unlabelled item away."""
+        kept = common.copy()
+        for view in layout.of_type("words"):
+            kept |= np.isin(self.vocabulary, rows[:, view.span])
+        return replace(self, vocabulary=self.vocabulary[kept], rarity=self.rarity[kept])
+
+    def __call__(self, layout: RowLayout, features: Features) -> Scaled:
+        rows = features.rows
         units = {view.name: self._direction(view, rows) for view in layout.of_type("embedding", "layer")}
         for view in layout.of_type("embedding"):
             units[principal(view)] = _unit(units[view.name] @ self.axes[view.span])
-        units |= {view.name: self.tf_idf(rows[:, view.span]) for view in layout.of_type("words")}
-        if features := _table_features(layout):
-            units[UNWARPED] = (rows[:, features] - self.centre[features]).clip(-10, 10) / len(layout.table) ** 0.5
-        task = rows[:, layout.task.start].astype(np.int64) if layout.task else np.zeros(len(rows), np.int64)
-        return Scaled(units, self._table(layout, rows), task)
+        units |= {view.name: tf_idf(rows[:, view.span], self) for view in layout.of_type("words")}
+        table = rows[:, places := _table_features(layout)].astype(float)
+        if len(places):
+            units[UNWARPED] = np.clip(table - self.centre[places], -10, 10) / len(layout.table) ** 0.5
+        return Scaled(units, self._normal(table, places), features.task)
 
     def _direction(self, view: View, rows: np.ndarray) -> np.ndarray:
         return _unit((rows[:, view.span] - self.centre[view.span]) / self.scale[view.span])
 
-    def _table(self, layout: RowLayout, rows: np.ndarray) -> np.ndarray:
-        features = np.array(_table_features(layout), dtype=np.int64)
-        table, is_number = rows[:, features].astype(float), np.isin(features, _number_features(layout))
-        table[:, is_number] = yeo_johnson(table[:, is_number], self.power[features[is_number]])
-        table = (table - self.centre[features]) / self.scale[features]
-        beyond = (np.abs(table) - CLIP).clip(min=0)
+    def _normal(self, table: np.ndarray, places: np.ndarray) -> np.ndarray:
+        table = (yeo_johnson(table, self.power[places]) - self.centre[places]) / self.scale[places]
+        beyond = np.maximum(np.abs(table) - CLIP, 0)
         return table - np.sign(table) * (beyond - np.log1p(beyond))
 
-    def tf_idf(self, terms: np.ndarray) -> sparse.csr_array:
-        """[n, V] unit rows, from the numbers of each item's terms."""
-        places = np.searchsorted(self.vocabulary, terms)
-        items, slots = np.nonzero(np.append(self.vocabulary, -1)[places] == terms)
-        weights = self.rarity[places[items, slots]]
-        weights = weights / np.sqrt(np.bincount(items, weights**2, len(terms)))[items]
-        return sparse.csr_array((weights, (items, places[items, slots])), shape=(len(terms), len(self.vocabulary)))
+
+@singledispatch
+def tf_idf(terms: np.ndarray, scaling: Scaling) -> Any:
+    """[n, V] sparse unit rows, from the numbers of each item's terms."""
+    places = np.searchsorted(scaling.vocabulary, terms)
+    items, slots = np.nonzero(np.append(scaling.vocabulary, -1)[places] == terms)
+    weights = scaling.rarity[places[items, slots]]
+    weights = weights / np.sqrt(np.bincount(items, weights**2, len(terms)))[items]
+    return sparse.csr_array((weights, (items, places[items, slots])), shape=(len(terms), len(scaling.vocabulary)))
+
+
+def cosines(a: Any, b: Any) -> np.ndarray:
+    """Between unit rows, which may be sparse."""
+    products = a @ b.T
+    return products.toarray() if sparse.issparse(products) else products
 
 
 def principal(embedding: View) -> str:
@@ -98,7 +112,7 @@ def principal(embedding: View) -> str:
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-9)
+    return rows / np.maximum(np.sqrt(np.square(rows).sum(1, keepdims=True)), 1e-9)
 
 
 def _principal_axes(x: np.ndarray) -> np.ndarray:
@@ -109,8 +123,8 @@ def _principal_axes(x: np.ndarray) -> np.ndarray:
     return (directions * np.sqrt(variances.clip(min=0)))[:, -AXES:]
 
 
-def _table_features(layout: RowLayout) -> list[int]:
-    return [feature for view in layout.table for feature in range(view.start, view.stop)]
+def _table_features(layout: RowLayout) -> np.ndarray:
+    return np.array([feature for view in layout.table for feature in range(view.start, view.stop)], dtype=np.int64)
 
 
 def _number_features(layout: RowLayout) -> np.ndarray:
@@ -119,9 +133,9 @@ def _number_features(layout: RowLayout) -> np.ndarray:
 
 
 def yeo_johnson(x: np.ndarray, power: np.ndarray | float) -> np.ndarray:
-    exponent, size = np.where(x >= 0, power, 2 - power), np.log1p(np.abs(x))
-    exponent = np.where(exponent == 0, 1e-9, exponent)
-    return np.sign(x) * np.expm1(exponent * size) / exponent
+    above, below = (np.where(exponent == 0, 1e-8, exponent) for exponent in (power, 2 - power))
+    exponent = np.where(x >= 0, above, below)
+    return np.sign(x) * np.expm1(exponent * np.log1p(np.abs(x))) / exponent
 
 
 def _most_normal_powers(x: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Strategies. To add one, write a file like entropy.py and name its class here."""
 
+from fewlabel.data.kinds import as_kind
 from fewlabel.errors import FewlabelError, require_choice
 from fewlabel.selection.strategies.auto import Auto
 from fewlabel.selection.strategies.badge import Badge
@@ -31,6 +32,6 @@ def make_strategy(strategy: str | Strategy, kind: str | None) -> Strategy:
     if isinstance(strategy, str):
         require_choice("strategy", strategy, STRATEGIES)
         strategy = STRATEGIES[strategy]()
-    if kind is not None and kind not in strategy.kinds:
+    if kind is not None and as_kind(kind).form not in strategy.kinds:
         raise FewlabelError(f"The strategy {name} is not for {kind}. Use auto, or check the kind (kind=, or --kind).")
     return strategy

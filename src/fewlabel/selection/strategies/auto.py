@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewlabel.learners.examples import pick
-from fewlabel.models.heads.views import ViewPosterior
 from fewlabel.policy.candidate_features import LabelledRows
 from fewlabel.policy.candidates import Candidates, untouched
 from fewlabel.policy.pool_kernels import PoolKernels
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import best, drawn, greedy, marked, rows_of, within
+from fewlabel.selection.sampling import RANDOM_SHARE
 from fewlabel.selection.strategies.base import Strategy
 from fewlabel.selection.strategies.variance import Variance, by_process
 
@@ -36,6 +36,7 @@ class Pools:
 class Auto(Strategy):
     """The ranker is a small network, trained to predict how much each candidate's label adds to accuracy."""
 
+    random_share = RANDOM_SHARE
     reason = "the policy expected its label to add the most accuracy"
 
     def start(self, pool: Tensor, mask: Tensor) -> Pools:
@@ -56,9 +57,8 @@ class Auto(Strategy):
 
 def clusters_lead(outlook: Outlook) -> Tensor:
     """[B]. A head without a process leaves all to the ranker."""
-    if not isinstance(posterior := outlook.adapted(), ViewPosterior):
-        return torch.ones_like(outlook.labelled[:, 0])
-    return posterior.clusters_lead().to(outlook.labelled.device)
+    leads = [head.clusters_lead for head, _ in outlook.fits().default] or [True] * len(outlook.labelled)
+    return torch.tensor(leads, device=outlook.labelled.device)
 
 
 def by_ranker(pool: PoolKernels, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:

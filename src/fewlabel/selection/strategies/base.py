@@ -18,6 +18,7 @@ class Strategy:
     """
 
     kinds: ClassVar[tuple[str, ...]] = tuple(KINDS)
+    random_share: ClassVar[float] = 0.0  # of a batch, which is drawn by chance to check the model
     reason: ClassVar[str]  # why an item was asked for, as the label store records it
 
     def start(self, pool: Tensor, mask: Tensor) -> Any:

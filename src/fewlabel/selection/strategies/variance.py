@@ -7,7 +7,6 @@ from torch import Tensor
 from fewlabel.data.episodes import NO_ROW
 from fewlabel.learners.beliefs import NumberBeliefs
 from fewlabel.learners.examples import pick
-from fewlabel.models.heads.views import ViewPosterior
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import best, drawn, greedy, rows_of, within
 from fewlabel.selection.strategies.base import Strategy
@@ -27,7 +26,7 @@ class Variance(Strategy):
         return mask
 
     def pick(self, state: Tensor, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
-        if isinstance(outlook.adapted(), ViewPosterior):
+        if outlook.fits().default:
             return by_process(outlook, eligible, n, rng)
 
         def reduction(beliefs: NumberBeliefs) -> Tensor:
@@ -43,25 +42,26 @@ class Variance(Strategy):
 
 def by_process(outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
     """[B, n] rows, by the covariance of a Gaussian process. An item weighs as much as an error about it would."""
-    posterior, parts = outlook.adapted(), -(-n // MOST_AT_ONCE)
-    assert isinstance(posterior, ViewPosterior)
+    fits, parts = outlook.fits(), -(-n // MOST_AT_ONCE)
     scanned = drawn(eligible, max(SCANNED, 8 * n), rng)
-    stakes = outlook.believe(scanned).stakes().float()
+    stakes = torch.from_numpy(np.array([made.stakes() for made in fits.distributions(scanned)], np.float32)).to(
+        eligible.device
+    )
     # For classes only the doubtful items matter; for numbers all do.
     ranking = stakes if outlook.kind.has_classes else torch.zeros_like(stakes)
     places = best(ranking, scanned >= 0, min(SHORTLISTED * parts, scanned.shape[1]), rng)
-    shortlists, stakes = within(scanned, places).cpu().numpy(), pick(stakes, places).cpu().numpy()
+    shortlists, worth = within(scanned, places).cpu().numpy(), pick(stakes, places).cpu().numpy()
     picks = torch.full((len(eligible), n), NO_ROW)
-    for pool, regression in enumerate(posterior.regressions):
+    for pool, (head, features) in enumerate(fits.default):
         real, chosen = shortlists[pool] != NO_ROW, list[int]()
         pending = outlook.pending[pool].nonzero()[:, 0].tolist()
         for part in range(parts):
-            rows, weights = shortlists[pool][real][part::parts], stakes[pool][real][part::parts]
+            rows, weights = shortlists[pool][real][part::parts], worth[pool][real][part::parts]
             taken = (pending + chosen)[-MOST_PENDING:]
             if len(rows):
-                covariance = regression.covariance(outlook.features[pool, [*taken, *rows]].cpu().numpy())
+                covariance = head.regression.covariance(features[[*taken, *rows]])
                 count = min(len(range(part, n, parts)), len(rows))
-                chosen += rows[most_reducing(covariance, regression.noise, weights, count)].tolist()
+                chosen += rows[most_reducing(covariance, head.regression.noise, weights, count)].tolist()
         picks[pool, : len(chosen)] = torch.tensor(chosen, dtype=torch.long)
     return picks.to(eligible.device)
 

@@ -10,14 +10,16 @@ from torch.nn import functional as F
 
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.encoders.encoder import Encoder
+from fewlabel.features.items import Features
 from fewlabel.features.layout import RowLayout
 from fewlabel.features.reader import ViewReader
 from fewlabel.learners.examples import pick
-from fewlabel.models.heads.ensemble import LEAST_SHARE, Ensemble
+from fewlabel.models.heads.ensemble import LEAST_SHARE, Ensemble, fit_with_signals
 from fewlabel.models.pipeline import Pipeline
-from fewlabel.policy.networks import Features, Policy
-from fewlabel.selection.loop import Loop
+from fewlabel.policy.networks import Policy, Signals
+from fewlabel.selection.outlook import Fits
 from fewlabel.selection.strategies import make_strategy
+from fewlabel.training.loop import Loop
 from fewlabel.training.policy.problems import Problem
 
 RANDOM_SHARE = 0.25  # of the problems, since users bring random labels too
@@ -32,7 +34,7 @@ RECOGNITION_WEIGHT = 0.1  # of telling plain clusters from other problems
 class Checkpoint:
     """Of the classes that have a label, and their held-back items."""
 
-    evidence: Features  # [1] each
+    evidence: Signals  # [1] each
     scores: Tensor  # [Q, ways, EXPERTS + OFFSETS]
     truth: Tensor  # [Q]
     weights: Tensor  # [Q] which give the classes their shares of the pool
@@ -44,7 +46,9 @@ def checkpoints_of(problem: Problem, policy: Policy, rng: np.random.Generator) -
     width, mask = problem.pool.shape[-1], torch.ones_like(problem.truth, dtype=torch.bool)
     views = ViewReader(problem.layout or RowLayout.of_vectors(width, width >= EMBEDDING_WIDTH))
     strategy = make_strategy("random" if rng.random() < RANDOM_SHARE else "auto", "classes")
-    loop = Loop(Pipeline(Encoder({}), own_policy=policy, views=views), problem.pool, mask, "classes", strategy, rng)
+    task = None if problem.task is None else problem.task[None, : mask.shape[1]]
+    pipeline = Pipeline(Encoder({}), own_policy=policy, views=views)
+    loop = Loop(pipeline, problem.pool, mask, "classes", strategy, rng, task)
     loop.clear(problem.ways, problem.all_named)
     known = torch.tensor([problem.known], dtype=torch.long)
     loop.tell(known, pick(problem.truth, known))
@@ -52,19 +56,24 @@ def checkpoints_of(problem: Problem, policy: Policy, rng: np.random.Generator) -
     while (spent := int(loop.labelled.sum())) < problem.budget:
         size = min(max(problem.batch, int(GROWTH * spent)), problem.budget - spent)
         loop.run(lambda rows: pick(problem.truth, rows), size, size)
-        if (present := loop.examples().present()[0]).sum() > 1:
-            checkpoints.append(_checkpoint(problem, loop.fit(), present))
+        ensemble, signals = fit_with_signals(loop.pools[0], loop.labels(0))
+        loop.fitted = Fits.of(ensemble, loop.pools[0].features)
+        if ensemble.present.sum() > 1:
+            checkpoints.append(_checkpoint(problem, ensemble, signals))
     return [checkpoint for checkpoint in checkpoints if len(checkpoint.truth)]
 
 
-def _checkpoint(problem: Problem, ensemble: Ensemble, present: Tensor) -> Checkpoint:
+def _checkpoint(problem: Problem, ensemble: Ensemble, signals: Signals) -> Checkpoint:
+    present = torch.from_numpy(ensemble.present)
     rows = present[problem.held_truth[0]].nonzero()[:, 0]
     rows = rows[:: len(rows) // (SCORED + 1) + 1]
     truth = problem.held_truth[0, rows]
     weights = (problem.truth[0].bincount(minlength=problem.ways) / truth.bincount(minlength=problem.ways))[truth]
-    scores = ensemble.scores(problem.held[:, rows])[0][:, present]
+    task = 0 if problem.task is None else problem.task[problem.pool.shape[1] :][rows.numpy()]
+    each = np.broadcast_arrays(*ensemble.scores(Features.of(problem.held[0, rows], task)))
+    scores = torch.from_numpy(np.stack(each, -1)).float()[:, present]
     renumbered = (present.cumsum(0) - 1)[truth]
-    return Checkpoint(ensemble.evidence, scores, renumbered, weights / weights.sum(), problem.classes_count_alike)
+    return Checkpoint(signals, scores, renumbered, weights / weights.sum(), problem.classes_count_alike)
 
 
 def blend_loss(policy: Policy, checkpoints: Sequence[Checkpoint]) -> Tensor:

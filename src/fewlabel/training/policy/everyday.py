@@ -43,13 +43,13 @@ def _problem(source: Source, rng: np.random.Generator) -> Problem:
     rows, layout, x = rng.permutation(np.flatnonzero(kept)), source.layout, source.rows
     if source.task.any():  # whole tasks, so that each has some items
         rows = rows[np.argsort(rng.permutation(source.task.max() + 1)[source.task[rows]], kind="stable")]
-        layout, x = layout.extended(0, has_task=True), np.column_stack([x, source.task.astype(np.float32)])
     size = rng.choice(POOLS, p=[0.1, 0.2, 0.35, 0.35])
     rows = rng.permutation(rows[: size + HELD_BACK])
     pool, held = np.split(rows, [len(rows) * size // (size + HELD_BACK)])
     sides = [torch.from_numpy(values[part])[None] for part in (pool, held) for values in (x, y)]
     budget = min(int(rng.choice([100, 200, 400], p=[0.4, 0.5, 0.1])), len(pool) // 3)
-    return Problem(sides[0], sides[1], sides[2], sides[3], int(y.max()) + 1, budget, 10, False, [], layout, False)
+    task = source.task[np.concatenate([pool, held])] if source.task.any() else None
+    return Problem(sides[0], sides[1], sides[2], sides[3], int(y.max()) + 1, budget, 10, False, [], layout, False, task)
 
 
 def _other_target(source: Source, rng: np.random.Generator) -> Source:

@@ -26,6 +26,7 @@ class Problem:
     known: list[int]  # rows that are labelled from the start
     layout: RowLayout | None = None  # of the rows, unless they are plain vectors
     classes_count_alike: bool = True  # it is scored by balanced accuracy, and not by macro F1
+    task: np.ndarray | None = None  # [M + Q], where the items are of several
 
 
 def draw_problem(sources: list[Clusters], generated_share: float, rng: np.random.Generator) -> Problem:

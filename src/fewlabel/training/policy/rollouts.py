@@ -14,10 +14,10 @@ from fewlabel.models.heads.pool import PoolHead, PoolStructure
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.policy.feature_names import CANDIDATE
 from fewlabel.policy.networks import Policy, stacked
-from fewlabel.selection.loop import Loop
 from fewlabel.selection.picking import best, drawn, rows_of
 from fewlabel.selection.strategies import make_strategy
 from fewlabel.selection.strategies.auto import Pools, shortlist
+from fewlabel.training.loop import Loop
 from fewlabel.training.policy.problems import Problem
 
 TRIED = 24  # candidates at a step
@@ -36,7 +36,7 @@ class Lookahead:
 @dataclass(frozen=True)
 class Rollout:
     problem: Problem
-    survey: PoolStructure
+    statistics: PoolStructure
     order: Tensor  # the rows as they were labelled
     lookaheads: list[Lookahead]
 
@@ -44,7 +44,7 @@ class Rollout:
         """About the held-back items, for each of the label sets rows [K, n]. NO_ROW is padding."""
         problem = self.problem
         labelled = Examples(problem.pool[0, rows], problem.truth[0, rows], rows >= 0, problem.ways)
-        beliefs = head.bind(head.fit(self.survey, labelled))(problem.held[:, self.scored])
+        beliefs = head.bind(head.fit(self.statistics, labelled))(problem.held[:, self.scored])
         assert isinstance(beliefs, ClassBeliefs)
         return beliefs
 
@@ -64,7 +64,7 @@ def roll_out(problem: Problem, policy: Policy, strategy: str, try_others: bool, 
     loop.clear(problem.ways, problem.all_named)
     order = torch.tensor([problem.known], dtype=torch.long)
     loop.tell(order, pick(problem.truth, order))
-    rollout, pools = Rollout(problem, loop.survey, order[0], []), Pools(problem.pool, mask)
+    rollout, pools = Rollout(problem, loop.statistics, order[0], []), Pools(problem.pool, mask)
     starts = range(len(problem.known), problem.budget, problem.batch)
     tried = set(rng.permutation(len(starts))[: STEPS_TRIED * try_others])
     for step, spent in enumerate(starts):
@@ -78,13 +78,19 @@ def roll_out(problem: Problem, policy: Policy, strategy: str, try_others: bool, 
             rows = torch.cat([rows, loop.ask(size - before)], 1)
         loop.tell(rows, pick(problem.truth, rows))
         order = torch.cat([order, rows], 1)
-    return Rollout(problem, rollout.survey, order[order >= 0], rollout.lookaheads)
+    return Rollout(problem, rollout.statistics, order[order >= 0], rollout.lookaheads)
 
 
 def _look_ahead(rollout: Rollout, loop: Loop, pools: Pools, trust_ranker: bool) -> Lookahead:
     """Half of the candidates are spread over the current favourites, and half are random."""
     outlook = loop.outlook()
-    candidates = shortlist((loop.state() if trust_ranker else pools).kernels, outlook, loop.eligible(), 1, loop.rng)
+    candidates = shortlist(
+        (loop.picker.state(loop.strategy, loop.taken) if trust_ranker else pools).kernels,
+        outlook,
+        loop.eligible(),
+        1,
+        loop.rng,
+    )
     features = candidates.features()
     gains = [name for name in CANDIDATE if name.startswith("gain")]
     promise = outlook.policy().rank(features) if trust_ranker else stacked(features, gains).amax(2)

@@ -1,0 +1,116 @@
+"""The thresholds that keep a promised recall, precision or accuracy.
+
+Items that were drawn by chance test them. Those items teach too, so each is scored by the model without its own label.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewlabel.data.kinds.distribution import Distribution, Rule
+from fewlabel.data.spelling import name_key
+from fewlabel.modelling.draws import Draws
+from fewlabel.modelling.family import Family
+from fewlabel.stats.thresholds import Trials, among_members, among_those_above
+
+WHILE_UNSHOWN, ONCE_SHOWN = 1.0, 0.5  # the share of a batch that is drawn by chance
+NEVER = 2.0  # a probability that nothing reaches
+
+
+@dataclass(frozen=True)
+class Goal:
+    measure: str  # recall, precision or accuracy
+    name: Any  # the class or tag; None for accuracy
+    value: float
+    level: float
+
+    @classmethod
+    def all_of(cls, target: Mapping[str, Any]) -> list["Goal"]:
+        """From a store's setting."""
+        return [cls(measure, name, value, target["level"]) for measure, name, value in target.get("goals", ())]
+
+    def place(self, classes: list[Any]) -> int | None:
+        return next((n for n, name in enumerate(classes) if name_key(name) == name_key(self.name)), None)
+
+    def applies_to(self, family: Family) -> bool:
+        return self.name is None or self.place(family.classes) is not None
+
+    def scores(self, made: Distribution, classes: list[Any]) -> np.ndarray:
+        """What the threshold is set on. Each is also the model's probability of a hit."""
+        return (
+            made.decided(Rule(favours_rare=False))["confidence"]
+            if self.name is None
+            else made.expected()[:, self.place(classes)]
+        )
+
+    def hits(self, made: Distribution, y: np.ndarray, classes: list[Any]) -> np.ndarray:
+        """1 for a member of the class, or for accuracy for a right answer. NaN is unknown."""
+        observed = made.observed(y)
+        if self.name is not None:
+            return observed[:, self.place(classes)]
+        return (
+            (np.isnan(observed) | (observed == made.decided(Rule(favours_rare=False))["chosen"])).all(1).astype(float)
+        )
+
+    def trials(self, scores: np.ndarray, hits: np.ndarray, weights: np.ndarray) -> Trials:
+        if self.measure == "recall":
+            return among_members(scores, hits, weights, scores)
+        return among_those_above(scores, 1 - hits, weights, 1 - scores)
+
+    def threshold(self, scores: np.ndarray, hits: np.ndarray, weights: np.ndarray, times: float = 1) -> float | None:
+        """None if the sample cannot show it. The few surest items prove little, so the search starts where the model
+        itself expects the best bound."""
+        if not len(scores):
+            return None
+        expected = self.trials(scores, scores, weights).bounds(self.level, times)
+        start = 0 if self.measure == "recall" else int(expected.argmin())
+        return self.trials(scores, hits, weights).loosest(1 - self.value, self.level, start, times)
+
+    @property
+    def safe(self) -> float:
+        """The threshold that keeps the promise without any evidence: flag everything, or answer nothing."""
+        return 0.0 if self.measure == "recall" else NEVER
+
+
+def tested_on(family: Family, goal: Goal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The scores, hits and weights of the items that were drawn by chance."""
+    if family.calibration is None or not len(draws := Draws.of(family)):
+        return np.zeros(0), np.zeros(0), np.zeros(0)
+    made = family.left_out[draws.places].calibrated(family.calibration.mode)
+    known = ~np.isnan(hits := goal.hits(made, family.y[draws.places], family.classes))
+    return goal.scores(made, family.classes)[known], hits[known], draws.weights[known]
+
+
+def thresholds(family: Family) -> dict[Goal, float | None]:
+    goals = (goal for goal in Goal.all_of(family.ledger.setup.target) if goal.applies_to(family))
+    return {goal: goal.threshold(*tested_on(family, goal)) for goal in goals}
+
+
+def promised_rule(family: Family) -> Rule:
+    by_class, least = np.full(max(len(family.classes), 1), np.nan), None
+    for goal, found in thresholds(family).items():
+        # A little under it, so that an item with the very same score still reaches it after rounding.
+        threshold = goal.safe if found is None else found * (1 - 1e-6)
+        if goal.name is None:
+            least = threshold
+        else:
+            by_class[goal.place(family.classes)] = threshold
+    return Rule(None if np.isnan(by_class).all() else by_class, least or 0.0, favours_rare=least is None)
+
+
+def evidence_share(family: Family) -> float:
+    """Of a batch, what the target needs to be drawn by chance."""
+    found = thresholds(family).values()
+    return 0.0 if not found else WHILE_UNSHOWN if None in found else ONCE_SHOWN
+
+
+def relevance(family: Family, made: Distribution) -> np.ndarray:
+    """[n], how much each item's label would tell: of the target's classes if there are any, and else of the shares."""
+    goals = [goal for goal in Goal.all_of(family.ledger.setup.target) if goal.applies_to(family)]
+    if not goals:
+        return np.sqrt(made.variance().sum(1))
+    return np.mean(
+        [goal.scores(made, family.classes) ** (0.25 if goal.measure == "recall" else 1) for goal in goals], axis=0
+    )
