@@ -11,6 +11,7 @@ import io
 import os
 import tempfile
 import time
+import timeit
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,7 +41,17 @@ def text_sets(count):
         yield path.stem, pd.read_csv(path).drop_duplicates("text").sample(count, random_state=0)
 
 
-def race(name, encoder, peer, items, target):
+def product_seconds(config, tokens):
+    """What a model's linear layers would take at the best rate that oneDNN reaches here on large 8-bit matrices."""
+    a = torch.ones(2048, 2048, dtype=torch.int8)
+    rate = (
+        2 * len(a) ** 3 / min(timeit.repeat(lambda: torch._int_mm(a, a), timer=time.process_time, number=1, repeat=9))
+    )
+    weights = 12 * config.hidden_size**2 * config.num_hidden_layers
+    return 2 * weights * tokens / rate, rate
+
+
+def race(name, encoder, peer, items, target, config, tokens):
     """Each round has new items, so that the cache never answers."""
     output = next(iter(encoder.sources))
     sides = {"ours": lambda part: encoder.embeddings(Inputs.of(part))[output], "peer": peer}
@@ -58,6 +69,8 @@ def race(name, encoder, peer, items, target):
         f"{name}: {len(items) / seconds['ours']:.1f} a second, against {len(items) / seconds['peer']:.1f}: "
         f"{seconds['peer'] / seconds['ours']:.2f}x (target {target}x). Centred cosine {cosine:.3f}"
     )
+    least, rate = product_seconds(config, tokens * len(items))
+    print(f"  That is {least / seconds['ours']:.0%} of the limit for its matrix products, {rate / 1e12:.2f} TOP/s")
 
 
 def texts(count):
@@ -66,7 +79,8 @@ def texts(count):
     items = [text for _, table in text_sets(count) for text in table.text]
     encoder = Encoder.fit(Inputs.of(items))
     peer = SentenceTransformer(DEFAULT_ENCODERS["text"], device="cpu")
-    race("Texts", encoder, partial(peer.encode, prompt="query: "), items, 2)
+    tokens = np.mean([len(ids) for ids in peer.tokenizer([f"query: {text}" for text in items]).input_ids])
+    race("Texts", encoder, partial(peer.encode, prompt="query: "), items, 3, peer[0].auto_model.config, tokens)
 
 
 def images(count):
@@ -86,7 +100,7 @@ def images(count):
         batches = processor(opened, return_tensors="pt", **whole).pixel_values.split(16)
         return torch.nn.functional.normalize(torch.cat([model(batch).pooler_output for batch in batches])).numpy()
 
-    race("Images at 224 pixels", encoder, peer, items, 1.5)
+    race("Images at 224 pixels", encoder, peer, items, 2, model.config, (224 // 14) ** 2 + 1)
 
 
 def accuracy(x, y):
@@ -111,7 +125,7 @@ def quality(count):
             }
     table = pd.DataFrame(rows).T.sort_index()
     table["change"] = table["8-bit"] - table["float32"]
-    print(f"Accuracy with {LABELS} random labels of {3 * count} texts (target: within 0.5)\n{table.round(3)}")
+    print(f"Accuracy with {LABELS} random labels of {3 * count} texts (target: within 0.3)\n{table.round(3)}")
 
 
 def workers(count):
