@@ -312,6 +312,31 @@ def test_guessed_tags_are_sorted_tuples_as_labels_are(frame, llm):
     assert [sorted(guesses.values()) for guesses in sources.values()] == [[(), ("right", "up")]] * 2
 
 
+def test_guessed_tags_teach(frame, llm):
+    llm.rule = lambda request: json.dumps({"tags": [name for name, value in request["item"].items() if value > 0]})
+    project = fewlabel.Project("pool.csv", kind="tags", classes=["b", "a"])
+    project.guess(llm.address, "tiny", 40)
+    right = ["; ".join(frame.columns[row]) or "none" for row in frame.to_numpy() > 0]
+    assert (project.predict().label == right).mean() > 0.75
+
+
+@pytest.mark.parametrize(("scale", "is_listed"), [(["low", "middling", "high"], True), (["8", "9", "10"], False)])
+def test_ordered_classes_are_asked_in_their_order(frame, llm, scale, is_listed):
+    right = np.array(scale)[np.digitize(frame.a, [-0.5, 0.5])]
+    llm.rule = lambda request: json.dumps({"class": scale[np.digitize(request["item"]["a"], [-0.5, 0.5])]})
+    project = fewlabel.Project("pool.csv", kind="ordered", classes=scale if is_listed else None)
+    project.record({int(np.argmax(right == name)): name for name in scale})
+    project.guess(llm.address, "tiny", 40)
+    assert llm.requests[0]["messages"][0]["content"].endswith("in order.\n" + "\n".join(map(json.dumps, scale)))
+    assert (project.predict().label.astype(str) == right).mean() > 0.75
+
+
+def test_nothing_is_bought_for_a_model_that_cannot_use_it(frame, llm):
+    with pytest.raises(FewlabelError, match="Guesses need the default head"):
+        fewlabel.Project("pool.csv", classes=CLASSES, head="centroid").guess(llm.address, "tiny", 3)
+    assert not llm.requests
+
+
 @pytest.mark.parametrize("word", ["word ", "字"])
 def test_long_texts_keep_within_the_budget(word):
     text = word * 5000

@@ -57,8 +57,8 @@ class Encoding:
         if len(self.rows_by_task) > 1 and setup.separate is None and not pool.snapshot.asked:
             log.info(SHARED if self._can_share else NOT_SHARED)
         self._guesses = {name: given for name, given in guesses_of(pool).items() if given}
-        if self._guesses and not self._can_share:
-            raise FewlabelError("Guesses need the default head and no trained model.")
+        if self._guesses:
+            self.require_use_of_guesses()
 
         self._is_sampled = len(self.data) > FIRST_ITEMS and bool(
             {"text", "image"} & {*self.data.inputs.schema.values()}
@@ -67,6 +67,10 @@ class Encoding:
         self._pools: dict[Tasks, EncodedPool] = {}
         self.revision = 0  # grows when the sample does
         self.last: dict[Tasks, Family] = {}  # whose fits hold while their labels do
+
+    def require_use_of_guesses(self) -> None:
+        if not self._can_share:
+            raise FewlabelError("Guesses need the default head and no trained model.")
 
     def suits(self, pool: Ledger) -> bool:
         return self._made_for == _settings(pool)

@@ -59,6 +59,7 @@ class Guessed:
 def buy_guesses(pool: Pool, modeller: Modeller, server: Server, n: int, parallel: int, prompt_tokens: int) -> Guessed:
     require_at_least(1, n=n, parallel=parallel)
     require_at_least(SMALLEST_BUDGET, prompt_tokens=prompt_tokens)
+    modeller.encoding.require_use_of_guesses()
     prompts = _prompts(modeller, prompt_tokens)
     with _only_buyer(pool, server.model):
         earlier = sum(source == server.model and pool.is_wanted(item) for source, item in pool.snapshot.guesses)
@@ -169,7 +170,7 @@ def _prompts(modeller: Modeller, budget: int) -> dict[Any, Prompt]:
         family = modeller.family(task)
         if family.tasks not in by_family:
             given = {item: label for item, label in family.labels.given.items() if item in pool.row_of}
-            names = sorted({name for label in given.values() for name in kind.names(label)})
+            names = kind.ordered(sorted({name for label in given.values() for name in kind.names(label)}))
             classes = classes_of(pool.setup.classes, task) or {name: [] for name in names}
             examples = [(_inputs(pool, item), given[item]) for item in _examples(given, kind)]
             by_family[family.tasks] = Prompt(kind, classes, examples, budget)
