@@ -77,8 +77,8 @@ class FittedModel:
             raise FewlabelError(
                 "Novelty needs labelled items, and this predictor keeps none. Its intervals widen instead."
             )
-        used = class_names(self.kind, self.kind.labels(self.examples.y, self.classes))
-        return Novelty.of(self._vectors(self.examples.features), max(len(used), 1))
+        vectors, y = self._vectors(self.examples.features), self.examples.y
+        return Novelty(vectors, torch.from_numpy(y).to(vectors.device) if y.dtype.kind == "i" else None)
 
     def _vectors(self, features: Features) -> torch.Tensor:
         return self.pipeline.vectors(features.values[None])[0]

@@ -29,7 +29,7 @@ class Drift:
     @property
     def is_beyond_chance(self) -> bool:
         """By Fisher's exact test, since the pool's own 5% is a sample too. A small excess is of no account."""
-        known = sum(len(novelty.known) for novelty in self._novelties.values())
+        known = sum(len(novelty.vectors) for novelty in self._novelties.values())
         count, usual = round(self.share * self._sampled), int(np.ceil(FALSE_ALARMS * known))
         chance = hypergeom.sf(count - 1, known + self._sampled, usual + count, self._sampled)
         return bool(chance < BY_CHANCE and self.share > FALSE_ALARMS + 0.02)
@@ -52,7 +52,7 @@ class Drift:
         if id(pool) not in self._novelties:
             vectors = _vectors(pool, pool.features.values[_sampled_rows(len(pool.data), POOL_SAMPLE)])
             distinct = np.unique(vectors.cpu().numpy(), axis=0)  # copies would make every other item seem far
-            self._novelties[id(pool)] = Novelty.of(torch.from_numpy(distinct).to(vectors.device), classes=1)
+            self._novelties[id(pool)] = Novelty(torch.from_numpy(distinct).to(vectors.device))
         return self._novelties[id(pool)]
 
 

@@ -37,7 +37,7 @@ class Prediction(BaseModel):
     )
     probabilities: dict[str, float] | None = Field(None, description="Of each class or tag.")
     interval: tuple[float, float] | None = Field(None, description="The range that a number falls in.")
-    novelty: float | None = Field(None, description="How unlike the labelled items it is: 0 for a copy of them.")
+    novelty: float | None = Field(None, description="How unlike the labelled items it is, from 0 upwards.")
     unfamiliar: bool | None = Field(None, description="Whether it is more novel than 95% of the labelled items are.")
 
 
