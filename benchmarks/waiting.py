@@ -2,7 +2,7 @@
 
     FEWLABEL_DATA=... python benchmarks/waiting.py [first_batch] [cached] [streaming]
 
-first_batch: `select` on 100,000 new texts, against a process that encodes 5,000 others like them.
+first_batch: `select` on new pools of long, short and foreign texts, and of photos. An article is four reviews.
 cached: `select`, `predict` and `status` on 2,000 encoded texts with 100 labels, against `import torch`.
 streaming: the peak memory of `predict --items` on two million generated rows, against a twentieth of them.
 """
@@ -26,18 +26,33 @@ ENCODE = "import fewlabel; fewlabel.embed({!r})"
 
 
 def first_batch():
-    real = pd.concat(map(pd.read_csv, sorted(data_file("everyday/texts").glob("*.csv"))))["text"]
-    texts = real.sample(105_002, replace=True, random_state=0, ignore_index=True)
-    texts += " #" + texts.index.astype(str)  # no two are alike, so the cache never answers
-    for name, part in {"pool": texts[:100_000], "others": texts[100_000:-2], "two": texts[-2:]}.items():
-        part.to_frame("text").to_csv(f"{name}.csv", index=False)
-    run_python(ENCODE.format("two.csv"))  # the encoder is converted once on a machine
-    start, encode = (run_python(ENCODE.format(name)).seconds for name in ("two.csv", "others.csv"))
-    select = run_command("select pool.csv").seconds
-    print(
-        f"First batch of 100,000 texts: {select:.1f} s, against {encode:.1f} s to encode 5,000: "
-        f"{select / encode:.2f}x (target 1x). Without that process's start, {select / (encode - start):.2f}x"
-    )
+    def texts(*patterns):
+        return pd.concat(pd.read_csv(file) for p in patterns for file in sorted(data_file(".").glob(p)))["text"]
+
+    def distinct(real, count, joined=1):
+        """Numbered, so that the cache never answers."""
+        drawn = real.sample(count * joined, replace=True, random_state=0).to_numpy().reshape(count, joined)
+        return pd.DataFrame({"text": [f"{' '.join(parts)} #{n}" for n, parts in enumerate(drawn)]})
+
+    def select(name, pool, flags=""):
+        pool[:-2].to_parquet(file := f"{name.split()[0]}.parquet")
+        pool[-2:].to_parquet(f"two_{file}")
+        run_command(f"select two_{file} {flags}")  # the encoder is converted once on a machine
+        seconds = run_command(f"select {file} {flags}").seconds
+        print(f"First batch of {len(pool) - 2:,} {name}: {seconds:.1f} s (target 20)", flush=True)
+        return seconds
+
+    articles = distinct(texts("practice/texts/long_reviews.csv"), 1104, joined=4)
+    seconds = select("articles", articles[:1002])
+    articles[-2:].to_csv("two.csv", index=False)
+    articles[-102:-2].to_csv("hundred.csv", index=False)
+    start, hundred = (run_python(ENCODE.format(file)).seconds for file in ("two.csv", "hundred.csv"))
+    whole = 10 * (hundred - start)
+    print(f"  Encoding them all takes {whole:.0f} s, by a tenth of them: {seconds / whole:.2f}x (target 0.2x)")
+    select("short texts", distinct(texts("everyday/texts/*.csv"), 100_002))
+    select("foreign texts", distinct(texts("practice/languages/*.csv"), 10_002))
+    photos = pd.read_parquet(data_file("mini_imagenet.parquet"), columns=["image"])
+    select("photos", photos.sample(5002, random_state=0), "--image-size 224")
 
 
 def cached():

@@ -65,3 +65,12 @@ def test_a_project_keeps_its_encoder_when_rows_in_another_language_arrive(stand_
     pool = pd.DataFrame({"text": first + later}).rename_axis("id").reset_index()
     fewlabel.Project(pool[:2], store="labels.db").record({0: "a", 1: "b"})
     assert text_encoder_of(fewlabel.Project(pool, store="labels.db").predictor()) == kept
+
+
+def test_so_does_a_project_that_has_images_too(stand_ins, write_images):
+    texts = samples.TEXTS[:2] + FRENCH
+    photos = sorted(write_images("photos", *(f"{n}.png" for n in range(4))).iterdir())
+    pool = pd.DataFrame({"id": range(4), "text": texts, "photo": map(str, photos)})
+    inputs = {"text": "text", "photo": "image"}
+    fewlabel.Project(pool[:2], store="labels.db", inputs=inputs).record({0: "a", 1: "b"})
+    assert text_encoder_of(fewlabel.Project(pool, store="labels.db").predictor()) == "English"

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import fewlabel
 from fewlabel.errors import DataWarning
-from fewlabel.modelling import encoding, working_set
+from fewlabel.modelling import working_set
 from fewlabel.modelling.modeller import Suggestion
 from fewlabel.web.server import Page
 
@@ -227,8 +227,7 @@ def test_a_suggestion_that_arrives_during_typing_is_not_stored(
 
 
 def test_an_idle_page_encodes_the_rest_of_a_large_pool(serve, tiny_encoders, monkeypatch):
-    for module in (encoding, working_set):
-        monkeypatch.setattr(module, "FIRST_ITEMS", 40)
+    monkeypatch.setattr(working_set, "MOST_FIRST_ITEMS", 40)
     pd.DataFrame({"text": [f"the text of item {n}" for n in range(400)], "label": ["a", "b"] + [""] * 398}).to_csv(
         "pool.csv", index=False
     )
@@ -237,7 +236,7 @@ def test_an_idle_page_encodes_the_rest_of_a_large_pool(serve, tiny_encoders, mon
     monkeypatch.setattr(server.session.worker, "_publish", lambda **found: shares.append(found) or publish(**found))
     client.sync_until(lambda _: {"encoded": None} in shares, pause=0.25)
     assert [found["encoded"] for found in shares if "encoded" in found][-2:] == [1, None]
-    assert 0.2 < next(found["encoded"] for found in shares if "encoded" in found) < 0.7
+    assert 0.1 < next(found["encoded"] for found in shares if "encoded" in found) < 0.7
     client.post("leave")
     assert sum(entry["count"] for entry in client.post("review")["classes"]) == 398
 

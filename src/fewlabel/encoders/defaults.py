@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
@@ -9,6 +10,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from fewlabel.data.inputs import Inputs
 from fewlabel.progress import log
 
+Names: TypeAlias = str | dict[str, str]  # one model, or one each for "text" and "image"
 DEFAULT_ENCODERS = {"text": "intfloat/e5-small-v2", "image": "facebook/dinov2-small"}
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 # An English model loses several times more on a foreign text than a multilingual one does on an English text.

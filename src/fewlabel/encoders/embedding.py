@@ -16,8 +16,9 @@ from fewlabel.encoders.source import Source
 from fewlabel.errors import FewlabelError
 from fewlabel.progress import log, track
 
-# Items in a part, which is a few seconds' work: a worker's task, and what an interruption can lose.
+# The most items in a part, which is a few seconds' work: a worker's task, and what an interruption can lose.
 PART_SIZE = {"text": 256, "image": 64}
+PART_CHARACTERS, READ_CHARACTERS = 2**16, 2**13  # the most in a part, and about the most that are read of a text
 MOST_DEATHS = 3  # of workers, with no part done between them
 
 
@@ -64,16 +65,20 @@ class Embedder:
         return padded([windows[0] for windows in _windows(self.source)(texts, count)])
 
     def _in_parts(self, items: np.ndarray, rows: list[int], workers: Map) -> Iterator[tuple[list[int], Outputs]]:
-        if self.modality == "text":  # texts of like length share a batch
-            rows = sorted(rows, key=lambda row: len(items[row]))
-        size = PART_SIZE[self.modality]
-        parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+        parts = self._parts(items, rows)
         workers = workers if len(parts) > 1 else map  # starting them would take longer than one part does
         finished = _surviving(workers, self._encode_part, {n: items[part] for n, part in enumerate(parts)})
         for _ in track(parts, f"Encoding {len(rows):,} items"):
             n, outputs = next(finished)
             yield parts[n], outputs
         next(finished, None)  # lets the workers go
+
+    def _parts(self, items: np.ndarray, rows: list[int]) -> list[list[int]]:
+        lengths = [min(len(items[row]), READ_CHARACTERS) if self.modality == "text" else 0 for row in rows]
+        order = np.argsort(lengths, kind="stable")  # texts of like length share a batch
+        weights = np.maximum(lengths, PART_CHARACTERS // PART_SIZE[self.modality])[order]
+        numbers = (np.cumsum(weights) - weights) // PART_CHARACTERS
+        return [part.tolist() for part in np.split(np.array(rows)[order], np.flatnonzero(np.diff(numbers)) + 1)]
 
     def _encode_part(self, part: tuple[int, np.ndarray]) -> tuple[int, Outputs]:
         return part[0], self.encode(list(part[1]))

@@ -12,7 +12,7 @@ from fewlabel.data.columns import BY_TYPE, Column, ColumnType, Style, image_colu
 from fewlabel.data.inputs import Inputs
 from fewlabel.encoders import columns, hub, samples
 from fewlabel.encoders.conversion import fastest
-from fewlabel.encoders.defaults import DEFAULT_ENCODERS, default_encoder
+from fewlabel.encoders.defaults import DEFAULT_ENCODERS, Names, default_encoder
 from fewlabel.encoders.embedding import Embedder
 from fewlabel.encoders.outputs import Outputs
 from fewlabel.encoders.recipes import ImageRecipe
@@ -48,7 +48,7 @@ class Encoder:
     def fit(
         cls,
         inputs: Inputs,
-        name: str | None = None,
+        name: Names | None = None,
         *,
         output: Output = "vectors",
         pretrained: bool = True,
@@ -61,8 +61,8 @@ class Encoder:
 
         Args:
             inputs: The items.
-            name: A Hugging Face model or a folder. With both images and texts, it is the images'. The default for
-                texts depends on their language.
+            name: A Hugging Face model or a folder. With both images and texts it is the images', or else a dict
+                with one for each. The default for texts depends on their language.
             output: What calling the encoder gives.
             pretrained: Whether a pretrained model reads the texts and images.
             image_size: The side to which images are resized. By default, the model's own.
@@ -79,7 +79,8 @@ class Encoder:
         if (output == "pixels" and types != ["image"]) or (output == "tokens" and set(types) != {"text"}):
             needed = "one column of images" if output == "pixels" else "texts alone"
             raise FewlabelError(f"This backbone takes {needed}; the inputs are {listing(inputs.schema)}.")
-        names = (VERSION_1_DEFAULTS if version == 1 else {}) | ({modalities[0]: str(name)} if name else {})
+        given = name if isinstance(name, dict) else {modalities[0]: str(name)} if name else {}
+        names = (VERSION_1_DEFAULTS if version == 1 else {}) | given
         sources = {m: Source.named(names.get(m) or default_encoder(m, inputs), m, version) for m in modalities}
         images = [column for column in inputs.columns.values() if column.type == "image"]
         if images and image_size is None:

@@ -10,11 +10,12 @@ import numpy as np
 
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES, Kind
+from fewlabel.encoders.effort import effort
 from fewlabel.errors import FewlabelError
 from fewlabel.modelling.encoded import EncodedPool
 from fewlabel.modelling.family import Family
 from fewlabel.modelling.labels import Labels
-from fewlabel.modelling.working_set import FIRST_ITEMS, working_rows
+from fewlabel.modelling.working_set import first_items, working_rows
 from fewlabel.models.guesses import GuessSource
 from fewlabel.models.heads import check_head
 from fewlabel.models.loading import as_earlier, as_model
@@ -24,9 +25,10 @@ from fewlabel.progress import log
 from fewlabel.store.class_lists import classes_of
 from fewlabel.store.guessing import guesses_of
 from fewlabel.store.ledger import Ledger
-from fewlabel.store.settings import encoder_name
+from fewlabel.store.settings import encoder_names
 
 Tasks: TypeAlias = tuple[Any, ...]
+MEASURED_ITEMS = 500
 SHARED = "Tasks are shared: those with the same classes or quantity learn from each other. --separate stops that."
 NOT_SHARED = "Each task learns from its own labels alone. Only the default head, with no network, lets them share."
 
@@ -39,9 +41,10 @@ class Encoding:
         named = {"model": setup.model or None, "priors": [*filter(None, setup.priors)], "policy": setup.policy or None}
         parts: dict[str, Any] = named | {"head": setup.head or "auto"} | dict(pool.instances)
         brings_an_encoder = parts["model"] or parts["priors"]
-        self._encoder = setup.encoder or None if brings_an_encoder else encoder_name(setup, self.data.inputs.schema)
-        self._model = as_model(parts["model"], self._encoder)
-        self._priors = [as_earlier(prior, self._encoder) for prior in parts["priors"]]
+        moved = setup.encoder or None  # where the encoder of a model or a prior is now
+        self._encoder = moved if brings_an_encoder else encoder_names(setup, self.data.inputs.schema)
+        self._model = as_model(parts["model"], moved)
+        self._priors = [as_earlier(prior, moved) for prior in parts["priors"]]
         self._head, policy, self._setup = parts["head"], parts["policy"], setup
         if self._model is not None and self._model.prior is not None:  # its tasks join the pool's
             self._priors, self._model = [as_earlier(self._model), *self._priors], None
@@ -60,9 +63,6 @@ class Encoding:
         if self._guesses:
             self.require_use_of_guesses()
 
-        self._is_sampled = len(self.data) > FIRST_ITEMS and bool(
-            {"text", "image"} & {*self.data.inputs.schema.values()}
-        )
         self._wanted: Counter[Any] = Counter()  # the most items that each task was asked for at once
         self._pools: dict[Tasks, EncodedPool] = {}
         self.revision = 0  # grows when the sample does
@@ -81,6 +81,19 @@ class Encoding:
     @cached_property
     def row_of(self) -> dict[Any, int]:
         return {item: row for row, item in enumerate(self.data.ids)}
+
+    @cached_property
+    def first_items(self) -> int:
+        """How many are encoded before the first batch."""
+        if not {"text", "image"} & {*self.data.inputs.schema.values()}:
+            return len(self.data)
+        sample = self.data.inputs.take(np.random.default_rng(0).permutation(len(self.data))[:MEASURED_ITEMS])
+        pipeline = self._pipeline(sample)
+        return first_items(effort(pipeline.encoder, sample, str(pipeline.encoding_device)))
+
+    @cached_property
+    def _is_sampled(self) -> bool:
+        return self.first_items < len(self.data)
 
     def take_all(self) -> None:
         self.revision, self._is_sampled = self.revision + self._is_sampled, False
@@ -101,7 +114,8 @@ class Encoding:
             return np.ones(len(self.data), dtype=bool)
         closed = {*labels.given, *labels.pending}, labels.skipped
         taken, skipped = (np.array([item in items for item in self.data.ids]) for items in closed)
-        return np.isin(np.arange(len(self.data)), working_rows(self.rows_by_task, taken, skipped, self._wanted))
+        rows = working_rows(self.rows_by_task, taken, skipped, self._wanted, self.first_items)
+        return np.isin(np.arange(len(self.data)), rows)
 
     def _pool(self, tasks: Tasks, working: np.ndarray) -> EncodedPool:
         rows = np.sort(np.concatenate([self.rows_by_task[task] for task in tasks]))

@@ -12,6 +12,7 @@ from torch import Tensor
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import Kind, as_kind
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
+from fewlabel.encoders.defaults import Names
 from fewlabel.encoders.encoder import Encoder, network_input
 from fewlabel.errors import FewlabelError
 from fewlabel.features.items import Features
@@ -52,7 +53,7 @@ class Pipeline:
         inputs: Inputs,
         model: TrainedLearner | None,
         head: str | Head,
-        encoder: str | None,
+        encoder: Names | None,
         device: str,
         policy: Policy | StrPath | None = None,
         image_size: int | None = None,
@@ -61,7 +62,9 @@ class Pipeline:
         if model is not None:
             if reads_views(head) and head != "auto":
                 raise FewlabelError(f"The head {head} takes no trained model. Leave out one of the two.")
-            return cls(model.encoder.moved_to(encoder) if encoder else model.encoder, model, head).on(device, policy)
+            return cls(model.encoder.moved_to(str(encoder)) if encoder else model.encoder, model, head).on(
+                device, policy
+            )
         if head == "model":
             raise FewlabelError("The head `model` needs a trained model. Pass one (model=, or --model).")
         fitted = Encoder.fit(inputs, encoder, image_size=image_size, device=encoding_device(device))

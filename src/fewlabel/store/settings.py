@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fewlabel.data.inputs import Schema
+from fewlabel.encoders.defaults import Names
 from fewlabel.store.class_lists import ClassLists
 
 T = TypeVar("T")
@@ -35,6 +36,14 @@ def merged(saved: T, given: Any) -> T:
     """A Layout or Setup with the fields that were given replaced."""
     changes = {f.name: value for f in fields(given) if (value := getattr(given, f.name)) not in (None, (), [], {})}
     return replace(saved, **changes)  # type: ignore[type-var]
+
+
+def encoder_names(setup: Setup, schema: Schema) -> Names | None:
+    """With both images and texts, the texts keep their default too."""
+    name, for_texts = encoder_name(setup, schema), setup.default_encoders.get("text")
+    return (
+        {"image": name, "text": for_texts} if name and for_texts and {"image", "text"} <= {*schema.values()} else name
+    )
 
 
 def encoder_name(setup: Setup, schema: Schema) -> str | None:
