@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PAGE = 30  # rows of a list
 MOSTLY_RIGHT = 0.7  # the micro F1 from which suggested tags save more work than they make
+FEWEST_TO_TICK = 20  # labels, below which that estimate is mostly the model's own belief
 
 
 def pool_key(pool: Pool) -> str:
@@ -73,7 +74,7 @@ def _dealt_view(session: Session, tab: Tab, item: str) -> dict[str, Any]:
 def _are_ticks_mostly_right(session: Session, task: Any) -> bool:
     insight = session.worker.results.insights.get(task)
     curve = insight.review.curve if insight and insight.kind == TAGS else None
-    return curve is not None and curve.low >= MOSTLY_RIGHT
+    return curve is not None and curve.points[-1].labels >= FEWEST_TO_TICK and curve.low >= MOSTLY_RIGHT
 
 
 def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
