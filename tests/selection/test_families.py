@@ -49,6 +49,23 @@ def test_numbers_share_a_slope_and_keep_their_own_level():
     assert np.square(predicted.label - truth).mean() < 0.05 * truth.var()
 
 
+def test_a_task_far_from_the_others_is_not_pulled_towards_them():
+    frame, _, place = customers(count=10, each=30)
+    far = frame.shop == "s0"
+    truth = frame.x0 + np.repeat([12, *np.linspace(-2, 2, 9)], 30)
+    predicted = project(frame, truth.where(place < np.where(far, 4, 25)), kind="number").predict()
+    assert abs((predicted.label - truth)[far & (place >= 4)].mean()) < 0.2
+
+
+def test_a_new_task_is_given_a_rare_class_too_where_tasks_have_their_own_habits():
+    frame, _, place = customers(count=40, each=30)
+    habit, new = np.repeat(np.random.default_rng(1).normal(size=40), 30), frame.shop == "s0"
+    truth = pd.Series(np.where(0.6 * frame.x0 + 2 * habit > 1.8, "rare", "usual"))
+    predicted = project(frame, truth.where((place < 5) & ~new)).predict(frame.assign(shop="s0"))
+    is_named = predicted.label.to_numpy() == "rare"
+    assert 0.1 < is_named.mean() < 0.5 and frame.x0[is_named].mean() > 0.5
+
+
 def test_no_task_is_given_another_tasks_own_class():
     frame, truth, place = customers()
     truth = truth.mask(frame.x2 > 0.5, "only " + frame.shop)

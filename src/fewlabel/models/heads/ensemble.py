@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.data.kinds.classes import ClassDistribution
+from fewlabel.data.kinds.classes import ClassDistribution, expected_f1
 from fewlabel.features.items import Features
 from fewlabel.models.heads.fitted import ViewHead
 from fewlabel.models.heads.pool import PoolFit, PoolHead
@@ -29,6 +29,7 @@ LEAST_SHARE = 0.003  # likewise, for a class's share
 CLUSTERS_LEAD = 0.3  # the probability of clusters from which the ranker picks
 EVERY_TASK = -1
 FEWEST_TASKS = 3  # with labels, from which a class that only one of them uses is taken for its own
+SAME_F1 = 0.005  # a gain that is not worth more emphasis, which costs accuracy
 MOST_IN_A_FOLD = 800  # labels that the pool head compares one by one, when it is fitted without some
 
 
@@ -41,6 +42,7 @@ class Ensemble(ViewHead):
     weights: np.ndarray  # [EXPERTS + OFFSETS]
     bias: np.ndarray  # [ways] for decisions
     clustered: float  # the probability that each class is one cluster
+    newcomer_bias: np.ndarray | None = None  # [ways] in place of `bias`, for a task that has no labels
 
     kinds = ("classes",)
 
@@ -95,7 +97,10 @@ class Ensemble(ViewHead):
             is_lent = np.where(self.owner == EVERY_TASK, 0.0, np.abs(task[:, None] - self.owner))
             logits = np.where(is_lent > 0, ABSENT, logits)
         logits = np.where(self.present, logits, ABSENT)
-        return ClassDistribution(logits, logits + self.bias)
+        if self.newcomer_bias is None:
+            return ClassDistribution(logits, logits + self.bias)
+        has_labels = np.isin(task, np.unique(self.regression.features.task))[:, None]
+        return ClassDistribution(logits, logits + self.newcomer_bias + has_labels * (self.bias - self.newcomer_bias))
 
 
 @torch.no_grad()
@@ -125,7 +130,24 @@ def fit_with_signals(
         experts, weights=blend.weights[0].double().cpu().numpy(), clustered=float(blend.clustered.sigmoid())
     )
     share = softmax(weighed._blended(scores, sample.task).logits).mean(0)
-    return replace(weighed, bias=-float(blend.rare_emphasis) * np.log(share + LEAST_SHARE)), signals
+    fitted = replace(weighed, bias=-float(blend.rare_emphasis) * np.log(share + LEAST_SHARE))
+    if pool.has_tasks and len(np.unique(labelled.features.task)) >= FEWEST_TASKS:
+        fitted = replace(fitted, newcomer_bias=_newcomer_bias(fitted, Features.of(sample.values), by_clusters))
+    return fitted, signals
+
+
+def _newcomer_bias(fitted: Ensemble, sample: Features, by_clusters: np.ndarray) -> np.ndarray:
+    """The emphasis on rare classes with the best expected macro F1, when the pool's sample is taken for a new task.
+
+    Where much of a label is its task's own, a new task's scores hardly differ from item to item. The usual emphasis
+    would then name the commonest class for all.
+    """
+    process, forest = fitted.regression.means(sample)
+    logits = fitted._blended(fitted._scores(by_clusters, process, forest, sample.task), sample.task).logits
+    rarity, p = -np.log(softmax(logits).mean(0) + LEAST_SHARE), process.clip(min=0)
+    biases = [fitted.bias + more * rarity for more in np.linspace(0, 1, 11)]
+    f1 = np.array([np.nanmean(expected_f1(p, (logits + bias).argmax(1))) for bias in biases])
+    return biases[int(np.argmax(f1 >= f1.max() - SAME_F1))]
 
 
 def _log_probabilities(clusters: PoolFit, vectors: Tensor) -> np.ndarray:

@@ -10,6 +10,7 @@ from fewlabel.features.items import Features
 from fewlabel.models.heads.fitted import ViewHead
 from fewlabel.models.heads.statistics import PoolStatistics
 from fewlabel.models.labelled import Labelled
+from fewlabel.models.process.evidence import FEWEST_IN_A_FAMILY
 from fewlabel.models.process.regression import Regression
 
 FOREST_WEIGHT = 0.25
@@ -47,7 +48,9 @@ class ProcessHead(ViewHead):
         is_positive = len(set(y)) > 1 and y.min() > 0
         choices = [earlier.scale.logarithmic and is_positive] if earlier else [False, True][: 1 + is_positive]
         _, logarithmic, regression = max(map(attempt, map(bool, choices)), key=lambda tried: tried[0])
-        regression = regression.with_forest(smallest_leaf=1, share_of_features=1.0)
+        # A leaf mixes tasks, so in a family the trees would pull each task's level towards the others'.
+        if not pool.has_tasks or len(np.unique(features.task)) < FEWEST_IN_A_FAMILY:
+            regression = regression.with_forest(smallest_leaf=1, share_of_features=1.0)
         scale = Scale(logarithmic, *_bounds(y), float(y.var()) if len(y) else 0.0, max(len(y) - 1, 1))
         return cls(regression, scale, _inflation(regression))
 

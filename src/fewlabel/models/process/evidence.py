@@ -17,6 +17,9 @@ IDLE_EMBEDDING = 2.0  # the prior log odds that a text or image beside a table s
 STEPS = 20
 # The cost is cubic in the labels, so many are judged in separate blocks, and a few blocks settle a few weights.
 BLOCK, MOST_BLOCKS = 400, 4
+# In a family, a block has only a few labels of each task. Weights that fill in between a deep task's many labels
+# extrapolate wildly from a new task's few, so that more labels of the others would do it harm.
+FEWEST_IN_A_FAMILY, FEW_LABELS, FAMILY_BLOCK = 3, 12, 150
 
 
 @dataclass(frozen=True)
@@ -125,15 +128,18 @@ def _choices_of_inputs(kernel: Kernel) -> list[tuple[np.ndarray, float]]:
 
 def blocks(task: np.ndarray) -> list[np.ndarray]:
     """Random rows for each block. A task's labels stay together, in runs that leave room for other tasks."""
-    rng = np.random.default_rng(0)
-    if len(task) <= BLOCK:
+    rng, tasks = np.random.default_rng(0), len(np.unique(task))
+    if tasks < FEWEST_IN_A_FAMILY and len(task) <= BLOCK:
         return [np.arange(len(task))] if len(task) else []
     rows = rng.permutation(len(task))
     rows = rows[np.argsort(task[rows], kind="stable")]
     place_in_task = np.arange(len(rows)) - np.searchsorted(task[rows], task[rows])
-    runs = np.unique([task[rows], place_in_task // (BLOCK // 10)], axis=1, return_inverse=True)[1]
-    rows = rows[np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")][: BLOCK * MOST_BLOCKS]
-    return np.array_split(rows, -(-len(rows) // BLOCK))
+    run = place_in_task // (BLOCK // 10 if tasks < FEWEST_IN_A_FAMILY else max(FEW_LABELS, FAMILY_BLOCK // tasks))
+    runs = np.unique([task[rows], run], axis=1, return_inverse=True)[1]
+    layer = run * (tasks >= FEWEST_IN_A_FAMILY)  # no block has two runs of a family's task
+    order = np.lexsort([rng.permutation(runs.max() + 1)[runs], layer])[: BLOCK * MOST_BLOCKS]
+    layers = np.split(rows[order], np.flatnonzero(np.diff(layer[order])) + 1)
+    return [block for rows in layers for block in np.array_split(rows, -(-len(rows) // BLOCK))]
 
 
 def _inverse(lower: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from fewlabel.models.process.scaling import Scaled
 MOST_INDUCING = 1536
 MOST_IN_A_BLOCK = 2048  # a task's further labels teach the shared part alone
 UNUSUAL_EVIDENCE = 2.0  # in nats: the prior odds against it
+FREEDOM = 4  # few degrees, since real tasks differ much in their spread
 CHUNK = 2048
 
 
@@ -189,7 +190,10 @@ def times_upper(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
 def _log_density(residuals: np.ndarray, covariance: np.ndarray) -> float:
     """Of one output, on average, up to a constant."""
     root = _inverse_root(covariance)
-    return float(np.log(root.diagonal()).sum() - np.square(root @ residuals).sum() / residuals.shape[1] / 2)
+    misfit = np.square(root @ residuals).sum() / residuals.shape[1]
+    if residuals.shape[1] == 1:  # Student's t for a number, so that a task is not unusual just for being noisier
+        misfit = (FREEDOM + len(residuals)) * np.log1p(misfit / FREEDOM)
+    return float(np.log(root.diagonal()).sum() - misfit / 2)
 
 
 def _rows_by_task(task: np.ndarray) -> dict[int, np.ndarray]:
