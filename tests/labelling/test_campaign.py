@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import fewlabel
+from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.stages import best_stage
 
-TERMS = "--task shop --kind number --budget 200 --task-cost 10 --new-task-labels 3"
+TERMS = "--task shop --kind number --budget 200 --task-cost 10 --new-task-labels 3 --no-pause"
 
 
 @pytest.fixture
@@ -46,6 +48,57 @@ def test_a_campaign_spends_its_budget_and_ends_with_a_model(cli, truth):
     x = np.random.default_rng(0).normal(size=(50, 2))
     predictor = fewlabel.ActiveTask(pd.DataFrame(x, columns=["a", "b"]), "model").predictor()
     assert np.square(predictor.predict(pd.DataFrame(x, columns=["a", "b"])) - x.sum(1)).mean() < 0.1
+
+
+def run(project, labels, *budget, **terms):
+    while len((step := project.campaign(*budget, **terms)).batch):
+        project.record({item: labels[item] for item in step.batch.id})
+    return step
+
+
+def shops(count, each):
+    x = np.random.default_rng(0).normal(size=(count * each, 2))
+    return pd.DataFrame(x, columns=["a", "b"]).assign(id=range(len(x)), shop=np.repeat(np.arange(count), each))
+
+
+def test_a_campaign_pauses_where_there_is_no_more_to_learn_and_goes_on_if_asked():
+    pool, rng = shops(46, 6), np.random.default_rng(1)
+    levels = pd.Series(np.repeat(rng.normal(size=46), 6) + rng.normal(size=len(pool)))
+    project = fewlabel.Project(pool.assign(label=levels.where(pool.shop < 36)), store="labels.db", task="shop")
+    step = project.campaign(270, new_task_labels=2)
+    assert step.model is not None and not len(step.batch)
+    assert "paused with 54 left" in str(step) and "--no-pause" in str(step)
+    with pytest.raises(fewlabel.FewlabelError, match="has paused"):
+        project.select()
+    assert len(project.campaign(pause=False).batch) == 54
+
+
+def test_the_model_leaves_out_last_labels_that_did_harm():
+    def nearest(tasks):
+        x, y = (np.concatenate(part) for part in zip(*tasks, strict=True))
+        return lambda context_x, context_y, query_x: y[np.abs(query_x - x.T).argmin(1)]
+
+    def best(noise):
+        """Forty tasks of four sound labels, which are then given four more with this noise."""
+        rng = np.random.default_rng(0)
+        x = rng.uniform(size=(320, 1))
+        y = np.sin(20 * x[:, 0]) + np.repeat([0, noise], 160) * rng.normal(size=320)
+        return best_stage(Pilot.of(fewlabel.Dataset(x, y, np.arange(320) // 4 % 40), nearest, None, {}), 2, 0)
+
+    assert best(0) == 320 and best(1) <= 160
+
+
+def test_a_campaign_takes_tags():
+    pool = shops(14, 16)
+    tags = [["wide"] * (a > 0) + ["tall"] * (b > 0) for a, b in zip(pool.a, pool.b, strict=True)]
+    step = run(fewlabel.Project(pool, store="labels.db", task="shop", kind="tags"), tags, 120, new_task_labels=3)
+    step.model.save("model")
+    predictor = fewlabel.load("model").adapt(pool[["a", "b"]][:3], tags[:3])
+    assert step.money.spent == 120
+    assert [set(found) for found in predictor.predict(pd.DataFrame({"a": [1, -1], "b": [1, 1]}))] == [
+        {"wide", "tall"},
+        {"tall"},
+    ]
 
 
 def test_a_campaign_resumes_after_a_kill(cli, truth):

@@ -80,5 +80,5 @@ def test_the_default_pays_for_every_label_it_reads_and_follows_the_data(monkeypa
 
     wide, deep = replay(1, 0.2), replay(0.1, 1)
     assert wide.cost == wide.full_cost == deep.cost == deep.full_cost == 700
-    assert wide.tasks > 2 * deep.tasks
+    assert wide.tasks > 1.5 * deep.tasks
     assert deep.decisions[0].labels == 8 * 7

@@ -4,7 +4,7 @@ import pytest
 import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.planning import forecast
-from fewlabel.planning.learning_curve import fit_curve
+from fewlabel.planning.learning_curve import USUAL_PRICES, fit_curve, towards_usual
 
 
 def grand_mean(tasks):
@@ -48,6 +48,13 @@ def test_the_curve_recovers_its_coefficients():
     assert fit_curve(tasks, labels, losses) == pytest.approx([0.5, 1, 3, 2, 2, 8], rel=1e-6)
 
 
+def test_a_curve_moves_to_a_typical_familys_as_far_as_it_is_doubted():
+    shapes, flat = [(2, 4), (18, 16)], np.full((2, 1), 3.0)
+    usual = np.exp(USUAL_PRICES @ [1 / 4 - 1 / 20, 1 / 40 - 1 / 320, 1 / 160 - 1 / 5120])
+    for doubt in (0, 0.5, 1):
+        assert towards_usual(shapes, flat, doubt)[:, 0] == pytest.approx([3 * usual**doubt, 3])
+
+
 def test_what_a_buyer_asks_next():
     def own_mean(tasks):
         start = np.mean([y.mean() for _, y in tasks])
@@ -65,6 +72,10 @@ def test_what_a_buyer_asks_next():
     assert by_shots[1] / by_shots[max(by_shots)] == pytest.approx(1.5 / (1 + 1 / (max(by_shots) + 1)), rel=0.1)
     assert plan.target_budget is None and "out of reach" in str(plan) and "stronger lever" in str(plan)
     assert "no power analysis" in plan.method
+    assert plan.naive_loss == pytest.approx(1 + 1 / 2, rel=0.15)  # the mean of a new task's two labels
+    assert f"mean would give {plan.naive_loss:.4g}, and buying nothing beyond the pilot {plan.pilot_loss:.4g}" in str(
+        plan
+    )
 
     reached = fewlabel.plan(pilot(1, 1), 1000, new_task_labels=2, target_loss=plan.twice.loss, **terms)
     assert reached.target_budget == pytest.approx(plan.twice.cost, rel=0.02)
@@ -94,7 +105,7 @@ def test_a_users_function_never_trains_on_the_task_it_is_scored_on(monkeypatch):
 
         return adapt
 
-    monkeypatch.setattr(forecast, "_by_simulation", lambda *_: None)  # simulated tasks carry no such marks
+    monkeypatch.setattr(forecast, "EMBEDDING_WIDTH", 0)  # so that none is simulated, without such marks
     task, y = np.repeat(np.arange(8), 8), np.arange(64) + 0.5
     with pytest.warns(fewlabel.DataWarning):
         plan = fewlabel.plan(

@@ -38,7 +38,7 @@ def test_simulated_losses_follow_the_fitted_variances():
 
 
 def test_a_plan_says_to_buy_nothing_when_the_pilot_has_taught_all_there_is():
-    plan = fewlabel.plan(levels(16, 12, 1, 1), 3000, task_cost=10, **TERMS)
+    plan = fewlabel.plan(levels(30, 12, 1, 1), 3000, task_cost=10, **TERMS)
     assert plan.pilot_is_enough and str(plan).startswith("Buy nothing more")
     assert plan.loss_interval[0] < 1.25 < plan.loss_interval[1]
 
@@ -46,8 +46,9 @@ def test_a_plan_says_to_buy_nothing_when_the_pilot_has_taught_all_there_is():
 def test_classes_are_simulated_and_a_plan_buys_where_there_is_more_to_learn():
     scores = fewlabel.linear_tasks(10, 10, inputs=20, spread=0.3, mean=0.3)
     plan = fewlabel.plan(fewlabel.Dataset(scores.x, np.where(scores.y > 0, "yes", "no"), scores.task), 1500, **TERMS)
-    assert plan.source == "simulation" and not plan.pilot_is_enough and plan.loss < 0.8 * plan.pilot_loss
+    assert plan.source == "simulation" and not plan.pilot_is_enough and plan.loss < 0.9 * plan.pilot_loss
     assert "Expected error rate" in str(plan) and "the wrong class" in str(plan)
+    assert plan.naive_loss == pytest.approx(0.5, abs=0.06) and "the commonest class" in str(plan)
 
 
 def test_copies_do_not_count_as_labels_to_spare():

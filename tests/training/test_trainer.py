@@ -234,14 +234,14 @@ print(fewlabel.train(fewlabel.sinusoid_tasks(10, 10), "maml", steps=2).history.s
 @pytest.mark.parametrize(
     "call",
     [
-        fewlabel.train,
-        lambda data: fewlabel.plan(data, 100, new_task_labels=2),
-        lambda data: fewlabel.grid(data, 100, new_task_labels=2),
+        lambda data: fewlabel.train(data, "protonet"),
+        lambda data: fewlabel.plan(data, 100, new_task_labels=2, steps=5),
+        lambda data: fewlabel.grid(data, 100, new_task_labels=2, learner="ridge"),
         lambda data: fewlabel.allocate(data, 100, new_task_labels=2, learner=fewlabel.LinearMAML()),
     ],
 )
 def test_a_kind_without_a_learner_is_refused(blobs, monkeypatch, call):
     monkeypatch.setitem(KINDS, "ranks", type(CLASSES)("ranks"))
     data = blobs()
-    with pytest.raises(FewlabelError, match="classes or number as the kind of label, and not ranks"):
+    with pytest.raises(FewlabelError, match="Only the hierarchical model learns ranks"):
         call(fewlabel.Dataset(data.x, data.y, task=np.arange(len(data)) % 10, kind="ranks"))

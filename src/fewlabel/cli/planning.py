@@ -169,6 +169,9 @@ class TermFlags:
     max_labels_per_task: MostLabels = None
     learner: LearnerName = None
     seed: Annotated[int | None, Option(min=0, help="Decides the order in which tasks are opened.")] = None
+    pause: Annotated[bool | None, Option(help="Stop once the money left would gain under 1%. By default it does.")] = (
+        None
+    )
 
 
 @with_flag_groups
@@ -189,9 +192,8 @@ def campaign(
         step.model.save(model_out)
     if json:
         ids, model = list(map(str, step.batch["id"])), step.model and model_out
-        return print_json(
-            {"ids": ids, "pending": step.pending, "model": model, "money": step.money, "labels": step.labels}
-        )
+        facts = {name: getattr(step, name) for name in ("pending", "paused", "unused", "money", "labels")}
+        return print_json({"ids": ids, "model": model, **facts})
     print(step)
     if step.model:
         print(f"Saved the model to {model_out}.")

@@ -267,7 +267,10 @@ class ModelWorker:
         for task, count in Counter(job.owed).items():
             free = (copies[0] for copies in self.results.shuffled[task] if pool.snapshot.is_free(copies[0]))
             owed += [Event(item, "asked") for item in islice(free, count)]
-        return campaign.next_quotas(pool.supposing(owed), self._device)
+        try:
+            return campaign.next_quotas(pool.supposing(owed), self._device)
+        except campaign.Paused:
+            return {}
 
 
 def checked(pool: Pool, task: Any) -> int:

@@ -25,6 +25,7 @@ class AllocationDecision:
     labels: int  # in all
     loss_with_tasks: float | None = None
     loss_with_labels: float | None = None
+    after_a_pause: bool = False  # a campaign would have paused before it
 
 
 @dataclass(frozen=True)
@@ -136,8 +137,10 @@ class TwoArms:
         return held | {int(unit): supply[unit][:depth] for unit in others}
 
     def _deeper(self, held: Holding, supply: TrainingSet, rng: np.random.Generator) -> Holding:
-        fresh = {unit: rng.permutation(np.setdiff1d(supply[unit], rows)) for unit, rows in held.items()}
-        return {unit: np.append(rows, fresh[unit][: self.more_labels]) for unit, rows in held.items()}
+        fresh = {
+            unit: rng.permutation(sorted({*supply[unit].tolist()} - {*rows.tolist()})) for unit, rows in held.items()
+        }
+        return {unit: np.append(rows, fresh[unit][: self.more_labels].astype(int)) for unit, rows in held.items()}
 
 
 def shots_at(shots: Shots, depth: int) -> int:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.kinds import TAGS
 from fewlabel.errors import DataWarning, FewlabelError, require_at_least, require_choice
 from fewlabel.planning.costs import Costs
 from fewlabel.store.pool import Pool
@@ -17,6 +16,7 @@ from fewlabel.store.settings import encoder_name
 
 if TYPE_CHECKING:
     from fewlabel.models.model import Model
+    from fewlabel.planning.pilot import Pilot
     from fewlabel.planning.rounds import Rounds
 
 
@@ -31,6 +31,7 @@ class Terms:
     max_labels_per_task: int | None = None
     learner: str | None = None
     seed: int = 0
+    pause: bool = True
 
     @property
     def costs(self) -> Costs:
@@ -48,12 +49,14 @@ class Standing:
     left: float
 
 
+class Paused(FewlabelError):
+    """The money left is not forecast to be worth spending."""
+
+
 def agree(pool: Pool, given: dict[str, Any]) -> None:
     """Start a campaign, or change some of its terms, and store them."""
     if pool.data.task is None:
         raise FewlabelError("A campaign shares a budget between tasks. Name their column (task=, or --task).")
-    if pool.kind == TAGS:
-        raise FewlabelError("A campaign is for classes or numbers. For tags, use select (total=, or --total).")
     fields = pool.setup.campaign | {name: value for name, value in given.items() if value is not None}
     if missing := [name for name in ("budget", "new_task_labels") if name not in fields]:
         raise FewlabelError(
@@ -82,19 +85,26 @@ def standing(pool: Pool, release: bool = False) -> Standing:
 
 
 def next_quotas(pool: Pool, device: str = "cpu", release: bool = False) -> dict[Any, int]:
-    """How many more items to ask of which tasks in the next round; empty when the budget is spent. It may be slow."""
+    """How many more items to ask of which tasks in the next round; empty when the budget is spent. It may be slow.
+
+    It raises Paused where the rest of the money would gain too little.
+    """
+    rounds, names, (asked, answered, sizes) = _position(pool, release)
+    planned = rounds.next(asked, answered, sizes, lambda: _pilot(pool, device))
+    if Terms(**pool.setup.campaign).pause and (reason := planned.reason_to_pause):
+        raise Paused(
+            f"The campaign has paused with {standing(pool, release).left:,.10g} left: {reason}. "
+            "To spend it all the same, go on without pausing (campaign(pause=False), or campaign --no-pause)."
+        )
+    return {name: count for name, count in zip(names, planned.more.tolist(), strict=True) if count}
+
+
+def _pilot(pool: Pool, device: str) -> "Pilot":
     from fewlabel.planning.pilot import Pilot
 
-    def pilot() -> Pilot:
-        learner = Terms(**pool.setup.campaign).learner
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return Pilot.of(
-                labelled_data(pool), learner, encoder_name(pool.setup, pool.data.inputs.schema), {"device": device}
-            )
-
-    rounds, names, (asked, answered, sizes) = _position(pool, release)
-    more = rounds.next(asked, answered, sizes, pilot)
-    return {name: count for name, count in zip(names, more.tolist(), strict=True) if count}
+    learner, encoder = Terms(**pool.setup.campaign).learner, encoder_name(pool.setup, pool.data.inputs.schema)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        return Pilot.of(labelled_data(pool), learner, encoder, {"device": device})
 
 
 def is_over(pool: Pool, release: bool = False) -> bool:
@@ -126,24 +136,29 @@ def affordable(pool: Pool, quotas: dict[Any, int], release: bool = False) -> dic
     return granted
 
 
-def train(pool: Pool, device: str = "cpu") -> "Model":
-    """The model that the campaign's labels give."""
+def train(pool: Pool, device: str = "cpu") -> tuple["Model", int]:
+    """The best model that the campaign's labels give, and how many of the last ones it is better without."""
+    from fewlabel.planning.stages import best_stage
     from fewlabel.training.hierarchical import is_hierarchical
     from fewlabel.training.settings import Settings, trainable_kind
     from fewlabel.training.trainer import train
 
     terms, data = Terms(**pool.setup.campaign), labelled_data(pool)
-    depth = int(np.median(list(labelled(pool).values())))
+    unused = len(data) - best_stage(_pilot(pool, device), terms.new_task_labels, terms.seed)
+    data = data.take(slice(len(data) - unused))
+    depth = int(np.median(np.bincount(data.task_codes())))
     shots, encoder = min(terms.new_task_labels, max(depth // 2, 1)), encoder_name(pool.setup, pool.data.inputs.schema)
     options: dict[str, Any] = {"encoder": encoder, "context_size": shots, "device": device}
     if not is_hierarchical(Settings(terms.learner), data, trainable_kind(data)):
         options["balanced"] = False
-    return train(data, terms.learner, seed=terms.seed, **options)
+    return train(data, terms.learner, seed=terms.seed, **options), unused
 
 
 def labelled_data(pool: Pool) -> Dataset:
-    data = pool.dataset()
-    return data.take(data.labelled)
+    """In the order in which the items were asked for."""
+    data, turns = pool.dataset(), pool.snapshot.turns
+    data = data.take(data.labelled)
+    return data.take(np.argsort([turns.get(item, -1) for item in data.ids], kind="stable"))
 
 
 def labelled(pool: Pool) -> Counter[Any]:

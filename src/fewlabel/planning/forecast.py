@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel.encoders.columns import EMBEDDING_WIDTH
 from fewlabel.errors import FewlabelError
 from fewlabel.planning.costs import Costs, whole_log_steps
-from fewlabel.planning.learning_curve import LossSurface
+from fewlabel.planning.learning_curve import USUAL_WORTH, LossSurface, towards_usual
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.process_simulation import ProcessSimulator
@@ -22,7 +22,7 @@ FOLDS, EPISODES, RESAMPLES = 4, 36, 100
 FEWEST_UNITS, FEWEST_LABELS = {"tasks": 6, "classes": 8}, 4
 MOST_TASKS, MOST_LABELS = 150, 6000  # in one trial; the curve carries on from there
 SIMULATED_CHECKS = 4  # draws of the pilot's own shapes
-PROCESS_DRAWS = 4  # it draws only inputs, so its losses scatter little
+PROCESS_DRAWS = 2  # it draws only inputs, so its losses scatter little
 SMALL_PILOT = 50  # tasks; below that its trials are cheap and noisy, and get two rounds
 # Resampling understates a small pilot's variance: its folds share their training tasks, and it lacks the rare bad ones.
 UNSEEN = 12  # tasks, at which the variance is doubled
@@ -36,6 +36,7 @@ class Forecast:
     pilot: Pilot
     surface: LossSurface
     simulated: bool
+    doubt: float  # the share of the curve that is a typical family's, and not the pilot's
     shapes: np.ndarray  # [shapes, 2] cut from the pilot; the last is the largest
     measured: np.ndarray  # [RESAMPLES, shapes, shots] their losses, on resamples of the tasks
     scored_on: int  # tasks
@@ -44,6 +45,11 @@ class Forecast:
     def __call__(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
         """The mean over the curves that the pilot allows, which guards against one lucky fit."""
         return self.surface(tasks, labels, shots).mean(0)
+
+    def of_tasks(self, counts: np.ndarray, shots: int) -> np.ndarray:
+        """[RESAMPLES] losses after training on tasks with these numbers of labels."""
+        counts = counts[counts > 0]
+        return self.surface(np.array([len(counts)]), counts.mean(keepdims=True), np.array([shots]))[:, 0]
 
     def interval(self, tasks: np.ndarray, labels: np.ndarray, shots: np.ndarray) -> np.ndarray:
         """[2, N], 90%: Student's t on the log loss of the resamples, widened by how far it is extrapolated."""
@@ -57,24 +63,49 @@ class Forecast:
 
 
 def forecast(
-    pilot: Pilot, costs: Costs, budget: float, shots: int | None, repeats: int | None, sweep: Sweep, seed: int
+    pilot: Pilot,
+    costs: Costs,
+    budget: float,
+    shots: int | None,
+    repeats: int | None,
+    sweep: Sweep,
+    seed: int,
+    brief: bool = False,
 ) -> Forecast:
-    """From subsamples of the pilot, or from tasks simulated like it if those predict the subsamples' losses."""
+    """From tasks simulated like the pilot's, or else from its subsamples. If `brief`, just enough to choose by."""
     require_enough(pilot)
-    all_shots = _shots(pilot, shots)
+    all_shots = [shots] if brief and shots else _shots(pilot, shots)
     testable = pilot.testable(max(all_shots), max(FOLDS, 2 * pilot.ways))
-    folds = min(FOLDS, len(testable) // pilot.ways)
-    shapes = _pilot_shapes(pilot, len(pilot.usable) - math.ceil(len(testable) / folds), costs.min_labels_per_task)
+    folds, is_process = min(FOLDS, len(testable) // pilot.ways), isinstance(pilot.learner, ProcessTrials)
+    available = len(pilot.usable) - math.ceil(len(testable) / folds)
+    # The process's subsamples only set the level of its curve, and show a reader how well that fits.
+    shapes = _pilot_shapes(pilot, available, costs.min_labels_per_task, *((2, 2) if is_process else (4, 3)))
+    shapes = shapes[-1:] if brief and is_process else shapes
     rounds = repeats or (2 if pilot.learner.is_quick and len(testable) < SMALL_PILOT else 1)
     rng = np.random.default_rng(seed)
     by_unit = _cross_validate(pilot, testable, folds, rounds, shapes, all_shots, sweep, rng)
-    units = len(by_unit)
+    units, doubt = len(by_unit), USUAL_WORTH / (USUAL_WORTH + len(pilot.usable))
     resamples = rng.multinomial(units, np.full(units, 1 / units), RESAMPLES) / units
     measured = np.tensordot(resamples, by_unit, 1)
 
-    simulated = _by_simulation(pilot, shapes, all_shots, measured, _budget_shapes(costs, budget), rounds, sweep, rng)
-    surface = simulated or LossSurface.fit(shapes, all_shots, measured, doubt=4 / (4 + units))
-    return Forecast(pilot, surface, simulated is not None, np.array(shapes), measured, units, rounds)
+    def simulate(simulator: ProcessSimulator | TaskSimulator, shapes: list[Shape], draws: int) -> np.ndarray:
+        seeds = rng.integers(2**31, size=draws).tolist()
+        return np.array(sweep.map(partial(simulator.losses, shapes, all_shots), seeds, "Training on simulated tasks"))
+
+    wanted, losses = [*_budget_shapes(costs, budget), shapes[-1]], None
+    if is_process:
+        losses = towards_usual(wanted, simulate(ProcessSimulator.fit(pilot), wanted, PROCESS_DRAWS).mean(0), doubt)
+    elif not pilot.learner.kind.has_classes and pilot.items.x.shape[1] < EMBEDDING_WIDTH:
+        linear = TaskSimulator.fit(pilot)
+        if _agree(measured, simulate(linear, shapes, SIMULATED_CHECKS)):
+            # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
+            draws = rounds * int(np.clip(150 // len(linear.mean), 8, 28))
+            losses, doubt = simulate(linear, wanted, draws).mean(0), 0.0  # the learner's own trials bore it out
+    if losses is None:
+        surface = LossSurface.fit(shapes, all_shots, measured, doubt)
+    else:
+        surface = LossSurface.fit(wanted, all_shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
+    return Forecast(pilot, surface, losses is not None, doubt, np.array(shapes), measured, units, rounds)
 
 
 def _cross_validate(
@@ -124,13 +155,13 @@ def _shots(pilot: Pilot, asked: int | None) -> list[int]:
     return sorted({asked, *(k for k in around if abs(np.log(k / asked)) > 0.3)})
 
 
-def _pilot_shapes(pilot: Pilot, available: int, min_labels: int) -> list[Shape]:
-    """Three widths at each of four depths, up to the largest that the pilot can fill."""
+def _pilot_shapes(pilot: Pilot, available: int, min_labels: int, depths: int, widths: int) -> list[Shape]:
+    """So many widths at each of so many depths, up to the largest that the pilot can fill."""
     sizes = pilot.sizes[pilot.sizes >= FEWEST_LABELS]
     deepest, shapes = min(int(np.median(sizes)), MOST_LABELS // 6), []
-    for labels in whole_log_steps(min(min_labels, deepest // 2), deepest, 4):
+    for labels in whole_log_steps(min(min_labels, deepest // 2), deepest, depths):
         widest = min(available, int((pilot.sizes >= labels).sum()), MOST_TASKS, MOST_LABELS // labels)
-        shapes += [(tasks, labels) for tasks in whole_log_steps(min(4, widest), widest, 3)]
+        shapes += [(tasks, labels) for tasks in whole_log_steps(min(4, widest), widest, widths)]
     return shapes
 
 
@@ -143,41 +174,6 @@ def _budget_shapes(costs: Costs, budget: float) -> list[Shape]:
     widths = costs.widest(budget, depths).clip(6, np.minimum(MOST_TASKS, MOST_LABELS // depths))
     shapes = list(zip(widths.tolist(), depths.tolist(), strict=True))
     return shapes + [(max(m // 4, 3), n) for m, n in shapes[1::2]]
-
-
-def _by_simulation(
-    pilot: Pilot,
-    shapes: list[Shape],
-    shots: list[int],
-    measured: np.ndarray,
-    wanted: list[Shape],
-    rounds: int,
-    sweep: Sweep,
-    rng: np.random.Generator,
-) -> LossSurface | None:
-    """The simulated surface, scaled to the pilot's level, if its shapes behave as the pilot's own do."""
-    simulator: ProcessSimulator | TaskSimulator
-    if isinstance(pilot.learner, ProcessTrials):
-        simulator, draws = ProcessSimulator.fit(pilot), PROCESS_DRAWS
-    elif pilot.learner.kind.has_classes or pilot.items.x.shape[1] >= EMBEDDING_WIDTH:
-        return None
-    else:
-        simulator = TaskSimulator.fit(pilot)
-        # A training's luck averages out over the weights that it learns, so fewer weights need more draws.
-        draws = rounds * int(np.clip(150 // len(simulator.mean), 8, 28))
-
-    def simulate(shapes: list[Shape], draws: int, description: str) -> np.ndarray:
-        seeds = rng.integers(2**31, size=draws).tolist()
-        return np.array(sweep.map(partial(simulator.losses, shapes, shots), seeds, description))
-
-    checks = simulate(shapes, SIMULATED_CHECKS, "Checking a simulation against the pilot")
-    if isinstance(simulator, ProcessSimulator):  # whose losses have no level of their own
-        checks *= measured[:, -1].mean() / checks[:, -1].mean()
-    if not _agree(measured, checks):
-        return None
-    wanted = [*wanted, shapes[-1]]
-    losses = simulate(wanted, draws, "Training on simulated tasks").mean(0)
-    return LossSurface.fit(wanted, shots, losses[None]).scaled((measured[:, -1] / losses[-1]).mean(1))
 
 
 def _agree(measured: np.ndarray, simulated: np.ndarray) -> bool:

@@ -7,13 +7,25 @@ import numpy as np
 
 # A learner with no data is only as bad as an untrained one, as if it began with this many tasks and labels.
 HEAD_STARTS = np.array(list(product([0, 2, 8], [0, 8, 32, 128, 512])), dtype=float)
-# a, b and c where nothing is known: a task teaches as much as eight labels do.
-USUAL_PRICES = np.array([1.0, 8.0, 8.0])
+# a, b and c of `fit_curve` in a typical real family, as shares of its loss. benchmarks/family_grids.py fits them.
+USUAL_PRICES, USUAL_HEAD_START = np.array([0.48, 3.5, 13.0]), np.array([2.0, 32.0])
+USUAL_WORTH = 8  # what those count for against a pilot, in tasks
 
 
 def _terms(tasks: np.ndarray, labels: np.ndarray, s: np.ndarray, t: np.ndarray) -> list[np.ndarray]:
     total = tasks * labels + t
     return [np.ones_like(total), 1 / (tasks + s), 1 / total, 1 / (total * labels)]
+
+
+def usual_terms(shapes: list[tuple[int, int]]) -> np.ndarray:
+    """[shapes, 3], what USUAL_PRICES are the prices of."""
+    return np.column_stack(_terms(*np.array(shapes, dtype=float).T, *USUAL_HEAD_START)[1:])
+
+
+def towards_usual(shapes: list[tuple[int, int]], losses: np.ndarray, doubt: float) -> np.ndarray:
+    """Losses [shapes, K] whose ratios to the last shape's are moved this share of the way to a typical family's."""
+    usual = np.exp(usual_terms(shapes) @ USUAL_PRICES)[:, None]
+    return np.asarray(losses ** (1 - doubt) * (losses[-1] * usual / usual[-1]) ** doubt)
 
 
 def fit_curve(tasks: np.ndarray, labels: np.ndarray, losses: np.ndarray, doubt: float = 0) -> np.ndarray:

@@ -46,7 +46,7 @@ def allocate(
 ) -> Replay:
     """Spend the budget on the data's tasks step by step, and score the result on a held-out quarter.
 
-    Items are labelled at random.
+    Items are labelled at random, and it goes on where a campaign would pause.
 
     Args:
         data: Labelled items with a task column, as for `train`.
@@ -73,7 +73,7 @@ def allocate(
     most_shots = shots_at(new_task_labels, int(np.median(pilot.sizes)))
     tests, supply = hold_out(pilot, most_shots, rng)
     if method is None:
-        training_set, decisions = _in_rounds(pilot, supply, Rounds(budget, costs, most_shots, seed))
+        training_set, decisions = in_rounds(pilot, supply, Rounds(budget, costs, most_shots, seed))
         [model], read = pilot.learner.train(pilot.items, [training_set], seed), np.concatenate(training_set)
     else:
         supply, validation = _with_validation(supply, method, most_shots)
@@ -97,18 +97,22 @@ def hold_out(pilot: Pilot, shots: int, rng: np.random.Generator) -> tuple[HeldOu
     return pilot.tests(held_out, shots, EPISODES, rng), pilot.shuffled(held_out, rng)
 
 
-def _in_rounds(pilot: Pilot, supply: TrainingSet, rounds: Rounds) -> tuple[TrainingSet, list[AllocationDecision]]:
+def in_rounds(pilot: Pilot, supply: TrainingSet, rounds: Rounds) -> tuple[TrainingSet, list[AllocationDecision]]:
     sizes, decisions = np.array(list(map(len, supply))), []
     taken = np.zeros_like(sizes)
 
     def training_set() -> TrainingSet:
         return [rows[:count] for rows, count in zip(supply, taken, strict=True) if count]
 
-    while (more := rounds.next(taken, taken, sizes, lambda: pilot.part(training_set()))).any():
+    while (more := (planned := rounds.next(taken, taken, sizes, lambda: pilot.part(training_set()))).more).any():
         opened, deepened = more[taken == 0].any(), more[taken > 0].any()
         taken += more
         arm = "both" if opened and deepened else "tasks" if opened else "labels"
-        decisions.append(AllocationDecision(arm, int((taken > 0).sum()), int(taken.sum())))
+        decisions.append(
+            AllocationDecision(
+                arm, int((taken > 0).sum()), int(taken.sum()), after_a_pause=bool(planned.reason_to_pause)
+            )
+        )
     return training_set(), decisions
 
 

@@ -17,10 +17,11 @@ from fewlabel.models.devices import encoding_device
 from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.trials import AnyLearner, HeldOutEpisodes, LabelledVectors, Shape, TrainingSet, TrialLearner
 from fewlabel.training.hierarchical import family_of, is_hierarchical
+from fewlabel.training.plain import real_rows
 from fewlabel.training.settings import Settings, trainable_kind
 from fewlabel.training.trainer import labelled_part
 
-QUERIES = 50
+QUERIES, NAIVE_EPISODES = 50, 200
 
 
 @dataclass(frozen=True)
@@ -129,15 +130,34 @@ class Pilot:
             )
         return HeldOutEpisodes(rows[context[usable]], rows[query[usable]])
 
+    def naive_loss(self, shots: int) -> float:
+        """Of always answering the commonest class or the mean: the pilot's, or a new task's if that is better."""
+        tests = self.tests(self.testable(shots, self.ways), shots, NAIVE_EPISODES, np.random.default_rng(0))
+        has_classes = self.learner.kind.has_classes
+        y = codes(self.items.y) if has_classes else self.items.y
+
+        def error(known: np.ndarray, truth: np.ndarray) -> float:
+            return float(np.mean(truth != np.bincount(known).argmax() if has_classes else (truth - known.mean()) ** 2))
+
+        episodes = zip(real_rows(tests.context), real_rows(tests.query), strict=True)
+        errors = [(error(y, y[query]), error(y[context], y[query])) for context, query in episodes]
+        return float(np.mean(errors, 0).min())
+
     def losses(
         self, held_out: np.ndarray, shapes: list[Shape], shots: list[int], episodes: int, seed: int
     ) -> dict[int, Any]:
         """For each held-out unit, its losses [shapes, shots]. The shapes' samples are nested in one another."""
         rng = np.random.default_rng(seed)
         units, tests = self.shuffled(held_out, rng), self.tests(held_out, max(shots), episodes, rng)
-        errors = self.learner.errors(self.items, [subsample(units, shape) for shape in shapes], tests, shots, seed)
+        return self.losses_after([subsample(units, shape) for shape in shapes], tests, shots, seed)
+
+    def losses_after(
+        self, training_sets: list[TrainingSet], tests: HeldOutEpisodes, shots: list[int], seed: int
+    ) -> dict[int, Any]:
+        """For each unit of the tests, its losses [training sets, shots]."""
+        errors = self.learner.errors(self.items, training_sets, tests, shots, seed)
         asked = np.where(tests.query == NO_ROW, NO_ROW, self.unit_of[tests.query])
-        return {int(unit): errors[..., asked == unit].mean(-1).tolist() for unit in held_out if (asked == unit).any()}
+        return {int(unit): errors[..., asked == unit].mean(-1).tolist() for unit in np.setdiff1d(asked, NO_ROW)}
 
 
 def _learner_and_features(

@@ -11,9 +11,10 @@ from fewlabel.files import StrPath
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.forecast import Forecast, forecast
 from fewlabel.planning.pilot import Pilot
+from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.recommendation import recommend
 from fewlabel.planning.result import Plan
-from fewlabel.planning.search_space import NewTaskLabels, SearchSpace
+from fewlabel.planning.search_space import AS_GOOD, NewTaskLabels, SearchSpace
 from fewlabel.planning.theory import LinearTheory
 from fewlabel.planning.trials import AnyLearner
 from fewlabel.sweeps.engine import Sweep
@@ -83,14 +84,16 @@ def plan(
     costs.require_enough(budget, set_aside := future_tasks * (shots or 1) * label_cost)
     if isinstance(pilot, LinearTheory):
         return _from_theory(
-            pilot, budget, target_loss, SearchSpace(pilot.loss, costs, new_task_labels, future_tasks, 0, 10)
+            pilot, budget, target_loss, SearchSpace(pilot.loss, costs, new_task_labels, future_tasks, 0)
         )
     made = forecast(pilot, costs, budget - set_aside, shots, repeats, Sweep(jobs, scheduler, cache), seed)
     return recommend(search_space_of(made, costs, new_task_labels, future_tasks), budget, target_loss, made)
 
 
 def search_space_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels, future_tasks: int = 0) -> SearchSpace:
-    return SearchSpace(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), int(made.shapes[-1, 1]))
+    # Ten labels a task is a rule for the default model. Another learner's own trials are all that is known of it.
+    margin = made.doubt * AS_GOOD if isinstance(made.pilot.learner, ProcessTrials) else SearchSpace.margin
+    return SearchSpace(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), margin)
 
 
 def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | None:
@@ -139,4 +142,4 @@ def _from_theory(theory: LinearTheory, budget: float, target: float | None, spac
         "The loss is the closed form for linear MAML, which is exact for many tasks. It has no interval, and is only "
         "as good as its assumptions: label a pilot before a large purchase. This is no power analysis."
     )
-    return replace(made, cautions=[assumed], notes=notes, method=method)
+    return replace(made, cautions=[assumed], notes=notes, method=method, naive_loss=theory.noise**2 + theory.spread**2)

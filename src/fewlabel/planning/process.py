@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from fewlabel.data.episodes import NO_ROW
+from fewlabel.data.kinds import TAGS
 from fewlabel.data.kinds.numbers import NumberDistribution, Scale
 from fewlabel.features.items import NEW_TASK, Features
 from fewlabel.features.layout import RowLayout
@@ -17,14 +18,15 @@ from fewlabel.planning.trials import HeldOutEpisodes, LabelledVectors, TrainingS
 from fewlabel.training.sharing import Family
 
 SAMPLE = 1000  # items, which settle the scaling and whether to take logarithms
-ROWS_AT_ONCE = 400  # distinct items of new tasks whose covariance is worked out together
+# Distinct items of new tasks whose covariance is worked out together. Most of it goes unused, so parts are smaller.
+ROWS_AT_ONCE, ROWS_IN_A_PART = 400, 150
 
 
 @dataclass(frozen=True)
 class ProcessTrials(TrialLearner):
     """A new task's labels condition the process in closed form, so one fit serves all episodes.
 
-    The model's trees and its pool head are left out, since they would need a fit for each episode.
+    For classes the model's trees and its pool head are left out, since they would need a fit for each episode.
     """
 
     layout: RowLayout
@@ -57,14 +59,14 @@ class ProcessTrials(TrialLearner):
         self, trained: list[Regression], items: LabelledVectors, tests: HeldOutEpisodes, shots: list[int]
     ) -> np.ndarray:
         rows = np.hstack([tests.context, tests.query])
-        parts = 1 if len(np.unique(rows)) <= ROWS_AT_ONCE else min(rows.size // ROWS_AT_ONCE, len(rows))
+        parts = 1 if len(np.unique(rows)) <= ROWS_AT_ONCE else min(rows.size // ROWS_IN_A_PART, len(rows))
         size, groups = tests.context.shape[1], np.array_split(rows, parts)
         return np.array([np.hstack([self._errors(one, items, g, size, shots) for g in groups]) for one in trained])
 
     def _targets(self, items: LabelledVectors, rows: np.ndarray) -> np.ndarray:
         y = self.kind.targets(items.y[rows], self.classes)
-        if self.kind.has_classes:
-            return np.eye(len(self.classes))[y]
+        if self.kind.has_classes:  # tags have their columns already
+            return y.astype(float) if y.ndim == 2 else np.eye(len(self.classes))[y]
         return (np.log(y) if self.logarithmic else y).astype(float)[:, None]
 
     def _errors(
@@ -89,6 +91,8 @@ class ProcessTrials(TrialLearner):
         return np.array(errors) * real[:, size:]
 
     def _error(self, mean: np.ndarray, variance: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        if self.kind == TAGS:
+            return np.asarray(((mean > 0.5) != truth).any(2))
         if self.kind.has_classes:
             return np.asarray(mean.argmax(2) != truth.argmax(2))
         if self.logarithmic:

@@ -8,9 +8,8 @@ import numpy as np
 from fewlabel.planning.forecast import Forecast
 from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.result import Allocation, Plan
-from fewlabel.planning.search_space import LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
+from fewlabel.planning.search_space import AS_GOOD, LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
 
-AS_GOOD = 0.01  # an allocation within this share of the best loss
 NOT_WORTH, SURELY_NOT = 0.02, 0.05  # of the pilot's loss that the plan saves: on average, and in 9 resamples of 10
 FLAT_RANGE = 6  # the split hardly matters if the depths that are as good span this factor
 COSTLY_DOUBT = 0.02  # of the loss, lost on average if one of the resamples' curves is the true one
@@ -27,7 +26,6 @@ def recommend(space: SearchSpace, budget: float, target: float | None, forecast:
     line = space.line(budget, chosen.new_task_labels)
     close = line.labels[space.loss(line) <= chosen.loss * (1 + AS_GOOD)]
     by_budget = {share: listed(space.best(share * budget)) for share in 2 ** np.arange(-3, 3.5, 0.5)}
-    like_pilot = line[[int(np.abs(np.log(line.labels / space.usual_depth)).argmin())]]
     plan = Plan(
         tasks=chosen.tasks,
         labels_per_task=chosen.labels_per_task,
@@ -44,7 +42,7 @@ def recommend(space: SearchSpace, budget: float, target: float | None, forecast:
         by_budget=list({a.cost: a for found in by_budget.values() for a in found}.values()),
         half=next(iter(by_budget[0.5]), None),
         twice=by_budget[2][0],
-        pilot_shape=listed(like_pilot)[0] if forecast else None,
+        pilot_shape=listed(line.nearest(forecast.shapes[-1, 1]))[0] if forecast else None,
         target_budget=None if target is None else space.budget_for(target, budget),
     )
     notes = [*_split_notes(plan), *_money_notes(plan, space, target), *_lever_notes(plan, space)]
@@ -140,12 +138,14 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
         if forecast.simulated
         else "A curve through those losses"
     )
+    usual = f"Typical real families count for {forecast.doubt:.0%} of its shape. " * (forecast.doubt > 0)
     plan = _against_the_pilot(plan, space, line, forecast)
     method = (
         f"The learner was trained on {len(tasks)} sizes of subsample of the pilot, in {rounds} of "
         f"cross-validation over its {len(pilot.usable)} {pilot.unit}"
         + (f", with new tasks of {pilot.ways} classes. " if pilot.learner.by_class else ". ")
-        + f"{how} gives the forecast. The plan has {reach:.2g} times the labels of the largest subsample, "
+        + f"{how} gives the forecast. {usual}"
+        f"The plan has {reach:.2g} times the labels of the largest subsample, "
         f"{tasks[-1]} {pilot.unit} of {labels[-1]}. Intervals resample whole {pilot.unit}, and widen with that "
         f"extrapolation. It is assumed that the {pilot.unit} you buy and the future ones are like the pilot's, that "
         "items are labelled at random, and that the learner stays the same. The loss is a mean over new tasks; a "
@@ -164,14 +164,15 @@ def _with_evidence(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: F
 
 def _against_the_pilot(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast) -> Plan:
     sizes = forecast.pilot.sizes[forecast.pilot.usable]
-    alone = forecast.surface(np.array([len(sizes)]), sizes.mean(keepdims=True), np.array([plan.new_task_labels]))[:, 0]
+    alone = forecast.of_tasks(sizes, plan.new_task_labels)
     tasks, labels, shots = space.arguments(line[line.labels == plan.labels_per_task])
     if not len(space.costs.owned):  # the pilot's labels would still be there
         tasks, labels = tasks + len(sizes), (tasks * labels + sizes.sum()) / (tasks + len(sizes))
     planned = forecast.surface(tasks, labels, shots).min(1)
     saved = (alone - planned) / (alone + 1e-12)
     is_enough = bool(saved.mean() <= NOT_WORTH and np.quantile(saved, 0.9) <= SURELY_NOT)
-    return replace(plan, pilot_loss=float(alone.mean()), pilot_is_enough=is_enough)
+    naive = forecast.pilot.naive_loss(plan.new_task_labels)
+    return replace(plan, pilot_loss=float(alone.mean()), pilot_is_enough=is_enough, naive_loss=naive)
 
 
 def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Forecast, reach: float) -> Iterator[str]:
@@ -182,7 +183,7 @@ def _cautions(plan: Plan, space: SearchSpace, line: BudgetLine, forecast: Foreca
         "which split is best" if regret > COSTLY_DOUBT else "what the loss will be" if high > 2 * low + 1e-9 else ""
     )
     if unknown and not plan.pilot_is_enough:
-        depth = max(min(plan.labels_per_task, 2 * space.usual_depth), space.usual_depth)
+        depth = np.clip(plan.labels_per_task, forecast.shapes[-1, 1], 2 * forecast.shapes[-1, 1])
         yield (
             f"The pilot is too small to tell {unknown}. Before buying the rest, extend it to "
             f"{max(2 * len(pilot.usable), 12)} {pilot.unit} of {depth} labels, and plan again with it as owned "

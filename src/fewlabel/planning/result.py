@@ -44,6 +44,7 @@ class Plan:
         fitted: The forecast at each of those.
         pilot_loss: The expected loss with the pilot's labels alone.
         pilot_is_enough: The budget would add next to nothing to them.
+        naive_loss: The loss of always answering the commonest class or the mean. From theory, the least it can be.
     """
 
     tasks: int
@@ -71,6 +72,7 @@ class Plan:
     fitted: list[float] = field(default_factory=list)
     pilot_loss: float | None = None
     pilot_is_enough: bool = False
+    naive_loss: float | None = None
 
     def __str__(self) -> str:
         return "\n".join([*self.answer(), *self.cautions, *self.notes])
@@ -98,7 +100,17 @@ class Plan:
             advice,
             f"Expected {self.metric} on a new task with {self.new_task_labels} labels: "
             f"{self.shown(self.loss)}{interval}. {meaning}",
+            *self._baselines(),
         ]
+
+    def _baselines(self) -> list[str]:
+        if self.naive_loss is None:
+            return []
+        naive = f"Always answering the {'commonest class' if self.metric == 'error rate' else 'mean'} would give"
+        if self.pilot_loss is None:
+            return [f"{naive} at least {self.shown(self.naive_loss)}. Only a pilot can tell what buying nothing gives."]
+        nothing = f"buying nothing beyond the pilot {self.shown(self.pilot_loss)}"
+        return [f"{naive} {self.shown(self.naive_loss)}, and {nothing}."]
 
     def shown(self, loss: float) -> str:
         """A loss as the plan writes it.

@@ -9,12 +9,28 @@ from fewlabel.planning.costs import Costs
 from fewlabel.planning.forecast import FEWEST_LABELS, FEWEST_UNITS, FOLDS, forecast
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.planner import search_space_of
-from fewlabel.planning.recommendation import AS_GOOD
 from fewlabel.sweeps.engine import Sweep
 
 OPENING_TASKS = 8
 TRIFLE = 0.02  # of the budget, which is spent without planning
 GROWTH = 2  # a round multiplies the money spent by this
+WORTH = 0.01  # the least share of the loss, and of a new task's items, that the rest of the money must be able to gain
+
+
+@dataclass(frozen=True)
+class Round:
+    more: np.ndarray  # items of each task to label
+    gain: float | None = None  # the share of the loss that all the money left should save, where that was forecast
+    error_rate: float | None = None  # of a new task, by the labels so far
+
+    @property
+    def reason_to_pause(self) -> str:
+        """Empty while the rest of the money is worth spending."""
+        if self.gain is not None and self.gain < WORTH:
+            return f"spending it is forecast to lower the loss on new tasks by only {max(self.gain, 0):.1%}"
+        if self.error_rate is not None and self.error_rate < WORTH:
+            return f"new tasks are already forecast to have only {self.error_rate:.1%} of their items wrong"
+        return ""
 
 
 @dataclass(frozen=True)
@@ -33,21 +49,19 @@ class Rounds:
     def spent(self, taken: np.ndarray) -> float:
         return float((taken > 0).sum() * self.costs.task_cost + taken.sum() * self.costs.label_cost)
 
-    def next(
-        self, taken: np.ndarray, labelled: np.ndarray, sizes: np.ndarray, pilot: Callable[[], Pilot]
-    ) -> np.ndarray:
-        """How many more items of each task to label. `taken` counts pending items too, and `sizes` all there are."""
+    def next(self, taken: np.ndarray, labelled: np.ndarray, sizes: np.ndarray, pilot: Callable[[], Pilot]) -> Round:
+        """`taken` counts pending items too, and `sizes` all there are."""
         sizes = self._capped(sizes)
         if not (last := self.remainder(taken, sizes)).any():
-            return last
+            return Round(last)
         scored, enough = labelled > self.new_task_labels, labelled >= FEWEST_LABELS
         if scored.sum() >= FOLDS and enough.sum() >= FEWEST_UNITS["tasks"]:
-            more = self._planned(taken, sizes, pilot)
+            found = self._planned(taken, sizes, pilot)
         else:  # while answers are pending, or if tasks are too small to score on, it can only go on opening
             depth = self.new_task_labels + max(self.new_task_labels // 2, 5)
             tasks = max(OPENING_TASKS, int((taken >= np.minimum(depth, sizes)).sum()) * 3 // 2)
-            more = self._filled(taken, tasks, depth, self.budget, sizes) - taken
-        return more if more.any() else last
+            found = Round(self._filled(taken, tasks, depth, self.budget, sizes) - taken)
+        return found if found.more.any() else replace(found, more=last)
 
     def remainder(self, taken: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """One way to spend all that is left: nothing, once the campaign is over."""
@@ -58,21 +72,26 @@ class Rounds:
     def _capped(self, sizes: np.ndarray) -> np.ndarray:
         return np.minimum(sizes, self.costs.max_labels_per_task or sizes)
 
-    def _planned(self, taken: np.ndarray, sizes: np.ndarray, pilot: Callable[[], Pilot]) -> np.ndarray:
+    def _planned(self, taken: np.ndarray, sizes: np.ndarray, pilot: Callable[[], Pilot]) -> Round:
         spent = self.spent(taken)
         limit = self.budget if self.budget < 1.25 * GROWTH * spent else GROWTH * spent
         deepest = max(int(np.quantile(sizes, 0.75)), self.costs.min_labels_per_task)
         costs = replace(self.costs, owned=taken[taken > 0].tolist(), max_tasks=len(sizes), max_labels_per_task=deepest)
         if self.budget - spent < TRIFLE * self.budget or not len(costs.allocations(limit - spent)[0]):
-            return np.zeros_like(taken)
-        made = forecast(pilot(), costs, self.budget - spent, self.new_task_labels, None, Sweep(), self.seed)
+            return Round(np.zeros_like(taken))
+        made = forecast(pilot(), costs, self.budget - spent, self.new_task_labels, 1, Sweep(), self.seed, brief=True)
         space = search_space_of(made, costs, self.new_task_labels)
-        line = space.line(limit - spent, self.new_task_labels)
-        # The deepest that is as good. Shallow tasks hide what depth would give, so a plan for them confirms itself.
-        depth = line.labels[(losses := space.loss(line)) <= losses.min() * (1 + AS_GOOD)].max()
-        # Tasks that are too small for that depth leave money over, for more tasks and then for deeper ones.
-        target = self._filled(taken, len(sizes), int(depth), limit, sizes, whole=True)
-        return self._deepened(target, limit, sizes) - taken
+
+        def bought(limit: float) -> np.ndarray:
+            [depth] = space.best(limit - spent).labels
+            # Tasks that are too small for that depth leave money over, for more tasks and then for deeper ones.
+            return self._deepened(self._filled(taken, len(sizes), int(depth), limit, sizes, whole=True), limit, sizes)
+
+        now, at_the_end = (
+            made.of_tasks(counts, self.new_task_labels).mean() for counts in (taken, bought(self.budget))
+        )
+        gain = float((now - at_the_end) / (now + 1e-12))
+        return Round(bought(limit) - taken, gain, float(now) if made.pilot.learner.kind.has_classes else None)
 
     def _filled(
         self, taken: np.ndarray, tasks: int, depth: int, limit: float, sizes: np.ndarray, whole: bool = False

@@ -18,7 +18,7 @@ from fewlabel.models.model import Model
 from fewlabel.models.pipeline import Pipeline
 from fewlabel.training.episode_batch import EpisodeBatch
 from fewlabel.training.oracle import renumber
-from fewlabel.training.settings import Settings, trainable_kind
+from fewlabel.training.settings import Settings, require_a_network_for, trainable_kind
 from fewlabel.training.trainer import train_many
 from fewlabel.training.validation import query_errors
 
@@ -58,6 +58,7 @@ class TrialLearner:
     @staticmethod
     def of(learner: AnyLearner, data: Dataset, options: dict[str, Any]) -> "TrialLearner":
         kind, by_class = trainable_kind(data), data.task is None
+        require_a_network_for(kind)
         if callable(learner) and not isinstance(learner, type | Learner):
             if unused := options.keys() - {"device", "ways"}:
                 raise FewlabelError(f"{min(unused)} is for built-in learners, and your own function does not get it.")

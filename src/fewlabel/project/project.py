@@ -367,12 +367,13 @@ class Project:
         max_labels_per_task: int | None = None,
         learner: str | None = None,
         seed: int | None = None,
+        pause: bool | None = None,
         release: bool = False,
         out: StrPath | None = None,
     ) -> CampaignStep:
         """Take a step in spending a budget across the tasks: the next batch, or in the end the trained model.
 
-        The store remembers the terms, from `budget` to `seed`. Give one again to change it.
+        The store remembers the terms, from `budget` to `pause`. Give one again to change it.
 
         Args:
             budget: All the money, with what the pool's labels have cost.
@@ -382,22 +383,26 @@ class Project:
             max_labels_per_task: The most labels that a task can have.
             learner: The name of the learner to plan for and train.
             seed: Decides the order in which tasks are opened.
+            pause: Whether to stop, with a model, once the money left is forecast to gain under 1%. At first it does.
             release: Whether to plan anew although a batch is unanswered.
             out: Also write the batch to this file.
         """
         pool, costs = self._pool, {"task_cost": task_cost, "label_cost": label_cost}
         terms = {"budget": budget, "new_task_labels": new_task_labels, "max_labels_per_task": max_labels_per_task}
-        campaign.agree(pool, terms | costs | {"learner": learner, "seed": seed})
+        campaign.agree(pool, terms | costs | {"learner": learner, "seed": seed, "pause": pause})
         pending = 0 if release else len(pool.snapshot.pending & pool.row_of.keys())
-        before, batch, model = campaign.taken(pool, release), frames.of_items(pool, [], self._index), None
-        if not pending and campaign.is_over(pool, release):
-            model = campaign.train(pool, self._device)
-        elif not pending:
-            batch = self.select(release=release, out=out)
+        before, batch, paused = campaign.taken(pool, release), frames.of_items(pool, [], self._index), ""
+        try:
+            if not pending and not campaign.is_over(pool, release):
+                batch = self.select(release=release, out=out)
+        except campaign.Paused as reason:
+            paused = str(reason)
+        model, unused = (None, 0) if pending or len(batch) else campaign.train(pool, self._device)
         quotas = Counter(pool.task_of(str(item)) for item in batch["id"])
         opened = {task: count for task, count in quotas.items() if not before[task]}
         deepened = {task: count for task, count in quotas.items() if before[task]}
-        return CampaignStep(batch, opened, deepened, pending, model, campaign.standing(pool), campaign.labelled(pool))
+        money, labels = campaign.standing(pool), campaign.labelled(pool)
+        return CampaignStep(batch, opened, deepened, pending, model, money, labels, paused, unused)
 
     def label(
         self, *, port: int = 0, host: str = "127.0.0.1", token: str | None = None, browser: bool = False

@@ -44,9 +44,11 @@ class CampaignStep:
     opened: Mapping[Any, int]  # the batch's items of each task that had none
     deepened: Mapping[Any, int]  # and of the other tasks
     pending: int  # unanswered items that hold up the next batch
-    model: "Model | None"  # once nothing more can be bought
+    model: "Model | None"  # at a pause, and once nothing more can be bought
     money: Standing
     labels: Mapping[Any, int]  # of each task
+    paused: str = ""  # why, if it has
+    unused: int = 0  # the last labels bought, which the model is better without
 
     def __repr__(self) -> str:
         steps = {"Open": self.opened, "Deepen": self.deepened}
@@ -56,7 +58,10 @@ class CampaignStep:
                 f"{self.pending:,} items are still unanswered. Record their batch, or release it to plan anew."
             )
         if self.model is not None:
-            lines.append(f"The campaign is over. Trained {self.model.blueprint.learner}. {self.model.history}")
+            lines.append(self.paused or "The campaign is over.")
+            lines.append(f"Trained {self.model.blueprint.learner}. {self.model.history}")
+        if self.unused:
+            lines.append(f"It leaves out the last {self.unused:,} labels, which made it worse on left-out tasks.")
         money, labels = self.money, sum(self.labels.values())
         lines.append(
             f"Spent {money.spent:,.10g} of {money.budget:,.10g} on {labels:,} labels in {len(self.labels):,} tasks; "

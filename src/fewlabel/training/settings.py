@@ -22,15 +22,20 @@ from fewlabel.training.optimizers import OPTIMIZERS, ResumedAdam
 
 
 def trainable_kind(data: Dataset) -> Kind:
-    """The data's kind of label. Training, planning and campaigns all refuse others here."""
+    """The data's kind of label, if something can be trained for it."""
     if data.kind is None:
         raise FewlabelError("With an oracle and no labels, say what it will answer: kind='classes' or 'number'.")
-    if data.kind not in DEFAULT_LEARNERS:
-        raise FewlabelError(
-            f"Learning from earlier tasks and planning take {' or '.join(DEFAULT_LEARNERS)} "
-            f"as the kind of label, and not {data.kind}."
-        )
+    if data.task is None:
+        require_a_network_for(data.kind)
     return data.kind
+
+
+def require_a_network_for(kind: Kind) -> None:
+    if kind not in DEFAULT_LEARNERS:
+        raise FewlabelError(
+            f"Only the hierarchical model learns {kind} from earlier tasks. Give it several tasks that share them "
+            "(task=, or --task), and no other learner or option of a network."
+        )
 
 
 @dataclass(frozen=True)
@@ -122,6 +127,7 @@ class Settings:
 
     def for_data(self, data: Dataset, kind: Kind) -> "Settings":
         """Check these settings against the data, and fill in the defaults that depend on it."""
+        require_a_network_for(kind)
         learner = self.learner or DEFAULT_LEARNERS[kind]
         self._require_fit(learner, data, kind)
         defaults = self._defaults(learner, kind, self.takes_pixels(data))

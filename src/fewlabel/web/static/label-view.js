@@ -38,7 +38,7 @@ const EMPTY = {
   spent: [
     "done",
     "The campaign is complete",
-    "It can buy no more labels. Whoever runs it can now train its model.",
+    "Its money is spent, or would gain too little. Whoever runs it can now train its model, or have it go on.",
     DOWNLOAD,
   ],
 };
