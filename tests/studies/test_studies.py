@@ -1,5 +1,6 @@
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from fewlabel.studies.active_episodes import saving
 from fewlabel.studies.claims import Claim, Estimate, controlled, marked
 from fewlabel.studies.comparison import parts_of
 from fewlabel.studies.config import Images
+from fewlabel.studies.online_allocation import WORLDS
 from fewlabel.studies.regression_allocation import GridLosses
 
 
@@ -146,3 +148,8 @@ def test_balanced_test_episodes_are_stratified_and_small_classes_give_a_quarter(
     for sides in zip(context, queries, meta_test.held_out, strict=True):
         assert [np.unique(images.y[rows], return_counts=True)[1].tolist() for rows in sides] == [[5] * 4] * 3
         assert len(set(np.concatenate(sides))) == 60
+
+
+def test_the_online_algorithms_steps_end_where_neither_arm_can_be_paid():
+    world = replace(WORLDS[2], task_cost=10, budget=100)
+    assert world.walk(lambda arms: arms[0]) == (7, 4) and world.walk(lambda arms: arms[-1]) == (4, 14)

@@ -26,10 +26,17 @@ def linear_tasks(
         mean: The mean of each weight.
         seed: The same seed gives the same tasks.
     """
+    return _dataset(*linear_arrays(tasks, labels, inputs, noise, spread, mean, seed))
+
+
+def linear_arrays(
+    tasks: int, labels: int, inputs: int, noise: float, spread: float, mean: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those tasks as x [tasks, labels, inputs] and y [tasks, labels]."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(tasks, labels, inputs))
     weights = mean + spread * rng.normal(size=(tasks, inputs, 1)) / inputs**0.5
-    return _dataset(x, (x @ weights)[..., 0] + noise * rng.normal(size=(tasks, labels)))
+    return x, (x @ weights)[..., 0] + noise * rng.normal(size=(tasks, labels))
 
 
 def sinusoid_tasks(tasks: int, labels: int, *, noise: float = 0.0, seed: int = 0) -> Dataset:

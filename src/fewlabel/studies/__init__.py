@@ -12,6 +12,7 @@ from fewlabel.studies.cifar_allocation import cifar_allocation
 from fewlabel.studies.claims import NOISY
 from fewlabel.studies.config import SCALES, StudyConfig
 from fewlabel.studies.findings import Findings
+from fewlabel.studies.online_allocation import online
 from fewlabel.sweeps.engine import Sweep
 
 
@@ -25,6 +26,7 @@ STUDIES = {
     "linear": Study(
         "Data allocation, Figure 1: linear regression and the square-root law", regression_allocation.linear
     ),
+    "online": Study("Data allocation, section 4.1: the online algorithm, where the optimum is known", online),
     "sinusoid": Study("Data allocation, Figure 2: sinusoids, on a grid and online", regression_allocation.sinusoid),
     "inner-rate": Study("Data allocation, Figure 3: the inner rate", regression_allocation.inner_rate),
     "cifar-allocation": Study("Data allocation, Figure 4: CIFAR-FS, on a grid and online", cifar_allocation),
