@@ -33,3 +33,8 @@ def require_at_least(minimum: float, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not minimum <= value < float("inf"):
             raise FewlabelError(f"{name} must be at least {minimum:g}, not {value:g}.")
+
+
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise FewlabelError(f"level must lie between 0 and 1, as 0.9 does for 90%, and not be {level}.")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-from fewlabel.cli import browser, demo, labelling, learning, planning, predicting, studies
+from fewlabel.cli import browser, deciding, demo, labelling, learning, planning, predicting, studies
 from fewlabel.errors import DataWarning, FewlabelError
 from fewlabel.progress import log
 from fewlabel.storage import DESCRIPTION
@@ -34,6 +34,8 @@ for command in (
     labelling.carry_over,
 ):
     app.command(rich_help_panel="Label a pool")(command)
+for command in (deciding.estimate, deciding.target, deciding.review, deciding.explain):
+    app.command(rich_help_panel="Decide, and check the labels")(command)
 for command in (learning.train, learning.evaluate, learning.train_policy):
     app.command(rich_help_panel="Learn from labelled tasks")(command)
 for command in planning.COMMANDS:

@@ -42,7 +42,7 @@ class Columns:
     where: Annotated[list[str] | None, _reading("COL=VALUE", "Keep only these rows. May be repeated.")] = None
     time: Annotated[str | None, _reading("COL", "Makes a task's context precede its queries.")] = None
     group: Annotated[str | None, _reading("COL", "Keeps related items on one side of a split.")] = None
-    kind: Annotated[str | None, _reading("classes|number|tags", "What the labels are. By default inferred.")] = None
+    kind: Annotated[str | None, _reading("KIND", "classes, ordered, number or tags. By default inferred.")] = None
     encoding: Annotated[str | None, _reading("NAME", "A text file's encoding, such as cp1250.")] = None
     style: Annotated[
         list[str] | None, _reading("COL=STYLE", "decimal comma, decimal point, day first or month first.")
@@ -90,6 +90,10 @@ class PoolFlags(Columns):
     separate: Annotated[
         bool | None, _modelling("Keep tasks from learning from each other. By default shared.", "--separate/--shared")
     ] = None
+    votes: Annotated[
+        bool | None, _modelling("Weigh several people's answers. By default the last wins.", "--votes/--no-votes")
+    ] = None
+    guidelines: Annotated[str | None, _modelling("What the people who label should read.", metavar="FILE")] = None
 
     def open(self, pool: Path, **options: Any) -> "fewlabel.Project":
         return fewlabel.Project(pool, **self.keywords(), **options)

@@ -56,6 +56,7 @@ class Dataset:
         self.kind = resolve_kind(kind, labels, has_tasks=task is not None)
         self.y = _label_array(self.kind or CLASSES, labels)
         self.others: dict[str, np.ndarray] = {}  # a table's unused columns, which help people to tell the rows
+        self.unshown: dict[str, np.ndarray] = {}  # those that were excluded, by which results can still be grouped
         self.wanted = np.ones(size, dtype=bool)  # the items that match a filter, where the others are kept too
 
     def __len__(self) -> int:
@@ -84,6 +85,7 @@ class Dataset:
         subset = copy.copy(self)
         subset.inputs = self.inputs.take(rows)
         subset.others = {name: values[rows] for name, values in self.others.items()}
+        subset.unshown = {name: values[rows] for name, values in self.unshown.items()}
         for name in ("y", "ids", "task", "time", "group", "wanted"):
             if (values := getattr(self, name)) is not None:
                 setattr(subset, name, values[rows])

@@ -65,7 +65,7 @@ def read(
             column are alternatives, and conditions on several must all hold.
         time: A column of numbers or dates. Within a task, early items are context and late ones queries.
         group: A column whose groups stay on one side of that split.
-        kind: What the labels are, "classes", "number" or "tags". By default it is inferred.
+        kind: What the labels are, "classes", "ordered", "number" or "tags". By default it is inferred.
         encoding: A text file's encoding, such as "cp1250", if it is not UTF-8.
         styles: How to read cells that could be read in two ways, by column: "decimal comma", "decimal point",
             "day first" or "month first". Another Dataset's are its `inputs.styles`.
@@ -185,6 +185,8 @@ def _dataset(
     used = {*roles.values(), *map(table.find, inputs.columns), *_excluded(table, layout)}
     used -= _guesses(table, layout)
     data.others = {name: table.frame[name].to_numpy(object) for name in table.frame if name not in used}
+    unshown = filter(None, (*_excluded(table, layout), roles["group"], roles["time"]))
+    data.unshown = {name: table.frame[name].to_numpy(object) for name in unshown}
     typed = parsed | {roles["time"] or "": times, roles["label"] or "": labels} | inputs.columns
     styles = {**layout.styles, **{name: column.style for name, column in typed.items() if column and column.style}}
     layout = replace(layout, id=roles["id"] or "", task=roles["task"] or layout.task, kind=kind)

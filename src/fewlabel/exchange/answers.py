@@ -14,7 +14,6 @@ from fewlabel.store.pool import Pool
 from fewlabel.store.validation import SKIP, Validator
 
 FROM_PYTHON = "Python"
-WHO = ("who", "WorkerId")  # the second is Mechanical Turk's
 OF_A_REVIEW = ("likelier", "doubt")  # the columns by which a batch of suspects is known
 
 
@@ -34,7 +33,7 @@ def answers_of(pool: Pool, batch: Batch, who: str) -> list[Answer]:
     labels, table = list(_checked_labels(pool, batch)), batch.table
     if batch.annotations:
         return list(_of_annotations(pool, batch, labels, who))
-    column, settles = next(filter(None, map(table.find, WHO)), None), all(map(table.find, OF_A_REVIEW))
+    column, settles = own_column(pool, batch, "who"), all(map(table.find, OF_A_REVIEW))
     people = cells.texts(table, column) if column else [""] * len(labels)
     spelled = {cells.name_key(name): name for votes in pool.snapshot.votes.values() for name in votes}
     answers: dict[tuple[str, str], Answer] = {}
@@ -48,6 +47,12 @@ def answers_of(pool: Pool, batch: Batch, who: str) -> list[Answer]:
         if above == "":
             answers[item, name] = Answer(item, label, name, settles=settles, typed=batch.answers[position])
     return list(answers.values())
+
+
+def own_column(pool: Pool, batch: Batch, name: str) -> str | None:
+    """The batch's column of this name, unless it is one of the pool's."""
+    columns = (*pool.data.inputs.columns, *pool.data.others, *pool.data.unshown, pool.layout.task or "")
+    return None if name in map(str.casefold, columns) else batch.table.find(name)
 
 
 def _of_annotations(pool: Pool, batch: Batch, labels: list[Any], who: str) -> Iterator[Answer]:
@@ -110,7 +115,7 @@ def unrecorded(pool: Pool, batch: Batch, answers: Sequence[Answer], source: str)
             return not pool.setup.votes
         return (stands or bool(pool.setup.votes)) and label == votes.get(item, {}).get(answer.who)
 
-    is_named = any(map(batch.table.find, WHO))
+    is_named = bool(own_column(pool, batch, "who"))
     return [answer for answer in answers if not is_old(answer)]
 
 

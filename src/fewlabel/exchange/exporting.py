@@ -1,8 +1,9 @@
 """The store's labels and their history, as tables and as a Dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+from fewlabel.data.kinds import CLASSES
 from fewlabel.exchange.item_tables import heading, item_table
 from fewlabel.store.pool import Pool
 
@@ -31,22 +32,17 @@ def label_table(pool: Pool, labels: Mapping[str, Any]) -> Rows:
         event, asked = pool.snapshot.labels[item], pool.snapshot.drawn.get(item)
         return [pool.kind.cell(labels[item]), event.who, event.at, event.detail, asked.detail if asked else ""]
 
-    def remarks(item: str) -> dict[str, str]:
-        assert pool.kind is not None
-        answers = "; ".join(
-            f"{who or pool.name}: {pool.kind.cell(label)}" for who, label in votes.get(item, {}).items()
-        )
-        return {
-            "answers": answers,
-            "notes": "\n".join(f"{e.who}: {e.label}" for e in pool.snapshot.notes.get(item, ())),
-        }
-
-    votes = pool.votes(item for item in labels if len(pool.snapshot.votes[item]) > 1)
-    more = [
-        name for name, found in (("answers", votes), ("notes", pool.snapshot.notes)) if labels.keys() & found.keys()
-    ]
+    notes = {item: "\n".join(f"{e.who}: {e.label}" for e in own) for item, own in pool.snapshot.notes.items()}
+    remarks = {"answers": everyones_answers(pool, labels), "notes": notes}
+    more = {name: found for name, found in remarks.items() if labels.keys() & found.keys()}
     header += ["label", "labelled_by", LABELLED_AT, "source", "asked_because", *more]
-    return header, [[*row, *provenance(row[0]), *map(remarks(row[0]).get, more)] for row in shown]
+    return header, [[*row, *provenance(row[0]), *(found.get(row[0], "") for found in more.values())] for row in shown]
+
+
+def everyones_answers(pool: Pool, items: Iterable[str]) -> dict[str, str]:
+    """As one cell, for those of these labelled items that several people have answered."""
+    votes, kind = pool.votes(item for item in items if len(pool.snapshot.votes[item]) > 1), pool.kind or CLASSES
+    return {i: "; ".join(f"{who or pool.name}: {kind.cell(y)}" for who, y in own.items()) for i, own in votes.items()}
 
 
 def history_table(pool: Pool) -> Rows:

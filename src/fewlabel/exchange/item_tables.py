@@ -14,7 +14,7 @@ from fewlabel.data.inputs import Column
 from fewlabel.files import write_atomically
 
 IMAGES = "fewlabel-images"
-OUR_COLUMNS = ("id", "label", "confidence", "source", "low", "high", "probability")
+OUR_COLUMNS = ("id", "label", "confidence", "source", "low", "high", "probability", "likelier", "doubt")
 
 
 def item_table(

@@ -12,7 +12,8 @@ from fewlabel.data import cells
 from fewlabel.data.kinds import TAGS, Kind
 from fewlabel.data.labels import has_several, kind_of_labels
 from fewlabel.errors import DataWarning, listing
-from fewlabel.exchange.answers import FROM_PYTHON, answers_of, unrecorded
+from fewlabel.exchange import mechanical_turk
+from fewlabel.exchange.answers import FROM_PYTHON, answers_of, own_column, unrecorded
 from fewlabel.exchange.batches import Batch, as_table, table_batch
 from fewlabel.exchange.label_studio import exports
 from fewlabel.exchange.label_studio.tasks import is_tasks_file
@@ -119,9 +120,8 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
 
 
 def _notes(pool: Pool, batch: Batch, who: str) -> list[Event]:
-    """Those in a column `note` that the store lacks, unless that column is one of the pool's own."""
-    own = {name.casefold() for name in (*pool.data.inputs.columns, *pool.data.others)}
-    if not (column := batch.table.find("note")) or "note" in own:
+    """Those in a column `note` that the store lacks."""
+    if not (column := own_column(pool, batch, "note")):
         return []
     notes = dict.fromkeys(zip(batch.items, cells.texts(batch.table, column), strict=True))
     known = {(item, note.label) for item, of_item in pool.snapshot.notes.items() for note in of_item}
@@ -138,7 +138,11 @@ def read_batch(pool: Pool, source: Any) -> Batch:
     if isinstance(source, str | os.PathLike) and is_tasks_file(path := Path(source)) and path.is_file():
         return exports.as_batch(pool, exports.read_json(path))
     table = as_table(pool, source)
-    return exports.as_batch(pool, table) if exports.is_export(table) else table_batch(pool, table)
+    return (
+        exports.as_batch(pool, table)
+        if exports.is_export(table)
+        else table_batch(pool, mechanical_turk.as_plain(table))
+    )
 
 
 def inferred_kind(pool: Pool, batch: Batch) -> Kind | None:

@@ -120,7 +120,8 @@ class Asker:
         weights = len(places) * sizes[places] / sizes.sum() / chances
         tasks = {self.pool.task_of(item) for item in family.pool.data.ids[frame[places]]}
         reach *= len(rows) / max(len(rows), sum(len(self.modeller.encoding.rows_by_task[task]) for task in tasks))
-        where = {"where": sorted(self.pool.layout.where)} if self.pool.layout.where else {}
+        where: dict[str, Any] = {"where": sorted(self.pool.layout.where)} if self.pool.layout.where else {}
+        where |= {"across": True} if len(family.tasks) > 1 and len(rows) == len(family.pool.data) else {}
         return [
             replace(
                 q,

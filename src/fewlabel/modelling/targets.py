@@ -31,6 +31,9 @@ class Goal:
         """From a store's setting."""
         return [cls(measure, name, value, target["level"]) for measure, name, value in target.get("goals", ())]
 
+    def __str__(self) -> str:
+        return f"{100 * self.value:.6g}% {self.measure}" + (f" for {self.name}" if self.name is not None else "")
+
     def place(self, classes: list[Any]) -> int | None:
         return next((n for n, name in enumerate(classes) if name_key(name) == name_key(self.name)), None)
 

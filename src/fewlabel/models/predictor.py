@@ -14,7 +14,7 @@ from fewlabel.data.columns import objects
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.sources import as_dataset
 from fewlabel.data.spelling import name_key
-from fewlabel.errors import FewlabelError, listing
+from fewlabel.errors import FewlabelError, listing, require_level
 from fewlabel.files import StrPath
 from fewlabel.models.fitting import FittedModel
 from fewlabel.models.heads.fitted import PlainHead
@@ -50,8 +50,7 @@ class Predictor:
             level: The probability with which a number falls in its interval.
             novelty: Also say how unlike the labelled items each one is.
         """
-        if not 0 < level < 1:
-            raise FewlabelError(f"level must lie between 0 and 1, not {level}.")
+        require_level(level)
         data, parts = self.read(items), []
         routes, unknown = self.routes(data)
         if unknown:

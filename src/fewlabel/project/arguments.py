@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewlabel.data.formats.text import read_text
 from fewlabel.data.layout import Layout, split_names
-from fewlabel.errors import require_at_least
+from fewlabel.errors import FewlabelError, require_at_least
+from fewlabel.files import StrPath
+from fewlabel.limits import require_within
 from fewlabel.store.settings import Setup
 
 
@@ -20,10 +24,10 @@ def layout(inputs: Any, exclude: Any, where: Any, guess: Any, **fields: Any) -> 
 
 
 def setup(
-    parts: Mapping[str, Any], priors: Any, image_size: int | None, separate: bool | None
+    parts: Mapping[str, Any], priors: Any, guidelines: StrPath | None, **fields: Any
 ) -> tuple[Setup, dict[str, Any]]:
     """Names and folders go in the setup. Instances cannot be stored, and come beside it."""
-    require_at_least(1, image_size=image_size)
+    require_at_least(1, image_size=fields["image_size"])
     names: dict[str, Any] = {part: os.fspath(value) for part, value in parts.items() if _is_name(value)}
     instances = {part: value for part, value in parts.items() if part not in names and value is not None}
     priors = list(priors) if isinstance(priors, list | tuple) else [priors]
@@ -31,7 +35,15 @@ def setup(
         names["priors"] = list(map(os.fspath, priors))
     else:
         instances["priors"] = priors
-    return Setup(**names, image_size=image_size, separate=separate), instances
+    return Setup(**names, **fields, guidelines=guidelines and _text_of(Path(guidelines))), instances
+
+
+def _text_of(guidelines: Path) -> str:
+    if not guidelines.expanduser().is_file():
+        raise FewlabelError(f"There is no file {guidelines}. The guidelines are a file of plain text.")
+    text = read_text(guidelines.expanduser(), None)
+    require_within(guidelines, len(text), "characters")
+    return text
 
 
 def _is_name(value: Any) -> bool:

@@ -9,8 +9,10 @@ from fewlabel.errors import listing
 
 if TYPE_CHECKING:
     from fewlabel.project.status import TaskStatus
+    from fewlabel.review.explanations import Explanation
     from fewlabel.review.labellers import Team
     from fewlabel.review.learning_curve import LearningCurve
+    from fewlabel.review.promises import Promise
     from fewlabel.review.sources import SourceReport
 
 SHOWN = 5
@@ -75,9 +77,29 @@ def status_blocks(tasks: "Sequence[TaskStatus]", team: "Team | None" = None) -> 
         *map(Block, ["\n".join(lead)] * is_one),
         Block("", list(columns), list(zip(*columns.values(), strict=True))),
     ]
-    blocks += [Block(str(promise)) for promise in {id(p): p for t in tasks for p in t.review.promises}.values()]
+    blocks += promise_blocks(list({id(p): p for t in tasks for p in t.review.promises}.values()))
     blocks += [block for task in tasks for block in _details(task, brief=not is_one)]
     return [*blocks, *_families(tasks), *(_team(team) if team else ())]
+
+
+def promise_blocks(promises: "Sequence[Promise]") -> list[Block]:
+    """Tasks that are apart have a promise each."""
+    are_apart = len({tuple(promise.tasks) for promise in promises}) > 1
+    return [Block(f"{listing(promise.tasks, 3)}: " * are_apart + str(promise)) for promise in promises]
+
+
+def explanation_blocks(why: "Explanation") -> Iterator[Block]:
+    is_number = isinstance(why.label, float)
+
+    def label(value: Any) -> str:
+        return f"{value:.4g}" if is_number else ", ".join(value) or "no tag" if isinstance(value, tuple) else str(value)
+
+    sure = "" if is_number or why.confidence is None else f" ({why.confidence:.0%})"
+    yield Block(f"Item {why.id} looks like {label(why.label)}{sure}." + f"\n{why.text}" * bool(why.text))
+    if rows := [[r.column, r.words, f"{r.effect:+.3g}" if is_number else f"{r.effect:+.1%}"] for r in why.reasons]:
+        yield Block("", ["Column", "Words" * any(row[1] for row in rows), "Adds"], rows)
+    if rows := [[e.id, label(e.label), f"{e.weight:.0%}", e.text] for e in why.examples]:
+        yield Block("", ["Labelled item", "Label", "Weight", "Text" * any(row[3] for row in rows)], rows)
 
 
 def _team(team: "Team") -> Iterator[Block]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.exchange.carrying import Edit
 from fewlabel.exchange.item_tables import heading, item_table
 from fewlabel.store.pool import Pool
 
@@ -37,5 +36,6 @@ def of_items(pool: Pool, items: Sequence[str], index: pd.Index | None) -> pd.Dat
     return frame
 
 
-def of_edits(edits: Sequence[Edit]) -> pd.DataFrame:
-    return pd.DataFrame(map(astuple, edits), columns=[field.name for field in fields(Edit)])
+def of_records(of: Any, records: Sequence[Any]) -> pd.DataFrame:
+    """With a column for each field `of` their dataclass."""
+    return pd.DataFrame(map(astuple, records), columns=[field.name for field in fields(of)])

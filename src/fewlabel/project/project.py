@@ -5,6 +5,7 @@ import getpass
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -13,13 +14,14 @@ import pandas as pd
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.writing import write_table
 from fewlabel.embedding import on_workers
+from fewlabel.errors import require_at_least
 from fewlabel.exchange import carrying, exporting, recording
 from fewlabel.exchange.overwriting import require_free_to_write
 from fewlabel.exchange.recording import Recorded
 from fewlabel.files import StrPath
 from fewlabel.planning import campaign
 from fewlabel.project import arguments, frames
-from fewlabel.project.results import CampaignStep, LabelsById, Status
+from fewlabel.project.results import CampaignStep, Explanations, LabelsById, Promises, Status
 from fewlabel.store.opening import leave_out_late_inputs, open_pool
 from fewlabel.sweeps.engine import Sweep
 
@@ -53,7 +55,7 @@ def _verb(method: Callable[Concatenate["Project", P], T]) -> Callable[Concatenat
 class Project:
     """A pool of items with the store of their labels, which the commands and the page use too.
 
-    The store remembers the arguments from `label` to `separate`, but for `where`, once a method has succeeded with
+    The store remembers the arguments from `label` to `guidelines`, but for `where`, once a method has succeeded with
     them, so give each once. "" forgets one. An instance in place of a name counts for this object alone.
 
     Args:
@@ -68,7 +70,7 @@ class Project:
         where: Narrows the items to select, predict and export, as in {"site": "south"}. All labels still teach.
         time: The column by which a task's context precedes its queries in training.
         group: The column that keeps related items on one side of a split in training.
-        kind: "classes", "number" or "tags". By default the labels decide.
+        kind: "classes", "ordered", "number" or "tags". By default the labels decide.
         guess: Columns of unreliable labels, which are trusted as far as the real labels bear them out.
         encoding: A text file's encoding, such as "cp1250".
         styles: By column, how to read cells such as 1.400 or 01/02/2024: "decimal comma", "decimal point",
@@ -81,6 +83,8 @@ class Project:
         priors: Predictors of earlier tasks, or their folders, whose classes give a start.
         image_size: The side that images are resized to. By default the encoder's own.
         separate: Whether tasks learn nothing from each other. By default they share.
+        votes: Whether an item's label is the consensus of several people's answers. By default it is the last one.
+        guidelines: A text file for the people who label. The store keeps its text, and the page shows it.
         who: The name that labels are recorded under. By default your login name.
         seed: The same seed gives the same result.
         device: "cpu", "cuda", "cuda:N", "mps" or "auto".
@@ -113,6 +117,8 @@ class Project:
         priors: "Sequence[Predictor | Model | StrPath]" = (),
         image_size: int | None = None,
         separate: bool | None = None,
+        votes: bool | None = None,
+        guidelines: StrPath | None = None,
         who: str | None = None,
         seed: int = 0,
         device: str = "cpu",
@@ -125,7 +131,9 @@ class Project:
             inputs, exclude, where, guess, kind=kind, encoding=encoding, styles=styles or {}, **columns
         )
         parts = {"model": model, "encoder": encoder, "head": head, "policy": policy}
-        setup, instances = arguments.setup(parts, priors, image_size, separate)
+        setup, instances = arguments.setup(
+            parts, priors, guidelines, image_size=image_size, separate=separate, votes=votes
+        )
         self._pool = open_pool(pool, None if store is None else Path(store), layout, setup, classes, instances)
         self._index = pool.index if isinstance(pool, pd.DataFrame) else None
         self._who, self._seed, self._device = who, seed, device
@@ -180,7 +188,8 @@ class Project:
 
         Args:
             labels: Labels by id; a DataFrame or file with the columns `id` and `label`; or a Label Studio export.
-                "?" skips an item for good, and None puts a pending one back in the pool.
+                "?" skips an item for good, and None puts a pending one back in the pool. A column `who` names each
+                row's person, so that an item can have several rows, and a column `note` holds remarks.
         """
         recorded = recording.record(self._pool, labels, self._name())
         if leave_out_late_inputs(self._pool):
@@ -190,10 +199,106 @@ class Project:
     @_verb
     def status(self) -> Status:
         """Each task's progress, its estimated accuracy, labels that look wrong, and whether to stop."""
-        from fewlabel.project.status import task_statuses
+        from fewlabel.project.status import suggestions, task_statuses
+        from fewlabel.review.labellers import team
 
         tasks = task_statuses(self._pool, self._modeller)
-        return Status(sum(task.labelled for task in tasks), tasks)
+        people = team(self._modeller()) if self._has_second_answers() else None
+        return Status(sum(task.labelled for task in tasks), tasks, people, suggestions(self._pool))
+
+    @_verb
+    def estimate(
+        self, by: str | None = None, *, level: float = 0.9, width: float | None = None, items: Any = None
+    ) -> pd.DataFrame:
+        """The share of the pool that each class or tag has, or the mean of a number, with an interval.
+
+        The columns are `label`, `share`, `low` and `high`, or `mean`, `low` and `high`. The intervals rest on the items
+        that were drawn by chance, and hold however good the model is. `attrs["notes"]` says what they assume.
+
+        Args:
+            by: A column to group by. It need not be an input.
+            level: The probability that an interval holds the true value.
+            width: Adds `more_labels`, the random labels that would make `high - low` this small.
+            items: A file or DataFrame of new items like the pool's, to estimate for in its place.
+        """
+        from fewlabel.project.estimating import estimate_table
+
+        return estimate_table(self._modeller(), by, level, width, items)
+
+    @_verb
+    def target(
+        self,
+        *,
+        recall: Mapping[Any, float] | None = None,
+        precision: Mapping[Any, float] | None = None,
+        accuracy: float | None = None,
+        level: float = 0.9,
+    ) -> Promises:
+        """Store a target, and say what it costs. With no argument, clear it.
+
+        From then on `select` and `status` work towards it, and all predictions follow it. Until the random labels show
+        that it is met, predictions stay on the safe side.
+
+        Args:
+            recall: By class or tag, the share of its items to catch, as in {"spam": 0.95}.
+            precision: By class or tag, the share of the items given it that must be right.
+            accuracy: The share of the answered items that must be right. The others get no label.
+            level: The probability that the promise is kept.
+        """
+        from fewlabel.exchange.targeting import target_setting
+        from fewlabel.review.promises import all_promises
+
+        setting = target_setting(self._pool, recall, precision, accuracy, level)
+        with self._pool.transaction():
+            self._pool.setup = replace(self._pool.setup, target=setting)
+        return Promises(all_promises(self._modeller()) if setting else [])
+
+    @_verb
+    def suspects(self, n: int | None = None, *, out: StrPath | None = None) -> pd.DataFrame:
+        """Every label, the most doubtful first: `id`, `label`, `likelier`, `doubt` and the inputs.
+
+        `doubt` is the probability that the label is wrong, and `attrs["wrong"]` is about how many are. Recording some
+        of these rows settles them: they overrule any votes, and are in doubt no more.
+
+        Args:
+            n: At most so many.
+            out: Write the labels that are worth a look to this file, to fill in and record, and give only those.
+        """
+        from fewlabel.exchange.reviewing import suspect_table, worth_a_look, write_review
+        from fewlabel.review.suspects import all_suspects
+
+        require_at_least(1, n=n)
+        found = all_suspects(self._modeller()) if self._pool.snapshot.labels else []
+        shown = found[:n] if out is None else worth_a_look(found, n)
+        if out is not None and shown:
+            write_review(self._pool, shown, Path(out))
+        frame = frames.of_rows(self._pool, *suspect_table(self._pool, shown), self._index)
+        frame.attrs["wrong"] = sum(suspect.doubt for suspect in found)
+        return frame
+
+    @_verb
+    def labellers(self) -> pd.DataFrame:
+        """For each person: `who`, their `answers`, and their `accuracy` with its 90% interval, `low` to `high`.
+
+        `attrs["alpha"]` is Krippendorff's alpha, and `attrs["confused"]` has the classes that people differ on.
+        """
+        from fewlabel.review.labellers import Labeller, Team, team
+
+        found = team(self._modeller()) if self._pool.snapshot.labels else Team([])
+        frame = frames.of_records(Labeller, found.labellers)
+        frame.attrs |= {"alpha": found.alpha, "confused": found.confused}
+        return frame
+
+    @_verb
+    def explain(self, items: Any) -> Explanations:
+        """For each item, its prediction, the labelled items that weighed most, and the words or columns that did.
+
+        Args:
+            items: One or more of the pool's ids. Or new items, as a DataFrame or as rows that are dicts.
+        """
+        from fewlabel.project.explaining import explained
+
+        return Explanations(explained(self._pool, self._modeller(), items))
 
     @_verb
     def labels(self) -> LabelsById:
@@ -345,7 +450,7 @@ class Project:
     @_verb
     def edited(self) -> pd.DataFrame:
         """The labelled items that seem to have been edited in the pool: `id`, `new_id`, `label`, `was` and `now`."""
-        return frames.of_edits(carrying.edits(self._pool))
+        return frames.of_records(carrying.Edit, carrying.edits(self._pool))
 
     def carry_over(self, ids: Iterable[Any] | None = None) -> pd.DataFrame:
         """Move labels to the edited items, and give the rows of `edited` that were moved.
@@ -354,7 +459,7 @@ class Project:
             ids: From the `id` column of `edited`. By default all of them.
         """
         chosen = None if ids is None else set(map(str, [ids] if isinstance(ids, str | int) else ids))
-        return frames.of_edits(carrying.carry_over(self._pool, chosen, self._name()))
+        return frames.of_records(carrying.Edit, carrying.carry_over(self._pool, chosen, self._name()))
 
     @_verb
     def campaign(
@@ -426,8 +531,11 @@ class Project:
 
     def _labels(self) -> dict[str, Any]:
         """Votes are weighed with the model's help."""
-        has_votes = self._pool.setup.votes and any(len(votes) > 1 for votes in self._pool.snapshot.votes.values())
+        has_votes = self._pool.setup.votes and self._has_second_answers()
         return self._pool.labels() | (self._modeller().given() if has_votes else {})
+
+    def _has_second_answers(self) -> bool:
+        return any(len(votes) > 1 for votes in self._pool.snapshot.votes.values())
 
     def _name(self) -> str:
         return self._who or getpass.getuser()

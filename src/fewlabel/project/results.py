@@ -9,33 +9,60 @@ import pandas as pd
 
 from fewlabel.errors import listing
 from fewlabel.planning.campaign import Standing
-from fewlabel.project.display import Block, as_html, as_text, status_blocks
+from fewlabel.project.display import Block, as_html, as_text, explanation_blocks, promise_blocks, status_blocks
 
 if TYPE_CHECKING:
     from fewlabel.models.model import Model
     from fewlabel.project.status import TaskStatus
+    from fewlabel.review.explanations import Explanation
+    from fewlabel.review.labellers import Team
+    from fewlabel.review.promises import Promise
 
 SHOWN_LABELS = 20
 
 
-@dataclass(frozen=True, repr=False)
-class Status:
-    labelled: int
-    tasks: "list[TaskStatus]"
+class Shown:
+    """In a terminal and in a notebook."""
+
+    def blocks(self) -> list[Block]:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
-        return as_text(status_blocks(self.tasks))
+        return as_text(self.blocks())
 
     def _repr_html_(self) -> str:
-        return as_html(status_blocks(self.tasks))
+        return as_html(self.blocks())
+
+
+@dataclass(frozen=True, repr=False)
+class Status(Shown):
+    labelled: int
+    tasks: "list[TaskStatus]"
+    team: "Team | None"  # once some item has several answers
+    suggestions: list[str]
+
+    @property
+    def promises(self) -> "Promises":
+        return Promises({id(promise): promise for task in self.tasks for promise in task.review.promises}.values())
+
+    def blocks(self) -> list[Block]:
+        return [*status_blocks(self.tasks, self.team), *map(Block, self.suggestions)]
+
+
+class Promises(Shown, list["Promise"]):
+    def blocks(self) -> list[Block]:
+        return promise_blocks(self) or [Block("There is no target.")]
+
+
+class Explanations(Shown, list["Explanation"]):
+    def blocks(self) -> list[Block]:
+        return [block for explanation in self for block in explanation_blocks(explanation)]
 
 
 class LabelsById(dict[Any, Any]):
     def _repr_html_(self) -> str:
-        caption = f"{len(self):,} labels" + f", of which these are the first {SHOWN_LABELS}" * (
-            len(self) > SHOWN_LABELS
-        )
-        return as_html([Block(caption, ["id", "label"], list(islice(self.items(), SHOWN_LABELS)))])
+        part = f", of which these are the first {SHOWN_LABELS}" if len(self) > SHOWN_LABELS else ""
+        return as_html([Block(f"{len(self):,} labels{part}", ["id", "label"], [*islice(self.items(), SHOWN_LABELS)])])
 
 
 @dataclass(frozen=True, repr=False)

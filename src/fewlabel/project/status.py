@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fewlabel.data.kinds import CLASSES
+from fewlabel.data.kinds.ordered import looks_like_a_scale
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.review.advice import Advice
 from fewlabel.review.review import Review, reviews
@@ -44,3 +46,13 @@ def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[Task
             classes = dict(Counter(classes).most_common())
         statuses.append(TaskStatus(task, size, pool.labelled(task), pending[task], skipped[task], classes, review))
     return statuses
+
+
+def suggestions(pool: Pool) -> list[str]:
+    """Of settings that would suit these labels."""
+    labels = {label for counts in pool.counts.values() for label in counts}
+    if pool.kind == CLASSES and looks_like_a_scale(labels):
+        return [
+            'These labels look like a scale. If they are, --kind ordered (kind="ordered") makes use of their order.'
+        ]
+    return []

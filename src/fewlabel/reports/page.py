@@ -1,8 +1,11 @@
 """A report: one HTML file that needs no network and runs no script."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
@@ -11,8 +14,10 @@ from fewlabel.files import StrPath, write_atomically
 from fewlabel.models.model import Model
 from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Plan
-from fewlabel.reports import plots
+from fewlabel.reports import decisions, plots
 from fewlabel.reports.tables import grid_table, is_share, score_table
+from fewlabel.review.promises import Promise
+from fewlabel.review.tables import estimate_cells
 from fewlabel.training.scores import Evaluation
 
 
@@ -27,12 +32,15 @@ class Section:
     data: str = ""  # where they come from
 
 
-def report(path: StrPath, *results: Plan | Grid | Evaluation | Model, title: str = "fewlabel report") -> None:
+Result: TypeAlias = Plan | Grid | Evaluation | Model | pd.DataFrame | Sequence[Promise]
+
+
+def report(path: StrPath, *results: Result, title: str = "fewlabel report") -> None:
     """Write results as one HTML page, which needs no network and runs no script.
 
     Args:
         path: The file to write. One that exists is replaced.
-        *results: What `plan`, `grid`, `evaluate` or `train` returned. Each gets a section, in this order.
+        *results: What `estimate`, `target`, `plan`, `grid`, `evaluate` or `train` gave. Each gets a section.
         title: The page's heading.
     """
     write_page(path, title, [*map(section, results)])
@@ -45,8 +53,16 @@ def write_page(path: StrPath, title: str, sections: list[Section]) -> None:
     write_atomically(path, page.encode())
 
 
-def section(result: Plan | Grid | Evaluation | Model) -> Section:
+def section(result: Result) -> Section:
     match result:
+        case pd.DataFrame() if "notes" in result.attrs:
+            answer, *notes = result.attrs["notes"]
+            heading = "What share does each have?" if "share" in result else "What is the mean?"
+            figures = {f"The lines are {100 * result.attrs['level']:g}% intervals.": decisions.share_bars(result)}
+            return Section(heading, answer, notes, figures, estimate_cells(result))
+        case [Promise(), *_]:
+            figures = {"Each threshold's trade-off, and the one that is used.": decisions.trade_offs(result)}
+            return Section("What does the target cost?", str(result[0]), [*map(str, result[1:])], figures)
         case Plan():
             figures = {
                 "Every way to spend the budget.": plots.allocation_curve(result),
@@ -85,7 +101,9 @@ def section(result: Plan | Grid | Evaluation | Model) -> Section:
             first, *rest = _sentences(verdict)
             notes = [*rest, f"The learner was {result.blueprint.learner}. {work}"]
             return Section("Did training help?", first, notes, figures)
-    raise FewlabelError(f"A report takes plans, grids, evaluations and models, not a {type(result).__name__}.")
+    raise FewlabelError(
+        f"A report takes estimates, targets, plans, grids, evaluations and models, not a {type(result).__name__}."
+    )
 
 
 def _sentences(text: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.modelling.family import Family
+from fewlabel.modelling.modeller import Modeller
 from fewlabel.modelling.targets import Goal, tested_on, thresholds
 
 SAMPLE, POINTS = 4096, 60
@@ -29,7 +30,7 @@ class Promise:
     curve: list[tuple[float, float]] = field(default_factory=list, repr=False)  # the share, and the measure
 
     def __str__(self) -> str:
-        goal = f"{100 * self.value:.4g}% {self.measure}" + (f" for {self.name}" if self.name is not None else "")
+        goal = Goal(self.measure, self.name, self.value, self.level)
         done = "answered, and the rest are left to people" if self.name is None else f"flagged as {self.name}"
         if self.threshold is not None:
             met = f"{goal} is met with {self.level:.0%} confidence, by {self.random_labels:,} random labels."
@@ -41,6 +42,10 @@ class Promise:
         if self.more_labels is None:
             return f"{goal} is beyond the present model, so label more items or lower it. {safe}"
         return f"The labels cannot show {goal} yet. `select` draws the {self.more_labels:,} or so that it takes. {safe}"
+
+
+def all_promises(modeller: Modeller) -> list[Promise]:
+    return [promise for family in modeller.families(modeller.pool.tasks) for promise in promises(family)]
 
 
 def promises(family: Family) -> list[Promise]:

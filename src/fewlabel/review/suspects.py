@@ -7,8 +7,10 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.modelling.family import Family
+from fewlabel.modelling.modeller import Modeller
 
 LONGEST_TEXT = 200
+DISPUTED = 0.51  # of two people who differ, one is wrong
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,17 @@ def doubts(family: Family) -> np.ndarray:
     if len(family.rows) < 2:
         return np.zeros(len(family.rows))
     doubt = family.consensus.doubt if family.has_votes else 1 - family.consensus.right
-    return np.where([item in family.labels.settled for item in family.items], 0, doubt.clip(0, 1))
+    if family.labels.votes and not family.ledger.setup.votes:
+        disputed = family.ledger.disputed()
+        doubt = np.maximum(doubt, [DISPUTED * (item in disputed) for item in family.items])
+    return np.where([item in family.labels.settled for item in family.items], 0, doubt.clip(1e-12, 1))
+
+
+def all_suspects(modeller: Modeller) -> list[Suspect]:
+    """Every label of the items that the filter keeps, the most doubtful first."""
+    pool, families = modeller.pool, [f for f in modeller.families(modeller.pool.tasks) if len(f.rows)]
+    found = (s for f in families for s in suspects(f, np.arange(len(f.rows)), doubts(f)) if pool.is_wanted(s.id))
+    return sorted(found, key=lambda suspect: -suspect.doubt)
 
 
 def suspects(family: Family, places: np.ndarray, doubt: np.ndarray) -> list[Suspect]:

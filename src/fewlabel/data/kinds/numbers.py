@@ -66,13 +66,13 @@ class Number(Kind):
     def distances(self, labels: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
         return np.square(np.subtract.outer(labels, labels))
 
-    def shown(self, value: float) -> str:
-        """Three digits, with no exponent for everyday sizes.
+    def shown(self, value: float, digits: int = 3) -> str:
+        """With no exponent for everyday sizes.
 
         >>> Number().shown(31415.9), Number().shown(0.012345)
         ('31,400', '0.0123')
         """
-        return f"{float(f'{value:.3g}'):,.12g}"
+        return f"{float(f'{value:.{digits}g}'):,.12g}"
 
 
 @dataclass(frozen=True)

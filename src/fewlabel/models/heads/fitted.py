@@ -49,6 +49,10 @@ class ViewHead(FittedHead):
         """An `earlier` fit to more of the same labels lends its hyperparameters."""
         raise NotImplementedError
 
+    def learned_from(self, labelled: Labelled) -> np.ndarray:
+        """True for the labels that its regression has."""
+        return np.ones(len(labelled), dtype=bool)
+
     @property
     def clusters_lead(self) -> bool:
         """Whether the policy's ranker should pick the items, and not the process."""

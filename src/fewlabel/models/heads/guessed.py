@@ -44,6 +44,9 @@ class GuessedHead(ViewHead):
     def clusters_lead(self) -> bool:
         return self.base.clusters_lead
 
+    def learned_from(self, labelled: Labelled) -> np.ndarray:
+        return self.base.learned_from(labelled)
+
     def __call__(self, features: Features) -> Any:
         return self.stack(self.base(features), self._read(features))
 

@@ -57,6 +57,9 @@ class ProcessHead(ViewHead):
     def __call__(self, features: Features) -> NumberDistribution:
         return self._distribution(*self.regression.means(features), self.regression.variance(features))
 
+    def learned_from(self, labelled: Labelled) -> np.ndarray:
+        return ~slips(labelled.y)
+
     def left_out(self, pool: PoolStatistics, labelled: Labelled) -> NumberDistribution:
         slipped = slips(labelled.y)
         made = self._distribution(*self.regression.left_out(), self.regression.left_out_variance())
