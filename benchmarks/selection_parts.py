@@ -39,7 +39,7 @@ def free_knowledge(split):
         for start, options in starts.items():
             task = fewlabel.ActiveTask(fewlabel.Dataset(pool.inputs), seed=seed, **options)
             for count in (0, 5, 15):
-                if label(task, pool.y, count).can_predict:
+                if label(task, pool.y, count).labels or options:
                     results.setdefault(start, {}).setdefault(count, []).append(
                         np.mean(task.predictor().predict(held) == held.y)
                     )

@@ -81,6 +81,16 @@ def everyday_sets(*folders):
             )
 
 
+def practice_files(folder, set_aside):
+    """Every third set, by name, is set aside: nothing is tuned or trained on it."""
+    paths = sorted(data_file(f"practice/{folder}").glob("*.csv"))
+    return [path for n, path in enumerate(paths) if (n % 3 == 2) == set_aside]
+
+
+def development_files(folder):
+    return [*sorted(data_file(f"everyday/{folder}").glob("*.csv")), *practice_files(folder, set_aside=False)]
+
+
 def halves(size, seed):
     """The rows of a pool, and of the 40% that are held out."""
     order = np.random.default_rng([seed, 1]).permutation(size)

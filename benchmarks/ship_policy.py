@@ -1,4 +1,4 @@
-"""Train the weights behind `auto`, from generated problems, the everyday sets and three sets' training classes.
+"""Train the weights behind `auto`, from generated problems, the development sets and three sets' training classes.
 
 The pool head and the ranker take about an hour, and the blender a quarter of that.
 """
@@ -8,7 +8,7 @@ import logging
 
 import numpy as np
 import torch
-from shared import data_file
+from shared import data_file, development_files
 
 import fewlabel
 from fewlabel.policy.networks import SHIPPED, Policy
@@ -23,11 +23,15 @@ def clusters():
     ]
 
 
+def source_of(path):
+    folder = path.parent.name
+    kind, task = "number" if "numbers" in folder else "classes", "task" if "families" in folder else None
+    return Source.of(fewlabel.read(path, kind=kind, task=task), None)
+
+
 def everyday():
-    for folder in ("texts", "tables", "numbers", "families"):
-        for path in sorted(data_file(f"everyday/{folder}").glob("*.csv")):
-            kind, task = "number" if folder == "numbers" else "classes", "task" if folder == "families" else None
-            yield Source.of(fewlabel.read(path, kind=kind, task=task), None)
+    folders = "texts", "languages", "tables", "numbers", "families"
+    return [source_of(path) for folder in folders for path in development_files(folder)]
 
 
 if __name__ == "__main__":

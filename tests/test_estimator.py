@@ -49,7 +49,18 @@ def test_scikit_learns_conventions(blobs):
         clone(search.best_estimator_).predict(data.x)
 
 
-@parametrize_with_checks([FewLabelClassifier()])
+FAVOURS_RARE = {"check_classifiers_train": "A rare class is named with less than the highest probability."}
+
+
+def test_it_decides_as_its_predictor_does():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    y = x[:, 0] + np.random.default_rng(1).normal(size=300) > 2
+    fitted = FewLabelClassifier().fit(x, y)
+    assert fitted.predict(x).tolist() == fitted.predictor_.predict(x).tolist()
+    assert fitted.predict(x).sum() > fitted.predict_proba(x).argmax(1).sum()
+
+
+@parametrize_with_checks([FewLabelClassifier()], expected_failed_checks=lambda _: FAVOURS_RARE)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

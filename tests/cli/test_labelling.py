@@ -174,7 +174,7 @@ def test_each_task_has_its_own_classes_batch_predictor_and_row(cli, pool):
     cli("predict pool.csv")
     assert table("predictions.csv").label.tolist() == truth(table("predictions.csv")).tolist()
     cli("export pool.csv --predictor out")
-    assert len([path for path in Path("out").iterdir() if path.is_dir()]) == 2 and not Path("south").exists()
+    assert fewlabel.load("out").predict(table("pool.csv")).tolist() == truth(table("pool.csv")).tolist()
 
 
 def test_numbers(cli):
@@ -205,15 +205,13 @@ def test_texts_and_images(cli, tiny_encoders, write_images):
 
 
 def test_an_audit_is_mixed_in_and_status_reports_it(cli):
-    cli("select pool.csv -n 4 --audit 8")
+    cli("select pool.csv -n 4 --audit 28")
     fill()
     cli("record pool.csv batch.csv")
     [task] = json.loads(cli("status pool.csv --json").out)["tasks"]
     audit = task["review"]["audit"]
-    assert (task["labelled"], audit["accuracy"]["items"], audit["accuracy"]["value"]) == (12, 8, 1)
-    assert 0.5 <= audit["majority"]["value"] < 0.8 and audit["accuracy"]["low"] == pytest.approx(
-        8 / (8 + 1.645**2), abs=0.01
-    )
+    assert (task["labelled"], audit["accuracy"]["items"], audit["accuracy"]["value"]) == (32, 29, 1)
+    assert 0.5 <= audit["majority"]["value"] < 0.8 and 0.85 < audit["accuracy"]["low"] <= 29 / (29 + 1.645**2)
     assert "Precision" in cli("status pool.csv").out
 
 

@@ -79,7 +79,7 @@ def test_the_loop_on_the_command_line(frame, cli):
     batch.to_csv("batch.csv", index=False)
     assert "Recorded 49 new labels, 1 left empty" in cli("record pool.csv batch.csv").out
     assert "49 already recorded" in cli("record pool.csv batch.csv").out
-    assert "micro F1" in cli("status pool.csv").out
+    assert "of the tags are right" in cli("status pool.csv").out
     cli("export pool.csv")
     exported = fewlabel.read("labels.csv", kind="tags")
     assert [list(tags) for tags in exported.y] == [true_tags(frame.loc[int(item)]) for item in exported.ids]
@@ -111,7 +111,9 @@ def test_label_studio_takes_several_choices_or_none(frame):
     items = project.select(4, out="tasks.json")["id"].tolist()
     assert parse("tasks.xml").find("Choices").get("choice") == "multiple"
     tasks = json.loads(Path("tasks.json").read_text())
-    assert all(set(task["predictions"][0]["result"][0]["value"]["choices"]) <= set("abc") for task in tasks)
+    suggested = [task for task in tasks if "predictions" in task]
+    assert len(suggested) == 3  # the fourth is a random item, by which the model is judged
+    assert all(set(task["predictions"][0]["result"][0]["value"]["choices"]) <= set("abc") for task in suggested)
 
     ticked = {"from_name": "label", "type": "choices", "value": {"choices": ["c", "a"]}}
     typed = {"from_name": "new_class", "type": "textarea", "value": {"text": ["d"]}}

@@ -35,7 +35,7 @@ def test_a_class_list_sets_the_order_and_refuses_others():
     assert task.predictor().predict_proba(LINE[:1])[0].tolist() == pytest.approx([0, 0, 1], abs=0.05)
 
 
-@pytest.mark.parametrize("names", [(0, 2), ("007", "NA"), (True, False), (1, "1")])
+@pytest.mark.parametrize("names", [(0, 2), ("007", "NA"), (True, False), (1, "one")])
 def test_labels_come_back_as_they_were_given(names):
     task = ActiveTask(LINE)
     task.tell({0: names[0], np.int64(5): names[1]})

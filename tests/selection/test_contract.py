@@ -22,6 +22,8 @@ pytestmark = pytest.mark.parametrize(("strategy", "kind"), CASES)
 def answers(data, kind):
     if kind == "tags":
         return objects([name] * (name != "c0") + ["odd"] * (name == "c1") for name in data.y)
+    if kind == "ordered":
+        return np.array([int(name[1:]) for name in data.y])
     return data.y if kind == "classes" else data.x[:, 0] - data.x[:, 1]
 
 
@@ -52,7 +54,7 @@ def test_the_seed_decides_the_picks_and_the_chunk_size_does_not(blobs, strategy,
 def test_nothing_is_offered_twice_nor_a_copy_and_the_pool_runs_out(blobs, strategy, kind):
     x = np.tile(blobs(classes=2, each=4).x, (3, 1))
     task = ActiveTask(x, strategy=strategy, kind=kind)
-    task.tell({8: 0.5 if kind == "number" else "a"})
+    task.tell({8: 0.5 if kind == "number" else "1"})
     task.skip([17])
     first, second = task.ask(2), task.ask(100)
     assert sorted(row % 8 for row in first + second) == [2, 3, 4, 5, 6, 7]

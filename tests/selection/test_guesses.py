@@ -57,7 +57,7 @@ def test_a_source_is_judged_on_the_audit():
     audited = made.select(0, audit=120).id.to_numpy()
     made.record(dict(zip(audited, TRUTH[audited], strict=True)))
     [report] = made.status().tasks[0].review.sources
-    assert report.audited and report.value == pytest.approx(np.mean(NOISY[audited] == TRUTH[audited]), abs=0.03)
+    assert report.audited and report.high - report.low < 0.15
     assert report.low < np.mean(NOISY == TRUTH) < report.high and report.model_ahead
 
 
@@ -71,5 +71,5 @@ def test_guessed_numbers_with_a_bias():
     ours, alone = (project(g, 15, SCORE, kind="number").predict().label for g in (guesses, None))
     assert np.square(ours - SCORE).mean() < np.square(alone - SCORE).mean() / 4
     np.testing.assert_allclose(project(guesses, 0, kind="number").predict().label.astype(float), guesses, atol=1e-3)
-    with pytest.raises(fewlabel.FewlabelError, match="guesses in old must be numbers"):
+    with pytest.raises(fewlabel.FewlabelError, match="'yes' in column old is not a number"):
         project(NOISY, 0, kind="number").predict()

@@ -25,7 +25,8 @@ def test_names_and_descriptions_seed_the_head_for_texts(real_data):
     assert by_name.predict(texts).tolist() == ["late_delivery", "refundRequest"] * 2
     by_description = ActiveTask(texts, classes={"A": "shipping problems", "B": "getting a refund"}).predictor()
     assert by_description.predict(texts).tolist() == ["A", "B"] * 2
-    assert not ActiveTask(texts, classes=["c0", "c1"]).can_predict
+    with pytest.raises(ValueError, match="no labels"):
+        ActiveTask(texts, classes=["c0", "c1"]).predictor()
 
 
 def test_an_earlier_predictor_lends_its_classes(data):

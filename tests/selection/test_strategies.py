@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from scipy.stats import entropy
 
 import fewlabel
 from fewlabel import ActiveTask, geometry
+from fewlabel.data.kinds import NUMBER
 from fewlabel.learners.beliefs import NumberBeliefs
 from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.strategies import STRATEGIES
@@ -49,7 +52,8 @@ def test_variance_picks_what_brute_force_picks():
         expected.append(min(set(range(30)) - set(expected), key=lambda row: remaining([*expected, row])))
     mask = torch.ones(1, 30, dtype=torch.bool)
     beliefs = NumberBeliefs(torch.zeros(1, 30), torch.tensor(factor)[None], torch.tensor([[0.5]]))
-    outlook = Outlook("number", lambda rows: beliefs, ~mask, mask * 0.0, ~mask, False, None, lambda: None, None)
+    fits = SimpleNamespace(beliefs=lambda rows: beliefs, default=())
+    outlook = Outlook(NUMBER, lambda: fits, None, ~mask, mask * 0.0, ~mask, False, None)
     assert STRATEGIES["variance"]().pick(mask, outlook, mask, 5, np.random.default_rng(0)).tolist() == [expected]
 
 

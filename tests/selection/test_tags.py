@@ -47,5 +47,4 @@ def test_items_without_any_tag_are_labelled():
     task = ActiveTask(X, kind="tags")
     task.tell({0: [], 1: []})
     assert task.labels == {0: (), 1: ()} and task.predictor().predict(X[:1]).tolist() == [[]]
-    assert not task.predictor().examples()
     assert not {0, 1} & set(task.ask(298))

@@ -6,20 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 from fewlabel import DataWarning, FewlabelError
-from fewlabel.data.columns import objects
 from fewlabel.data.kinds import TAGS
+from fewlabel.data.kinds.distribution import Rule
+from fewlabel.data.kinds.tags import TagDistribution
 from fewlabel.exchange import predicting
 from fewlabel.exchange.prediction_cells import LabelRule, predicted_cells
 from fewlabel.models.predictions import Predictions
 
-OF_TAGS = Predictions(
-    np.arange(3),
-    objects([["a", "b"], [], ["b"]]),
-    classes=["b", "a"],
-    probabilities=np.array([[0.9, 0.5], [0.1, 0.25], [0.6, 0.0]]),
-)
+LOGITS = logit([[0.9, 0.5], [0.1001, 0.25], [0.6, 1e-9]])
+OF_TAGS = TagDistribution(LOGITS, LOGITS + 0.1)
 
 
 @pytest.mark.parametrize(
@@ -32,8 +30,9 @@ OF_TAGS = Predictions(
     ],
 )
 def test_a_threshold_is_for_the_ranked_tag_or_for_all(rule, labels, confidence):
-    cells = predicted_cells(TAGS, OF_TAGS, rule)
-    assert (list(cells["label"]), list(cells["confidence"])) == (labels, confidence)
+    made = Predictions.of(np.arange(3), TAGS, ["b", "a"], OF_TAGS.decided(rule.over(Rule(), TAGS, ["b", "a"])))
+    cells = predicted_cells(TAGS, made, rule)
+    assert list(cells["label"]) == labels and list(cells["confidence"]) == pytest.approx(confidence, abs=1e-3)
     assert cells["probability of a"] == [0.5, 0.25, 0.0]
 
 

@@ -56,7 +56,7 @@ def as_html(blocks: Sequence[Block]) -> str:
 def status_blocks(tasks: "Sequence[TaskStatus]", team: "Team | None" = None) -> list[Block]:
     """One task leads with its measure in words. Several have it in their table."""
     curves, is_one = [t.review.curve for t in tasks], len(tasks) == 1
-    metric = next((_metric(curve) for curve in curves if curve), "")
+    metric = next((_heading(curve) for curve in curves if curve), "")
     columns: dict[str, list[object]] = {
         "Task": [t.task or "" for t in tasks],
         "Items": [t.items for t in tasks],
@@ -69,7 +69,7 @@ def status_blocks(tasks: "Sequence[TaskStatus]", team: "Team | None" = None) -> 
     if is_one:
         lead.append(str(tasks[0].review.reason))
     else:
-        columns[f"{metric[:1].upper()}{metric[1:]} (90% range)"] = [curve or "" for curve in curves]
+        columns[f"{metric} (90% range)"] = [curve or "" for curve in curves]
         columns["By guessing"] = [curve.kind.shown(curve.baseline) if curve else "" for curve in curves]
         columns["Advice"] = [t.review.reason for t in tasks]
     columns = {name: cells for name, cells in columns.items() if any(cell != "" for cell in cells)}
@@ -115,8 +115,8 @@ def _team(team: "Team") -> Iterator[Block]:
         yield Block("People confuse " + listing(f"{a} with {b} ({n})" for a, b, n in team.confused) + ".")
 
 
-def _metric(curve: "LearningCurve") -> str:
-    return "error" if curve.is_error else curve.metric
+def _heading(curve: "LearningCurve") -> str:
+    return "Error" if curve.is_error else curve.metric[0].upper() + curve.metric[1:]
 
 
 def _families(tasks: "Sequence[TaskStatus]") -> Iterator[Block]:
@@ -151,9 +151,7 @@ def _details(task: "TaskStatus", brief: bool) -> Iterator[Block]:
     if review.curve and len(points := review.curve.points) > 1 and not brief:
         shown = review.curve.kind.shown
         header = ["Labels", *(f"{point.labels:,}" for point in points)]
-        yield Block(
-            "The learning curve:", header, [[_metric(review.curve).capitalize(), *(shown(p.value) for p in points)]]
-        )
+        yield Block("The learning curve:", header, [[_heading(review.curve), *(shown(p.value) for p in points)]])
     if review.sources and review.curve:
         yield _sources(review.sources, review.curve, of_task)
     if repeated := [[c.label, c.predicted, c.items] for c in review.confusions if c.items > 1]:
@@ -178,5 +176,5 @@ def _sources(sources: "Sequence[SourceReport]", curve: "LearningCurve", of_task:
         ]
         for source in sources
     ]
-    header = ["Source", "Guesses", _metric(curve).capitalize(), "Judged by", "The model is"]
+    header = ["Source", "Guesses", _heading(curve), "Judged by", "The model is"]
     return Block(f"Sources of guesses{of_task}:", header, rows)

@@ -187,8 +187,8 @@ def _extremes(modeller: Modeller) -> tuple[float, float]:
 def _notes(modeller: Modeller, sums: Sums, added: int) -> Iterator[str]:
     pool, size = modeller.pool, sums.items.max(1).sum()
     yield (
-        f"From {sums.draws.max(1).sum():,.0f} random items, and the model's view of all {size:,.0f}. The intervals hold "
-        "however good the model is, if the labels are right."
+        f"From {sums.draws.max(1).sum():,.0f} random items, and the model's view of all {size:,.0f}. The intervals "
+        "hold however good the model is, if the labels are right."
     )
     if waiting := sum(map(pool.is_wanted, pool.snapshot.audited.keys() - pool.snapshot.answers.keys())):
         yield f"{waiting:,} more random items are unanswered. They are taken to be like those that were answered."

@@ -74,6 +74,8 @@ def _cell(place: str, type: str, value: Any) -> Any:
         raise FewlabelError(f"{place} must be the content of an image file, in base64.")
     if isinstance(value, dict) or isinstance(value, list) != (type == "vector"):
         raise FewlabelError(f"{place} must be {'a list of numbers' if type == 'vector' else 'a single value'}.")
+    if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
+        raise FewlabelError(f"{place} has half of a surrogate pair, which is no character.")
     if any(isinstance(number, int) and abs(number) > 1e300 for number in (value if type == "vector" else [value])):
         raise FewlabelError(f"{place} is too large a number.")
     return value
