@@ -1,13 +1,9 @@
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 
 import grimp
-import pytest
 
 
 def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("fewlabel", exclude_type_checking_imports=True, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    try:
-        TopologicalSorter(imports).prepare()
-    except CycleError as circle:
-        pytest.fail(" <- ".join(circle.args[1]))
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules  # a circle raises
