@@ -1,6 +1,6 @@
 """Real families of tasks, and what each allocation of a budget gives on them: the truth that plans are judged by.
 
-    python benchmarks/family_grids.py [--repeats 4]
+    python benchmarks/family_grids.py [--repeats 3]
 
 This prints the typical curve that a plan starts from, which is fitted to the families that are not set aside.
 Finished grids are kept in .benchmarks/grids. Delete that folder when the model changes.
@@ -137,5 +137,5 @@ def usual_prices(repeats, without=None):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--repeats", type=int, default=3)
     print("USUAL_PRICES:", usual_prices(parser.parse_args().repeats).round(2))

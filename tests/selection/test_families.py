@@ -52,9 +52,9 @@ def test_numbers_share_a_slope_and_keep_their_own_level():
 def test_a_task_far_from_the_others_is_not_pulled_towards_them():
     frame, _, place = customers(count=10, each=30)
     far = frame.shop == "s0"
-    truth = frame.x0 + np.repeat([12, *np.linspace(-2, 2, 9)], 30)
-    predicted = project(frame, truth.where(place < np.where(far, 4, 25)), kind="number").predict()
-    assert abs((predicted.label - truth)[far & (place >= 4)].mean()) < 0.2
+    truth = 3 * frame.x0 + np.repeat([12, *np.linspace(-6, 6, 9)], 30)
+    predicted = project(frame, truth.where(place < np.where(far, 2, 12)), kind="number").predict()
+    assert np.abs(predicted.label - truth)[far & (place >= 2)].mean() < 0.15
 
 
 def test_a_new_task_is_given_a_rare_class_too_where_tasks_have_their_own_habits():

@@ -23,6 +23,18 @@ def test_entropy_asks_for_the_least_certain(blobs):
     assert task.ask(4) == np.argsort(-scores)[:4].tolist()
 
 
+def test_with_a_learners_own_head_auto_finds_the_classes_and_then_asks_for_the_least_certain(blobs):
+    data = blobs(classes=4, spread=0.3)
+    model = fewlabel.train(data, "protonet", ways=3, steps=0, validation=0)
+    task = ActiveTask(data.x, model, head="model")
+    first = task.ask(4)
+    assert len(set(data.y[first])) == 4
+    task.tell({row: data.y[row] for row in [*first, *task.ask(8)]})
+    doubt = entropy(task.predictor().predict_proba(data.x), axis=1)
+    doubt[list(task.labels)] = -1
+    assert task.ask(6) == np.argsort(-doubt)[:6].tolist()
+
+
 @pytest.mark.parametrize("strategy", ["coverage", "auto"])
 def test_one_item_from_each_cluster_even_across_open_batches(blobs, strategy):
     data = blobs(classes=6, width=64)

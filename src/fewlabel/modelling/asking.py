@@ -89,7 +89,8 @@ class Asker:
         family, n = offer.family, min(n, len(rows))
         chosen = _named(strategy, family.kind) if isinstance(strategy, str) else make_strategy(strategy, family.kind)
         share = chosen.random_share and max(chosen.random_share, evidence_share(family))
-        places = random_places(offer.count, n, len(family.classes), share)
+        is_learned = family.pool.pipeline.learner_adapts and not self.pool.setup.target
+        places = random_places(offer.count, n, len(family.classes), share, is_learned)
         drawn = self._drawn(offer, rows, int(places.sum()), AT_RANDOM) if places.any() else []
         picks = []
         if n > len(drawn):

@@ -8,7 +8,7 @@ import numpy as np
 # A learner with no data is only as bad as an untrained one, as if it began with this many tasks and labels.
 HEAD_STARTS = np.array(list(product([0, 2, 8], [0, 8, 32, 128, 512])), dtype=float)
 # a, b and c of `fit_curve` in a typical real family, as shares of its loss. benchmarks/family_grids.py fits them.
-USUAL_PRICES, USUAL_HEAD_START = np.array([0.48, 3.5, 13.0]), np.array([2.0, 32.0])
+USUAL_PRICES, USUAL_HEAD_START = np.array([0.37, 4.9, 14.8]), np.array([2.0, 32.0])
 USUAL_WORTH = 8  # what those count for against a pilot, in tasks
 
 

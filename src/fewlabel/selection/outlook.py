@@ -28,11 +28,12 @@ class Fits:
     adapted: Adapted | None = None
     values: Tensor | None = None  # [B, M, ...] which it reads
     default: Sequence[tuple[ViewHead, Features]] = ()
+    is_learned: bool = False  # `adapted` is a trained learner's own
 
     @classmethod
     def of(cls, head: FittedHead, features: Features) -> "Fits":
         if isinstance(head, PlainHead):
-            return cls(head.adapted, features.values[None])
+            return cls(head.adapted, features.values[None], is_learned=head.learner_adapts)
         assert isinstance(head, ViewHead)
         return cls(default=[(head, features)])
 

@@ -7,16 +7,21 @@ import numpy as np
 
 RANDOM_SHARE = 0.3  # of the default strategy's items
 FIRST_LABELS, FIRST_OF_A_CLASS = 10, 2  # which are all chosen, since each counts for most
+FIRST_FOR_A_LEARNER = 10  # of a class, likewise, since a trained learner gains less from a random label
 EVEN_SHARE = 0.4  # of an audit's chances, which bounds how many times one item can count
 
 
-def random_places(taken: int, n: int, classes: int, share: float = RANDOM_SHARE) -> np.ndarray:
+def random_places(
+    taken: int, n: int, classes: int, share: float = RANDOM_SHARE, is_learned: bool = False
+) -> np.ndarray:
     """Which of the next n items are drawn at random. They are evenly spaced, so that any batch size gets its share.
 
     >>> random_places(10, 10, classes=2).nonzero()[0].tolist(), bool(random_places(0, 10, classes=2).any())
     ([1, 4, 8], False)
     """
-    past = np.arange(taken, taken + n + 1) - max(FIRST_LABELS, FIRST_OF_A_CLASS * classes)
+    past = np.arange(taken, taken + n + 1) - max(
+        FIRST_LABELS, (FIRST_FOR_A_LEARNER if is_learned else FIRST_OF_A_CLASS) * classes
+    )
     return np.diff(np.floor(share * past.clip(min=0) + 0.5 + 1e-9)) > 0
 
 

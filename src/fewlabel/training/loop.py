@@ -60,7 +60,8 @@ class Loop:
     def batch(self, n: int, among: Tensor | None = None) -> Tensor:
         """Like `ask`, with the random items that a user's batch would have."""
         taken = int(self.taken.sum(1).max()) + len(self.known or ())
-        at_random = int(random_places(taken, n, self.ways, self.strategy.random_share).sum())
+        share, is_learned = self.strategy.random_share, self.pipeline.learner_adapts
+        at_random = int(random_places(taken, n, self.ways, share, is_learned).sum())
         eligible = self.eligible() if among is None else self.eligible() & among
         parts = [self._taken(best(eligible.float(), eligible, at_random, self.rng))] if at_random else []
         return torch.cat(parts + ([self.ask(n - at_random, among)] if n > at_random else []), 1)
@@ -91,7 +92,8 @@ class Loop:
     def fits(self) -> Fits:
         if self.fitted is None and isinstance(self.head, Head):  # it takes all the pools at once
             examples = Examples(self.features, self.y, self.labelled, self.ways).compact()
-            self.fitted = Fits(self.head.bind(self.head.fit(self.statistics, examples)), self.features)
+            adapted = self.head.bind(self.head.fit(self.statistics, examples))
+            self.fitted = Fits(adapted, self.features, is_learned=self.pipeline.learner_adapts)
         elif self.fitted is None:
             heads: Any = (self.pipeline.fit(self.kind, pool, self.labels(n)) for n, pool in enumerate(self.pools))
             self.fitted = Fits(default=list(zip(heads, (pool.features for pool in self.pools), strict=True)))

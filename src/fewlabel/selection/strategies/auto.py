@@ -16,10 +16,12 @@ from fewlabel.selection.outlook import Outlook
 from fewlabel.selection.picking import best, drawn, greedy, marked, rows_of, within
 from fewlabel.selection.sampling import RANDOM_SHARE
 from fewlabel.selection.strategies.base import Strategy
+from fewlabel.selection.strategies.entropy import Entropy
 from fewlabel.selection.strategies.variance import Variance, by_process
 
 # Beyond the sample, each request looks at this many items of a large pool, and adds the most doubtful.
 SCANNED, SHORTLISTED = 4096, 512
+RANKED_OF_A_CLASS = 2  # labels, after which a trained learner gets the items that it is least sure of
 MOST_LABELS = 2048  # that candidates are compared with
 
 
@@ -48,10 +50,14 @@ class Auto(Strategy):
         ranked = clusters_lead(outlook)[:, None]
         if not ranked.any():
             return by_process(outlook, eligible, n, rng)
+        if outlook.fits().is_learned:
+            return for_a_learner(state, outlook, eligible, n, rng)
         picks = by_ranker(state.kernels, outlook, eligible, n, rng)
         return picks if ranked.all() else torch.where(ranked, picks, by_process(outlook, eligible & ~ranked, n, rng))
 
     def explain(self, outlook: Outlook) -> str:
+        if outlook.kind.has_classes and outlook.fits().is_learned and is_past_the_ranker(outlook).all():
+            return Entropy.reason
         return self.reason if outlook.kind.has_classes and clusters_lead(outlook).all() else Variance.reason
 
 
@@ -59,6 +65,20 @@ def clusters_lead(outlook: Outlook) -> Tensor:
     """[B]. A head without a process leaves all to the ranker."""
     leads = [head.clusters_lead for head, _ in outlook.fits().default] or [True] * len(outlook.labelled)
     return torch.tensor(leads, device=outlook.labelled.device)
+
+
+def is_past_the_ranker(outlook: Outlook) -> Tensor:
+    """[B]. The ranker finds each class's first examples. It never practised on a trained learner's mistakes."""
+    ways = outlook.classes(outlook.y.new_zeros(len(outlook.y), 1)).logits.shape[-1]
+    return (outlook.labelled.sum(1) >= RANKED_OF_A_CLASS * ways) & (ways > 1)
+
+
+def for_a_learner(state: Pools, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
+    if not (is_past := is_past_the_ranker(outlook)[:, None]).any():
+        return by_ranker(state.kernels, outlook, eligible, n, rng)
+    scanned = drawn(eligible, max(SCANNED, n), rng)
+    picks = within(scanned, best(outlook.classes(scanned).entropy(), scanned >= 0, n, rng))
+    return picks if is_past.all() else torch.where(is_past, picks, by_ranker(state.kernels, outlook, eligible, n, rng))
 
 
 def by_ranker(pool: PoolKernels, outlook: Outlook, eligible: Tensor, n: int, rng: np.random.Generator) -> Tensor:
