@@ -11,10 +11,9 @@ from fewlabel.files import StrPath
 from fewlabel.planning.costs import Costs
 from fewlabel.planning.forecast import Forecast, forecast
 from fewlabel.planning.pilot import Pilot
-from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.recommendation import recommend
 from fewlabel.planning.result import Plan
-from fewlabel.planning.search_space import AS_GOOD, NewTaskLabels, SearchSpace
+from fewlabel.planning.search_space import NewTaskLabels, SearchSpace
 from fewlabel.planning.theory import LinearTheory
 from fewlabel.planning.trials import AnyLearner
 from fewlabel.sweeps.engine import Sweep
@@ -91,9 +90,7 @@ def plan(
 
 
 def search_space_of(made: Forecast, costs: Costs, new_task_labels: NewTaskLabels, future_tasks: int = 0) -> SearchSpace:
-    # Ten labels a task is a rule for the default model. Another learner's own trials are all that is known of it.
-    margin = made.doubt * AS_GOOD if isinstance(made.pilot.learner, ProcessTrials) else SearchSpace.margin
-    return SearchSpace(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]), margin)
+    return SearchSpace(made, costs, new_task_labels, future_tasks, int(made.surface.shots[-1]))
 
 
 def _fixed_shots(new_task_labels: NewTaskLabels, future_tasks: int) -> int | None:

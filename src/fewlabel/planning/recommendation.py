@@ -8,8 +8,9 @@ import numpy as np
 from fewlabel.planning.forecast import Forecast
 from fewlabel.planning.process import ProcessTrials
 from fewlabel.planning.result import Allocation, Plan
-from fewlabel.planning.search_space import AS_GOOD, LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
+from fewlabel.planning.search_space import LARGEST_BUDGET, BudgetLine, Loss, SearchSpace
 
+AS_GOOD = 0.01  # an allocation within this share of the best loss
 NOT_WORTH, SURELY_NOT = 0.02, 0.05  # of the pilot's loss that the plan saves: on average, and in 9 resamples of 10
 FLAT_RANGE = 6  # the split hardly matters if the depths that are as good span this factor
 COSTLY_DOUBT = 0.02  # of the loss, lost on average if one of the resamples' curves is the true one

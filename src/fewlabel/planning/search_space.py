@@ -10,8 +10,7 @@ from fewlabel.planning.costs import Costs, whole_log_steps
 
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of tasks, labels each, and shots
 NewTaskLabels: TypeAlias = int | Literal["same"] | None
-RULE_OF_THUMB = 10  # labels a task
-AS_GOOD = 0.01  # an allocation within this share of the best loss
+RULE_OF_THUMB = 10  # labels a task, where it makes no difference
 LARGEST_BUDGET = 1000  # times the given one, in the search for a target loss
 
 
@@ -43,7 +42,6 @@ class SearchSpace:
     new_task_labels: NewTaskLabels
     future_tasks: int
     most_shots: int  # that the loss is known for
-    margin: float = 1e-9  # the share of the loss that it takes to move further from the rule of thumb
 
     def cost(self, line: BudgetLine) -> np.ndarray:
         return self.costs.of(line.tasks, line.labels) + self.future_tasks * line.shots * self.costs.label_cost
@@ -70,7 +68,7 @@ class SearchSpace:
         if not len(line):
             return line
         losses = self.loss(line)
-        return line[losses <= losses.min() * (1 + self.margin)].nearest(RULE_OF_THUMB)
+        return line[losses <= losses.min() * (1 + 1e-9)].nearest(RULE_OF_THUMB)
 
     def by_shots(self, budget: float) -> BudgetLine:
         """The best allocation for each number of labels that a new task might get, of those that can be paid."""
