@@ -73,6 +73,18 @@ def test_a_campaign_pauses_where_there_is_no_more_to_learn_and_goes_on_if_asked(
     assert len(project.campaign(pause=False).batch) == 54
 
 
+def test_a_campaign_goes_on_until_its_target_is_shown_which_holds_in_tasks_that_it_never_opened(monkeypatch):
+    monkeypatch.setattr("fewlabel.planning.rounds.WORTH", 1)  # no gain is enough
+    pool, rng = shops(100, 20), np.random.default_rng(1)
+    truth = pd.Series(np.where(pool.a + np.repeat(rng.normal(size=100), 20) > 0, "yes", "no"))
+    project = fewlabel.Project(pool, store="labels.db", task="shop", kind="classes")
+    project.target(accuracy=0.85)
+    step = run(project, truth, 1500, new_task_labels=6, task_cost=10)
+    answered = project.predict().label[~pool.shop.isin(step.labels)].dropna()
+    assert step.paused and "is met" in str(step)
+    assert len(answered) > 200 and (answered == truth[answered.index]).mean() >= 0.85
+
+
 def test_the_model_leaves_out_last_labels_that_did_harm():
     def nearest(tasks):
         x, y = (np.concatenate(part) for part in zip(*tasks, strict=True))

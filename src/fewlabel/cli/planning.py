@@ -192,7 +192,7 @@ def campaign(
         step.model.save(model_out)
     if json:
         ids, model = list(map(str, step.batch["id"])), step.model and model_out
-        facts = {name: getattr(step, name) for name in ("pending", "paused", "unused", "money", "labels")}
+        facts = {name: getattr(step, name) for name in ("pending", "paused", "unused", "promises", "money", "labels")}
         return print_json({"ids": ids, "model": model, **facts})
     print(step)
     if step.model:

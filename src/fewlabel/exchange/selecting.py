@@ -49,7 +49,7 @@ def select(pool: Pool, modeller: Modeller, request: Request, out: Path | None) -
         if not is_tasks_file(out):
             table_bytes(out.suffix, [], [])  # refuses a bad name before the slow part
         require_free_to_write(pool, out)
-    quotas = _quotas(pool, request, modeller.encoding.device)
+    quotas = _quotas(pool, modeller, request)
     modeller.encode()  # before the store is locked
     with restored_on_failure(*written), pool.transaction() as events:
         pending = sorted(filter(pool.is_wanted, pool.snapshot.pending))
@@ -67,12 +67,12 @@ def select(pool: Pool, modeller: Modeller, request: Request, out: Path | None) -
     return [event.item for event in asked]
 
 
-def _quotas(pool: Pool, request: Request, device: str) -> dict[Any, int]:
+def _quotas(pool: Pool, modeller: Modeller, request: Request) -> dict[Any, int]:
     """How many items to ask of each task."""
     if pool.setup.campaign:
         if request.audit or request.total is not None:
             raise FewlabelError("A campaign decides how each label is spent, so it takes no audit and no total.")
-        return campaign.next_quotas(pool, device, request.release)
+        return campaign.next_quotas(pool, modeller, request.release)
     if not request.audit and not (request.n if request.total is None else request.total):
         raise FewlabelError("Ask for at least one item.")
     return dict.fromkeys(pool.tasks, request.n)

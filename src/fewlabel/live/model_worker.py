@@ -268,7 +268,7 @@ class ModelWorker:
             free = (copies[0] for copies in self.results.shuffled[task] if pool.snapshot.is_free(copies[0]))
             owed += [Event(item, "asked") for item in islice(free, count)]
         try:
-            return campaign.next_quotas(pool.supposing(owed), self._device)
+            return campaign.next_quotas(pool.supposing(owed), self._modeller_for(pool))
         except campaign.Paused:
             return {}
 

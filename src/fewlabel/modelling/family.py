@@ -13,7 +13,7 @@ from fewlabel.modelling.encoded import EncodedPool
 from fewlabel.modelling.labels import Labels, forecast_of
 from fewlabel.models.fitting import FittedModel
 from fewlabel.models.heads.fitted import FittedHead
-from fewlabel.models.labelled import Labelled
+from fewlabel.models.labelled import FOLDS, Labelled
 from fewlabel.stats.calibration import Calibration
 from fewlabel.stats.consensus import Consensus, Votes
 from fewlabel.store.ledger import Ledger
@@ -134,6 +134,14 @@ class Family:
     def left_out(self) -> Distribution:
         """For each labelled item, without its label."""
         return self._left_out(self.head, self.labelled)
+
+    @cached_property
+    def as_newcomers(self) -> Distribution:
+        """For each labelled item, without any label of its task."""
+        fold_of = np.unique(self.labelled.features.task[: len(self.rows)], return_inverse=True)[1] % FOLDS
+        folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
+        first, *rest = (self.uncalibrated(self.rows[f], self.fit(self.labelled.without(f), self.head)) for f in folds)
+        return first.joined(*rest)[np.argsort(np.concatenate(folds))]
 
     def checked(self, places: np.ndarray, prior: Calibration) -> Calibration:
         """The correction that these labelled items call for, by each prediction that did not see their label."""

@@ -16,6 +16,7 @@ from fewlabel.modelling.family import Family
 from fewlabel.stats.thresholds import Trials, among_members, among_those_above
 
 WHILE_UNSHOWN, ONCE_SHOWN = 1.0, 0.5  # the share of a batch that is drawn by chance
+FEW_NEWCOMERS = 0.05  # of the items
 NEVER = 2.0  # a probability that nothing reaches
 
 
@@ -81,9 +82,18 @@ def tested_on(family: Family, goal: Goal) -> tuple[np.ndarray, np.ndarray, np.nd
     """The scores, hits and weights of the items that were drawn by chance."""
     if family.calibration is None or not len(draws := Draws.of(family)):
         return np.zeros(0), np.zeros(0), np.zeros(0)
-    made = family.left_out[draws.places].calibrated(family.calibration.mode)
+    made = (family.as_newcomers if _has_newcomers(family) else family.left_out)[draws.places].calibrated(
+        family.calibration.mode
+    )
     known = ~np.isnan(hits := goal.hits(made, family.y[draws.places], family.classes))
     return goal.scores(made, family.classes)[known], hits[known], draws.weights[known]
+
+
+def _has_newcomers(family: Family) -> bool:
+    """Much of the pool is of tasks without labels, as in a campaign. The model knows those less well than the rest."""
+    sizes, known = family.ledger.sizes, set(map(family.ledger.task_of, family.items))
+    of_newcomers = sum(sizes.get(task, 0) for task in family.tasks if task not in known)
+    return len(known) > 1 and of_newcomers > FEW_NEWCOMERS * sum(sizes.get(task, 0) for task in family.tasks)
 
 
 def thresholds(family: Family) -> dict[Goal, float | None]:

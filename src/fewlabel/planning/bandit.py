@@ -25,7 +25,6 @@ class AllocationDecision:
     labels: int  # in all
     loss_with_tasks: float | None = None
     loss_with_labels: float | None = None
-    after_a_pause: bool = False  # a campaign would have paused before it
 
 
 @dataclass(frozen=True)

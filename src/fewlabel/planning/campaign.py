@@ -15,6 +15,7 @@ from fewlabel.store.pool import Pool
 from fewlabel.store.settings import encoder_name
 
 if TYPE_CHECKING:
+    from fewlabel.modelling.modeller import Modeller
     from fewlabel.models.model import Model
     from fewlabel.planning.pilot import Pilot
     from fewlabel.planning.rounds import Rounds
@@ -84,14 +85,19 @@ def standing(pool: Pool, release: bool = False) -> Standing:
     return Standing(terms.budget, spent, total - spent, max(terms.budget - total, 0))
 
 
-def next_quotas(pool: Pool, device: str = "cpu", release: bool = False) -> dict[Any, int]:
+def next_quotas(pool: Pool, modeller: "Modeller", release: bool = False) -> dict[Any, int]:
     """How many more items to ask of which tasks in the next round; empty when the budget is spent. It may be slow.
 
-    It raises Paused where the rest of the money would gain too little.
+    It raises Paused where the rest of the money would gain too little, unless a target has yet to be shown.
     """
+    from fewlabel.modelling.targets import thresholds
+
+    def is_target_shown() -> bool:
+        return all(None not in thresholds(family).values() for family in modeller.families(pool.tasks))
+
     rounds, names, (asked, answered, sizes) = _position(pool, release)
-    planned = rounds.next(asked, answered, sizes, lambda: _pilot(pool, device))
-    if Terms(**pool.setup.campaign).pause and (reason := planned.reason_to_pause):
+    planned = rounds.next(asked, answered, sizes, lambda: _pilot(pool, modeller.encoding.device))
+    if Terms(**pool.setup.campaign).pause and (reason := planned.reason_to_pause) and is_target_shown():
         raise Paused(
             f"The campaign has paused with {standing(pool, release).left:,.10g} left: {reason}. "
             "To spend it all the same, go on without pausing (campaign(pause=False), or campaign --no-pause)."

@@ -104,15 +104,11 @@ def in_rounds(pilot: Pilot, supply: TrainingSet, rounds: Rounds) -> tuple[Traini
     def training_set() -> TrainingSet:
         return [rows[:count] for rows, count in zip(supply, taken, strict=True) if count]
 
-    while (more := (planned := rounds.next(taken, taken, sizes, lambda: pilot.part(training_set()))).more).any():
+    while (more := rounds.next(taken, taken, sizes, lambda: pilot.part(training_set())).more).any():
         opened, deepened = more[taken == 0].any(), more[taken > 0].any()
         taken += more
         arm = "both" if opened and deepened else "tasks" if opened else "labels"
-        decisions.append(
-            AllocationDecision(
-                arm, int((taken > 0).sum()), int(taken.sum()), after_a_pause=bool(planned.reason_to_pause)
-            )
-        )
+        decisions.append(AllocationDecision(arm, int((taken > 0).sum()), int(taken.sum())))
     return training_set(), decisions
 
 

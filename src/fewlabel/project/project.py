@@ -492,6 +492,8 @@ class Project:
             release: Whether to plan anew although a batch is unanswered.
             out: Also write the batch to this file.
         """
+        from fewlabel.review.promises import all_promises
+
         pool, costs = self._pool, {"task_cost": task_cost, "label_cost": label_cost}
         terms = {"budget": budget, "new_task_labels": new_task_labels, "max_labels_per_task": max_labels_per_task}
         campaign.agree(pool, terms | costs | {"learner": learner, "seed": seed, "pause": pause})
@@ -507,7 +509,8 @@ class Project:
         opened = {task: count for task, count in quotas.items() if not before[task]}
         deepened = {task: count for task, count in quotas.items() if before[task]}
         money, labels = campaign.standing(pool), campaign.labelled(pool)
-        return CampaignStep(batch, opened, deepened, pending, model, money, labels, paused, unused)
+        promises = all_promises(self._modeller()) if model and pool.setup.target else []
+        return CampaignStep(batch, opened, deepened, pending, model, money, labels, paused, unused, promises)
 
     def label(
         self, *, port: int = 0, host: str = "127.0.0.1", token: str | None = None, browser: bool = False

@@ -1,6 +1,6 @@
 """What a Project's methods give. Each is plain data that also shows well, in a terminal and in a notebook."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -76,6 +76,7 @@ class CampaignStep:
     labels: Mapping[Any, int]  # of each task
     paused: str = ""  # why, if it has
     unused: int = 0  # the last labels bought, which the model is better without
+    promises: "Sequence[Promise]" = ()  # with the model, how the pool's target stands
 
     def __repr__(self) -> str:
         steps = {"Open": self.opened, "Deepen": self.deepened}
@@ -89,6 +90,7 @@ class CampaignStep:
             lines.append(f"Trained {self.model.blueprint.learner}. {self.model.history}")
         if self.unused:
             lines.append(f"It leaves out the last {self.unused:,} labels, which made it worse on left-out tasks.")
+        lines += map(str, self.promises)
         money, labels = self.money, sum(self.labels.values())
         lines.append(
             f"Spent {money.spent:,.10g} of {money.budget:,.10g} on {labels:,} labels in {len(self.labels):,} tasks; "
