@@ -32,6 +32,7 @@ lint: .venv/installed
 # What benchmarks/ compares with. easyfsl would otherwise pull in torchvision.
 peers: .venv/installed
 	$(PIP) higher scikit-activeml sentence-transformers setfit statsmodels
+	$(PIP) cleanlab crowd-kit mapie ppi-python
 	$(PIP) --no-deps easyfsl
 
 # The weights behind `auto`. docs/figures.md says what FEWLABEL_DATA holds.

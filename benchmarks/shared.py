@@ -5,12 +5,15 @@ import io
 import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, r2_score
+from sklearn.preprocessing import normalize, scale
 
 import fewlabel
 from fewlabel.cli import main
@@ -89,6 +92,19 @@ def practice_files(folder, set_aside):
 
 def development_files(folder):
     return [*sorted(data_file(f"everyday/{folder}").glob("*.csv")), *practice_files(folder, set_aside=False)]
+
+
+def project_of(frame, **options):
+    """A project whose ids are the row numbers, with a store of its own."""
+    return fewlabel.Project(frame.assign(id=range(len(frame))), store=f"{tempfile.mkdtemp()}/labels.db", **options)
+
+
+def by_hand(frame):
+    """Features, and the logistic regression that one would fit to them. Texts get our own encoder's vectors."""
+    if "text" in frame:
+        return normalize(scale(fewlabel.embed(frame.text.tolist()), with_std=False)), LogisticRegression(C=10)
+    table = pd.get_dummies(frame, dtype=float)
+    return scale(table.fillna(table.mean())), LogisticRegression(C=0.5, max_iter=300)
 
 
 def halves(size, seed):
