@@ -26,7 +26,7 @@ def solve(matrix: Tensor, right: Tensor) -> Tensor:
 
 
 def inverse(matrix: Tensor) -> Tensor:
-    return solve(matrix, identity(matrix).expand_as(matrix))
+    return torch.cholesky_inverse(cholesky(matrix))
 
 
 def identity(like: Tensor) -> Tensor:

@@ -67,9 +67,8 @@ def test_the_evidence_is_the_normal_density_and_its_gradient_is_right(problem):
 
 def test_labels_that_are_no_inducing_points_still_teach(problem, monkeypatch):
     kernel, given, items, *_ = problem
-    monkeypatch.setattr(posterior, "MOST_INDUCING", 10)
     monkeypatch.setattr(posterior, "MOST_IN_A_BLOCK", 3)
-    given = replace(given, noise=np.array(0.1))
+    given = replace(given, noise=np.array(0.1), inducing=10)
     influence = posterior.Posterior(kernel, given, items[:30], np.eye(30)).mean(items[:30]).diagonal()
     assert influence.min() > 0.005
 

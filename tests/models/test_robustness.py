@@ -92,9 +92,9 @@ def test_spellings_of_a_class_are_one_class():
 
 
 def test_a_huge_number_is_refused_by_its_row():
-    with pytest.raises(FewlabelError, match=r"row 7.*too large"):
+    with pytest.raises(FewlabelError, match=r"row 7.*more than a model can take"):
         taught(SIGNAL, POOL.assign(a=POOL.a.mask(POOL.index == 7, 1e300)))
-    with pytest.raises(FewlabelError, match=r"1e\+300.*too large"):
+    with pytest.raises(FewlabelError, match=r"1e\+300.*more than a model can take"):
         taught([1.5, 1e300])
 
 

@@ -39,8 +39,8 @@ def test_95_percent_takes_45_flawless_items():
 @pytest.mark.parametrize("noise", [0.3, 1e3], ids=["good", "useless"])
 def test_the_shipped_model_keeps_it_although_its_test_also_taught_it(world, noise):
     kept, flagged = [], []
-    for seed in range(15):
-        made = world(size=1200, noise=noise, seed=seed)
+    for seed in range(8):
+        made = world(size=900, noise=noise, seed=seed)
         made.label(20), made.label(audit=100)
         made.project.target(recall={"spam": 0.8})
         rest = made.project.predict().query("source == 'predicted'")

@@ -105,6 +105,9 @@ def test_a_second_person_is_asked_about_doubtful_labels_and_never_sees_the_first
     batch = fewlabel.Project(made.pool, store=made.project.store, who="two").select(20, out="batch.csv")
     assert 4 <= (batch.id < 15).sum() <= (batch.id < 100).sum() < 10 and pd.read_csv("batch.csv").label.isna().all()
     assert (made.project.select(20).id >= 100).all()
+    batch[batch.id < 100].assign(label=batch.id.map(made.project.labels())).to_csv("batch.csv", index=False)
+    with pytest.raises(FewlabelError, match="not recorded yet"):  # although they agree with the labels
+        made.project.select(out="batch.csv")
 
 
 def test_mechanical_turks_results_and_notes(world):

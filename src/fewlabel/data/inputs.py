@@ -10,6 +10,7 @@ from fewlabel.data.columns import Column, ColumnType, Style, image_column, objec
 from fewlabel.data.columns import Schema as Schema
 from fewlabel.errors import FewlabelError
 from fewlabel.limits import require_within
+from fewlabel.portable import MISSING
 
 TABLE_TYPES = ("number", "date", "category")
 
@@ -67,10 +68,11 @@ class Inputs:
         own = self.take(rows)
         if not (worded := [name for name, column in self.columns.items() if column.type in ("category", "text")]):
             return own
-        from fewlabel.data.cells import are_numbers
+        from fewlabel.data.decimals import is_plain_number
 
         def is_numeric(inputs: Inputs, name: str) -> bool:
-            return are_numbers(list(set(inputs.columns[name].values)))
+            cells = {cell for cell in inputs.columns[name].values if cell.casefold() not in MISSING}
+            return bool(cells) and all(map(is_plain_number, cells))
 
         return own.with_numbers([name for name in worded if is_numeric(own, name) and not is_numeric(self, name)])
 

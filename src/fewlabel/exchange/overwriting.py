@@ -7,7 +7,7 @@ from pathlib import Path
 from fewlabel.data import cells
 from fewlabel.errors import FewlabelError
 from fewlabel.exchange import recording
-from fewlabel.exchange.answers import answers_of, unrecorded
+from fewlabel.exchange.answers import Answer, answers_of, unrecorded
 from fewlabel.exchange.batches import as_table
 from fewlabel.exchange.label_studio import exports
 from fewlabel.exchange.label_studio.tasks import is_tasks_file
@@ -53,11 +53,16 @@ def _has_labels(pool: Pool, path: Path) -> bool:
 def _is_recorded(pool: Pool, path: Path) -> bool:
     batch = recording.read_batch(pool, path)
     pool.kind = pool.kind or recording.inferred_kind(pool, batch)
-    # Whoever recorded them, answers that are the labels now are not lost.
     news, labels = unrecorded(pool, batch, answers_of(pool, batch, ""), path.name), pool.labels()
     said = {(item, label) for (source, item, *_), label in pool.snapshot.said.items() if source == path.name}
-    is_kept = (a.label in ("", SKIP, labels.get(a.item)) or (a.item, a.label) in said for a in news)
-    return all(is_kept) and not any(answer.disagreement for answer in news)
+
+    def is_kept(answer: Answer) -> bool:
+        """One that only repeats the label adds nothing, unless it settles it, or is a vote that was asked for."""
+        counts = answer.settles or (pool.setup.votes and (answer.who or answer.item in pool.snapshot.unanswered))
+        repeats = answer.label == labels.get(answer.item) and not counts
+        return answer.label in ("", SKIP) or repeats or (answer.item, answer.label) in said
+
+    return all(map(is_kept, news)) and not any(answer.disagreement for answer in news)
 
 
 @contextmanager

@@ -28,7 +28,9 @@ def flattened(state: Any, prefix: str = "") -> dict[str, Tensor]:
 def restored(cls: type[State], tensors: dict[str, Tensor], layout: RowLayout | None = None, **given: Any) -> State:
     """`given` has the fields whose types their annotations do not tell."""
     hints = get_type_hints(cls)
-    names = (field.name for field in fields(cls) if field.name not in given)  # type: ignore[arg-type]
+    # A number that a file lacks came after its format, and its default is what held until then.
+    later = {field.name for field in fields(cls) if type(field.default) is int and field.name not in tensors}  # type: ignore[arg-type]
+    names = (field.name for field in fields(cls) if field.name not in {*given, *later})  # type: ignore[arg-type]
     return cls(**{name: _part(hints[name], name, tensors, layout) for name in names}, **given)
 
 

@@ -22,7 +22,7 @@ from fewlabel.review.reliance import column_shares, telling_words
 from fewlabel.review.sources import SourceReport, source_reports
 from fewlabel.review.suspects import Suspect, doubts, suspects
 
-CHECKED_ITEMS = 1024
+CHECKED_ITEMS, MOST_EARLIER = 1024, 1000
 FEWEST_LABELS, FEWEST_PER_CLASS = 15, 3
 LEVELLED_OFF = 0.01  # what twice the labels would add to the score
 GOOD_SKILL, CLEAR_F1 = 0.55, 0.95
@@ -168,9 +168,10 @@ class _Reviewer:
 
     @cached_property
     def _earlier(self) -> dict[int, FittedHead]:
-        """Heads from a half and a quarter of the labels: at random, since a file's labels may come sorted."""
+        """Heads from a half and a quarter of the labels, or fewer: at random, since a file may be sorted."""
         family, order = self.family, np.random.default_rng(0).permutation(len(self.family.rows))
-        counts = [count for count in (len(order) // 4, len(order) // 2) if count >= 2]
+        half = min(len(order) // 2, MOST_EARLIER)
+        counts = [count for count in (half // 2, half) if count >= 2]
         return {count: family.fit(family.labelled.without(order[count:]), family.head) for count in counts}
 
     @cached_property

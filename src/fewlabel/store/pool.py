@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -178,17 +179,15 @@ class Pool(Ledger):
     def _imports(self) -> list[Event]:
         """The file's labels that are new or have changed since it was last read."""
         events, spellings = [], self.spellings()
+        respelled = cache(lambda label, task: self._respelled(label, spellings[task]))
         for row in np.flatnonzero(self.data.labelled):
             item = self.data.ids[row]
-            label, last = (
-                self._respelled(self.data.y[row], spellings[self.task_of(item)]),
-                self.snapshot.imported.get(item),
-            )
+            label, last = respelled(self.data.y[row], self.task_of(item)), self.snapshot.imported.get(item)
             # A new kind respells the file's labels, which must not overrule their corrections.
             is_overruled = item in self.snapshot.labels and self.snapshot.labels[item].action != "imported"
             if (
                 last != label
-                and name_key(last) != name_key(label)
+                and (last is None or name_key(last) != name_key(label))
                 and not (is_overruled and was_read_from(last, label))
             ):
                 events.append(Event(item, "imported", label, detail=self.name))

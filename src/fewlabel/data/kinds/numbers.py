@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # How the corrections that sets need are spread, which is what is believed of a new one.
 USUAL_EXCESS, EXCESS_DOUBT, USUAL_KURTOSIS = 0.0, 0.5, 5.0
-SLIPS, TAILS = 0.01, 8  # the share of answers that are slips, and the degrees of freedom of the others' errors
+SLIPS, TAILS = 0.01, 4  # the usual share of answers that are slips, and the degrees of freedom of the others' errors
 
 
 class Number(Kind):
@@ -187,18 +187,24 @@ class NumberDistribution(Distribution):
         from scipy.stats import t as student
 
         said, items, person = self.scale.warped(votes.y), votes.item, votes.person
-        usual = np.square(self.deviation).mean() + 1e-24
+        # Slips swell the model's deviation, and the median error is blind to them.
+        typical = np.median(np.abs(said - self.centre[items]) / (self.deviation[items] + 1e-12)) / student.ppf(
+            0.75, TAILS
+        )
+        variance = np.square(self.deviation) * (np.clip(typical, 0.1, 1) if len(said) >= 20 else 1) ** 2 + 1e-24
+        usual = variance.mean()
         scatter, right = np.full(person.max() + 1, usual / 4), np.ones(len(said))
         for _ in range(10):
             # What the model and the item's other answers say, against which each answer is judged.
-            own, model = right / scatter[person], 1 / (np.square(self.deviation) + 1e-24)
+            own, model = right / scatter[person], 1 / variance
             precision = (model + np.bincount(items, own))[items] - own
             rest = ((model * self.centre + np.bincount(items, own * said))[items] - own * said) / precision
             is_alone = np.bincount(items)[items] == 1  # the model's deviation has a lone answer's scatter in it
             deviation = np.sqrt(1 / precision + np.where(is_alone, 0, scatter[person]))
-            honest = (1 - SLIPS) * student.pdf((said - rest) / deviation, TAILS) / deviation
+            rate = ((1 - right).sum() + 50 * SLIPS) / (len(said) + 50)
+            honest = (1 - rate) * student.pdf((said - rest) / deviation, TAILS) / deviation
             width = 2 * (usual + self.centre.var()) ** 0.5
-            right = (honest / (honest + SLIPS * student.pdf((said - rest) / width, 1) / width + 1e-300)).clip(min=1e-9)
+            right = (honest / (honest + rate * student.pdf((said - rest) / width, 1) / width + 1e-300)).clip(min=1e-9)
             right[settled[settled >= 0]] = 1
             counts = right * ~is_alone
             excess = np.bincount(person, counts * (np.square(said - rest) - 1 / precision)).clip(min=0)

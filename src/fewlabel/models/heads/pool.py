@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from fewlabel import linalg
 from fewlabel.geometry import NeighbourGraph, masked_mean, on_sphere
 from fewlabel.learners.beliefs import ClassBeliefs
-from fewlabel.learners.examples import Examples, pick
+from fewlabel.learners.examples import Examples
 from fewlabel.models.heads.base import Head
 from fewlabel.models.states import restored
 from fewlabel.policy.head_features import SoftClusters, class_features, task_features
@@ -25,7 +25,8 @@ from fewlabel.stats.groups import SMALLEST_GROUP, small_groups
 
 DIFFUSION_RATE = 0.9
 ROUNDS = 2  # of soft k-means
-MOST_LABELS = 3000  # that are compared one by one, at a cubic cost; the classes' means take in all
+# Labels are compared one by one at a cubic cost, so only so many are. The classes' means take in all.
+MOST_LABELS, ENOUGH_LABELS, ENOUGH_OF_A_CLASS = 3000, 1000, 30
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class PoolHead(Head):
         graph = NeighbourGraph.of(pool, mask)
         identity, real = linalg.identity(graph.links), graph.real[..., None]
         scale = graph.links.sum(2, keepdim=True).clamp(min=1e-12).rsqrt()
-        diffusion = torch.cholesky_inverse(linalg.cholesky(identity - DIFFUSION_RATE * scale * graph.links * scale.mT))
+        diffusion = linalg.inverse(identity - DIFFUSION_RATE * scale * graph.links * scale.mT)
         mean = masked_mean(graph.vectors, real, 1)
         centred = (graph.vectors - mean) * real
         gram = centred @ centred.mT / real.sum(1, keepdim=True).clamp(min=1)
@@ -124,7 +125,7 @@ class PoolHead(Head):
         graph, settings = structure.graph, self.policy.kernel()
         labelled = replace(labelled, x=on_sphere(labelled.x) * labelled.mask[..., None])
         counts, sums = labelled.counts().float()[..., None], labelled.one_hot().float().mT @ labelled.x
-        labelled = labelled.thinned(most)
+        labelled = labelled.thinned(min(most, max(ENOUGH_LABELS, ENOUGH_OF_A_CLASS * labelled.ways)))
         cosines = labelled.x @ graph.vectors.mT  # [B, n, L]
 
         ridge = KernelRidge.fit(labelled, settings["width"] * (1 - graph.centre), settings["ridge"])
@@ -183,8 +184,11 @@ def _diffused(structure: PoolStructure, cosines: Tensor, sharpness: Tensor) -> T
     """[B, n, L], how much of each label reaches each sampled item, from the label's nearest ones."""
     nearest, neighbours = structure.graph.neighbours(cosines, 4)
     attachment = (sharpness * nearest / structure.graph.spread).softmax(-1)
-    onward = pick(structure.diffusion.expand(len(cosines), -1, -1), neighbours.flatten(1))
-    return (attachment[:, :, None] @ onward.unflatten(1, neighbours.shape[1:]))[:, :, 0]
+    pools, size = structure.diffusion.shape[:2]
+    rows = (neighbours + size * torch.arange(pools, device=neighbours.device)[:, None, None]).flatten(0, 1)
+    shares = attachment.flatten(0, 1)
+    reach = F.embedding_bag(rows, structure.diffusion.flatten(0, 1), mode="sum", per_sample_weights=shares)
+    return reach.unflatten(0, neighbours.shape[:2])
 
 
 def _soft_k_means(

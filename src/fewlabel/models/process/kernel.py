@@ -42,6 +42,7 @@ class Hyperparameters:
     relevance: np.ndarray  # [table views]
     noise: np.ndarray  # [] variance
     unusual: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # tasks that follow a rule of their own
+    inducing: int = 1536  # the most points
 
     @property
     def has_tasks(self) -> bool:

@@ -16,11 +16,10 @@ from scipy import linalg
 from fewlabel.models.process.kernel import UNUSUAL, Hyperparameters, Kernel
 from fewlabel.models.process.scaling import Scaled
 
-MOST_INDUCING = 1536
 MOST_IN_A_BLOCK = 2048  # a task's further labels teach the shared part alone
 UNUSUAL_EVIDENCE = 2.0  # in nats: the prior odds against it
 FREEDOM = 4  # few degrees, since real tasks differ much in their spread
-CHUNK = 2048
+CHUNK = 256  # items whose covariances stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -38,19 +37,21 @@ class Posterior:
     def __init__(self, kernel: Kernel, given: Hyperparameters, items: Scaled, targets: np.ndarray) -> None:
         self.kernel, self.given = kernel, given
         self._choose_inducing(items)
-        features = np.vstack([self._features(items[start : start + CHUNK]) for start in range(0, len(items), CHUNK)])
+        features, chunks = np.empty((len(items), len(self._inducing))), range(0, len(items), CHUNK)
+        for start in chunks:
+            features[start : start + CHUNK] = self._features(items[start : start + CHUNK])
         noise = given.noise + self._unexplained(items, features)
         rows_of = self._block_rows(items.task)
         roots = {task: self._root(items[rows], noise[rows]) for task, rows in rows_of.items()}
         alone = (noise + self._own_variance(items))[:, None] ** -0.5
 
         def whitened(values: np.ndarray, transposed: bool = False) -> np.ndarray:
-            result = values * alone
+            """In place, since the features are by far the largest array."""
             for task, rows in rows_of.items():
-                result[rows] = (roots[task].T if transposed else roots[task]) @ values[rows]
-            return result
+                values[rows] = (roots[task].T if transposed else roots[task]) @ values[rows] / alone[rows]
+            return np.multiply(values, alone, out=values)
 
-        features, white_targets = whitened(features), whitened(targets)
+        features, white_targets = whitened(features), whitened(targets.astype(float))
         self._spread = np.ascontiguousarray(_inverse_root(np.eye(features.shape[1]) + features.T @ features))  # of w
         weights = self._spread.T @ (self._spread @ (features.T @ white_targets))
         self._shared_coefficients = self._to_features @ weights
@@ -63,7 +64,8 @@ class Posterior:
         precision = np.square(alone[:, 0])  # the diagonal of K⁻¹
         for task, rows in rows_of.items():
             precision[rows] = np.square(roots[task]).sum(0)
-        precision -= np.square(self._spread_of(whitened(features, transposed=True))).sum(1)
+        whitened(features, transposed=True)
+        precision -= np.concatenate([np.square(self._spread_of(features[n : n + CHUNK])).sum(1) for n in chunks])
         self.left_out_variance = 1 / precision.clip(min=1e-12)  # of each label, given all the others
         self.left_out_mean = targets - self.coefficients * self.left_out_variance[:, None]
 
@@ -118,7 +120,7 @@ class Posterior:
 
     def _choose_inducing(self, items: Scaled) -> None:
         """Pivoted Cholesky leaves out the items that others already span."""
-        sample = items[np.sort(np.random.default_rng(0).permutation(len(items))[:MOST_INDUCING])]
+        sample = items[np.sort(np.random.default_rng(0).permutation(len(items))[: self.given.inducing])]
         covariance = self._shared(sample, sample)
         lower, order, rank, failure = linalg.lapack.dpstrf(covariance, 1e-7 * covariance.diagonal().max(), lower=True)
         assert failure >= 0  # 1 only says that the rank is not full
@@ -145,7 +147,7 @@ class Posterior:
     def _unexplained(self, items: Scaled, features: np.ndarray) -> np.ndarray:
         """The shared variance that the inducing points miss."""
         whole = self.kernel.diagonal(items, self.given.shared, self.given.relevance)
-        return np.maximum(whole - np.square(features).sum(1), 0)
+        return np.maximum(whole - np.einsum("nm,nm->n", features, features), 0)
 
     def _shared(self, a: Scaled, b: Scaled) -> np.ndarray:
         return self.kernel(a, b, self.given.shared, self.given.relevance)

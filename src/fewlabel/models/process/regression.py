@@ -16,6 +16,7 @@ from fewlabel.threads import one_blas_thread
 
 FEWEST_FOR_TREES = 16  # labels
 MOST_OUTPUTS_FOR_TREES = 32
+MANY_LABELS, INDUCING_FOR_MANY = 8000, 1024  # each label costs the square of the inducing points
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,8 @@ def fit_process(
     outputs, informative = max(int(np.any(standard != 0, axis=0).sum()) - 1, 1), slice(None if varies else 0)
     search = Evidence(Kernel(layout), scaling(layout, features[informative]), standard[informative], outputs, has_tasks)
     found, evidence = search.best()
+    if len(targets) > MANY_LABELS and outputs <= MOST_OUTPUTS_FOR_TREES:
+        found = replace(found, inducing=INDUCING_FOR_MANY)
     fitted = Regression(layout, scaling, found, features, standard, shift, scale)
     if has_tasks and varies and len(unusual := fitted.posterior.unusual_tasks(search.outputs)):
         fitted = replace(fitted, hyperparameters=replace(found, unusual=unusual))
