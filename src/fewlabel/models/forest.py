@@ -7,6 +7,7 @@ import numpy as np
 
 TREES, FOLDS = 50, 5  # each tree goes without one fold of the labels, so that every label has trees that did not see it
 MOST_LEAVES = 512  # of a tree, which bounds a predictor's size
+MOST_ROWS = 5000  # that one tree is grown from
 LEAF = -1
 
 
@@ -38,12 +39,13 @@ class Forest:
         settings = {"min_samples_leaf": smallest_leaf, "max_features": share_of_features, "max_leaf_nodes": MOST_LEAVES}
         seeds = np.random.RandomState(0)
         # Tree by tree, since the ensemble's own checks cost more than growing trees on so few rows.
-        kept = [_folds(len(x)) != fold for fold in range(FOLDS)]
+        others = [np.flatnonzero(_folds(len(x)) != fold) for fold in range(FOLDS)] * TREES
+        kept = [rows if len(rows) <= MOST_ROWS else seeds.choice(rows, MOST_ROWS, False) for rows in others[:TREES]]
         trees = [
             ExtraTreeRegressor(random_state=seeds, **settings)
-            .fit(inputs[n % 2 or not mixed][kept[n % FOLDS]], targets[kept[n % FOLDS]], check_input=False)
+            .fit(inputs[n % 2 or not mixed][rows], targets[rows], check_input=False)
             .tree_
-            for n in range(TREES)
+            for n, rows in enumerate(kept)
         ]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

@@ -7,10 +7,8 @@ import numpy as np
 from fewlabel.stats.odds import softmax
 
 ROUNDS = 40
-USUAL_ACCURACY, USUAL_WEIGHT = (
-    0.9,
-    10,
-)  # what a person is taken to be like at first, and as how many answers that counts
+# What a person is taken to be like at first, and as how many answers that counts.
+USUAL_ACCURACY, USUAL_WEIGHT = 0.9, 10
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,14 @@ def true_classes(prior: np.ndarray, votes: Votes, known: np.ndarray, by_class: b
         right, cases = (_sums(votes.person, part, people) for part in (truth[votes.item] * said, truth[votes.item]))
         if not by_class:
             right, cases = right.sum(1, keepdims=True), cases.sum(1, keepdims=True)
+        before = accuracy.copy()
         accuracy[:] = ((right + USUAL_WEIGHT * USUAL_ACCURACY) / (cases + USUAL_WEIGHT)).clip(1 / classes, 0.9999)
         p = softmax(power * logits)
         centred = logits - (p * logits).sum(1, keepdims=True)
         step = (np.vdot(truth - p, logits) - 4 * (power - 1)) / (np.vdot(p, np.square(centred)) + 4)
         power = float(np.clip(power + step, 0.2, 3))
+        if max(np.abs(accuracy - before).max(), abs(step) / 10) < 1e-4:
+            break
     return truth
 
 

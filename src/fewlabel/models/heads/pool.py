@@ -113,7 +113,7 @@ class PoolHead(Head):
         centred = (graph.vectors - mean) * real
         gram = centred @ centred.mT / real.sum(1, keepdim=True).clamp(min=1)
         whitened = linalg.solve(gram + 0.02 * (1 - graph.centre) * identity, centred)
-        return PoolStructure(graph, diffusion.clamp(min=0), mean, whitened, _groups(graph))
+        return PoolStructure(graph, _without_traces(diffusion), mean, whitened, _groups(graph))
 
     def fit(self, statistics: PoolStructure, labelled: Examples) -> PoolFit:
         return self.fit_and_describe(statistics, labelled)[0]
@@ -176,6 +176,11 @@ def _groups(graph: NeighbourGraph) -> Tensor:
     return torch.from_numpy(groups).to(graph.real.device)
 
 
+def _without_traces(shares: Tensor) -> Tensor:
+    """Their products would be subnormal numbers, which a processor is a hundred times slower on."""
+    return F.threshold(shares, 1e-15, 0)
+
+
 def _kernel(cosines: Tensor, width: Tensor) -> Tensor:
     return ((cosines - 1) / width).exp()
 
@@ -186,7 +191,7 @@ def _diffused(structure: PoolStructure, cosines: Tensor, sharpness: Tensor) -> T
     attachment = (sharpness * nearest / structure.graph.spread).softmax(-1)
     pools, size = structure.diffusion.shape[:2]
     rows = (neighbours + size * torch.arange(pools, device=neighbours.device)[:, None, None]).flatten(0, 1)
-    shares = attachment.flatten(0, 1)
+    shares = _without_traces(attachment).flatten(0, 1)
     reach = F.embedding_bag(rows, structure.diffusion.flatten(0, 1), mode="sum", per_sample_weights=shares)
     return reach.unflatten(0, neighbours.shape[:2])
 
