@@ -55,10 +55,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
             X: The items.
             y: A class for each, or none.
         """
-        items, y = (
-            self._items(X, reset=True),
-            column_or_1d(y if hasattr(y, "__array__") else np.array(y, object), warn=True),
-        )
+        items = self._items(X, reset=True)
+        y = column_or_1d(y if hasattr(y, "__array__") else np.array(y, object), warn=True)
         require_choice("meaning of -1", self.minus_one or "class", ["class", "unlabelled"])
         given = {str(label).removesuffix(".0") for label in map(plain, y) if label is not None}
         if self.minus_one is None and "-1" in given and given != {"-1", "1"}:

@@ -31,10 +31,8 @@ class Draws:
             return weight_of(ledger, item) * ledger.sizes.get(of_task, 0) / totals[of_task]
 
         own = {place: item for place, item in own.items() if ledger.is_wanted(item)}
-        weights, lost = (
-            np.array(list(map(expanded, own.values()))),
-            sum(map(expanded, filter(ledger.is_wanted, skipped))),
-        )
+        weights = np.array(list(map(expanded, own.values())))
+        lost = sum(map(expanded, filter(ledger.is_wanted, skipped)))
         return cls(np.array(list(own), dtype=int), weights, lost and lost / (lost + weights.sum()))
 
     def __len__(self) -> int:

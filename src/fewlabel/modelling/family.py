@@ -150,10 +150,8 @@ class Family:
         was_forecast = np.array([forecast is not None for forecast in forecasts], dtype=bool)
         recalled = self.left_out.recalled([f for f in forecasts if f is not None], self.classes)
         y, weights = self.y[places], np.full(was_forecast.sum(), FORECAST_WEIGHT)
-        evidence, weights = (
-            self.left_out[places].joined(recalled),
-            np.append(1 - FORECAST_WEIGHT * was_forecast, weights),
-        )
+        evidence = self.left_out[places].joined(recalled)
+        weights = np.append(1 - FORECAST_WEIGHT * was_forecast, weights)
         return evidence.calibration(np.concatenate([y, y[was_forecast]]), weights, prior)
 
     @cached_property

@@ -83,10 +83,8 @@ def _predictor(
         pipeline = Pipeline(_encoder(entry["encoder"], encoder), learner, head or entry["head"], views=views)
         examples = Labelled(restored(Features, under("features.", own)), own["y"].numpy(), entry["classes"])
         fitted = _head(pipeline, kind, under("head.", own), examples, entry["guess_sources"])
-        calibration, rule = (
-            own["calibration"].numpy() if "calibration" in own else None,
-            restored(Rule, under("rule.", own)),
-        )
+        calibration = own["calibration"].numpy() if "calibration" in own else None
+        rule = restored(Rule, under("rule.", own))
         models.append(
             FittedModel(
                 pipeline, kind, fitted, examples, calibration, rule, dict(entry["tasks"]), entry["takes_new_tasks"]

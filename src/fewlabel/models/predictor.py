@@ -152,10 +152,8 @@ class Predictor:
         found = {task: exact.get(task) or spelled.get(name_key(task), (usual, task)) for task in data.rows_by_task()}
         assert data.task is not None
         known = data.take(slice(None))
-        place, known.task = (
-            np.array([found[task][0] for task in data.task]),
-            objects(found[task][1] for task in data.task),
-        )
+        place = np.array([found[task][0] for task in data.task])
+        known.task = objects(found[task][1] for task in data.task)
         order = np.argsort(place, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(place[order])) + 1)
         routes = [(self.models[place[rows[0]]], rows, known.take(rows)) for rows in groups if place[rows[0]] >= 0]

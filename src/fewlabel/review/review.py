@@ -71,10 +71,8 @@ class _Reviewer:
                 Advice("no labels") if not len(family.rows) else self._early_advice(None) or Advice("too few")
             )
         rows = family.pool.rows_by_task[task]
-        sample, places = (
-            np.sort(np.random.default_rng(0).permutation(rows)[:CHECKED_ITEMS]),
-            np.flatnonzero(np.isin(family.rows, rows)),
-        )
+        sample = np.sort(np.random.default_rng(0).permutation(rows)[:CHECKED_ITEMS])
+        places = np.flatnonzero(np.isin(family.rows, rows))
         draws = Draws.of(family, places, task)
         curve = learning_curve(family, sample, places, draws, self._earlier)
         assert family.calibration is not None

@@ -33,10 +33,8 @@ def draw(
     An item's chance grows with its `worth`, and with the number of copies that it stands for, its size. The sample is
     systematic along `order`, and so is stratified by it.
     """
-    n, relative = (
-        min(n, len(sizes)),
-        EVEN_SHARE + (1 - EVEN_SHARE) * worth / max(np.average(worth, weights=sizes), 1e-300),
-    )
+    n = min(n, len(sizes))
+    relative = EVEN_SHARE + (1 - EVEN_SHARE) * worth / max(np.average(worth, weights=sizes), 1e-300)
     chance = n * sizes * relative / (sizes @ relative)
     while (chance > 1 + 1e-9).any():  # those are taken for sure, and the rest share what is left
         sure = chance >= 1

@@ -49,9 +49,7 @@ def among_members(scores: np.ndarray, member: np.ndarray, weights: np.ndarray, c
     """For recall, whose errors are the members below the threshold. `chance` is the model's for each to be one."""
     order = np.argsort(scores, kind="stable")
     scores, member, weights, chance = (part[order] for part in (scores, member, weights, chance + LEAST_RISK))
-    unit, is_first_of_ties = (
-        np.cumsum(weights**2 * chance) / np.cumsum(weights * chance),
-        np.diff(scores, prepend=-1) > 0,
-    )
+    unit = np.cumsum(weights**2 * chance) / np.cumsum(weights * chance)
+    is_first_of_ties = np.diff(scores, prepend=-1) > 0
     below = np.cumsum(weights * member) - weights * member
     return Trials(*(part[is_first_of_ties] for part in (scores, weights @ member / unit, below / unit)))

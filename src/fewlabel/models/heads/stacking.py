@@ -156,10 +156,8 @@ class TagStack:
         stack = cls(
             centre, [match.astype(float) for match in matches], seen | np.any([m.any(0) for m in matches], axis=0)
         )
-        signals, counts = (
-            np.stack(np.broadcast_arrays(*stack._signals(left_out, readings)), -1),
-            ~np.isnan(y) & stack.possible,
-        )
+        signals = np.stack(np.broadcast_arrays(*stack._signals(left_out, readings)), -1)
+        counts = ~np.isnan(y) & stack.possible
         return replace(stack, weights=fit_logistic(signals[counts], y[counts], centre, deviation))
 
     def deciding_for(self, base: TagDistribution, readings: Readings) -> "TagStack":

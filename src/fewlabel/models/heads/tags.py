@@ -100,10 +100,8 @@ class TagHead(ViewHead):
         regression = self.regression
         if not self.hints or not (views := regression.layout.of_type(view_type)):
             return 0.0
-        items, described = (
-            regression.scaled(features).units,
-            regression.scaled(regression.features[-self.hints :]).units,
-        )
+        items = regression.scaled(features).units
+        described = regression.scaled(regression.features[-self.hints :]).units
         of_tag = regression.labels()[-self.hints :] > 0.5
         return sum(cosines(items[v.name], described[v.name]) for v in views) @ (of_tag / of_tag.sum(0).clip(min=1))
 
