@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import socket
 from pathlib import Path
 
 import pandas as pd
@@ -85,6 +86,14 @@ def test_python_examples(page, files, capsys):
 )
 def test_command_examples(page, files, cli):
     run(page, cli)
+
+
+def test_the_guide_for_a_team(files, cli, monkeypatch):
+    monkeypatch.setenv("FEWLABEL_TOKEN", "a-token-of-some-length")
+    monkeypatch.setattr("fewlabel.web.server.listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
+    Path("guidelines.txt").write_text("A card that is gone is fraud.")
+    Path("classes.txt").write_text("scratch: The card is damaged\nfraud: Someone else has used it")
+    run("team.md", cli)
 
 
 def test_the_learner_and_the_strategy_of_the_guide_need_only_their_registry_lines(files, cli, monkeypatch):

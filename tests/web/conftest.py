@@ -285,3 +285,16 @@ def visit(browser, serve):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def join(visit):
+    """Opens a page that has a token, and gives a name."""
+
+    def open_as(server, who):
+        page = visit(server, f"?token={server.token}")
+        page.get_by_label("Your name").fill(who)
+        page.keyboard.press("Enter")
+        return page
+
+    return open_as

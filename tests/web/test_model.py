@@ -96,24 +96,22 @@ def test_the_page_shows_the_curve_advice_guesses_and_suspects_of_status(serve, v
     review = server.project.status().tasks[0].review
     curve, [source] = review.curve, review.sources
     model = page.locator("#model")
-    expect(model).to_contain_text(f"likely {curve.low:.0%} to {curve.high:.0%}")
+    expect(model.locator(".measure")).to_have_text(curve.in_words())
     expect(model.locator(".curve")).to_have_accessible_name(
         re.compile("at 20 labels, .* at 40 labels, .* at 80 labels")
     )
-    expect(model.locator(".figure")).to_have_text(f"{curve.value:.0%} of items right")
     expect(model).not_to_contain_text("F1")
     expect(model.locator(".advice b")).to_have_text("You can stop." if review.reason.enough else "Keep going.")
     expect(page.locator("#guesses")).to_contain_text(re.compile(f"rule 120 guesses.*{source.value:.0%} of items right"))
-    expect(page.locator("#suspects li")).to_have_text(["a 0, b 0Labelled “large”, and looks like “small”."])
-    page.get_by_role("button", name="Check 1 label").click()
-    expect(page.locator(".row")).to_have_text([re.compile("Looks like “small”")])
-    page.glance()
-    page.keyboard.type("small\n")
-    expect(page.locator("#suspects")).to_have_count(0)
+    page.get_by_role("button", name="Settle them").click()
+    expect(page.locator(".row")).to_have_text([re.compile("Keep large.*Take small")])
+    page.keys("Shift+Enter")
+    expect(page.locator("#doubted")).to_have_count(0)
     assert page.saved()["0"] == "small"
 
 
-def test_an_audit_resumes_after_a_restart_and_shows_no_figure_before_its_end(serve, write_pool):
+def test_an_audit_resumes_after_a_restart(serve, write_pool, monkeypatch):
+    monkeypatch.setattr("fewlabel.web.app.AUDIT_ITEMS", 10)
     write_pool(each=60, labelled=6)
     client = (server := serve()).client()
     wait_for_the_model(client)
@@ -121,34 +119,15 @@ def test_an_audit_resumes_after_a_restart_and_shows_no_figure_before_its_end(ser
     audited = []
     while (view := client.sync_until(lambda view: view["hand"]))["tasks"][0]["auditLeft"]:
         item = view["hand"][0]
-        assert not (item["audit"] and item["guess"]) and not (view["tasks"][0]["insight"] or {}).get("accuracy")
-        audited += [item["id"]] * item["audit"]
+        assert item["isCheck"] and not item["guess"]
+        audited.append(item["id"])
         client.give(item["id"], size_of(item["id"]))
-        if len(audited) == 9:
+        if len(audited) == 3:
             server.stop()
             server.start()
-            assert wait_for_the_model(client)["tasks"][0]["auditLeft"] == 21
-    view = client.sync_until(lambda view: view["tasks"][0]["insight"]["accuracy"])
-    accuracy = view["tasks"][0]["insight"]["accuracy"]
-    assert len(set(audited)) == accuracy["items"] == 30 and accuracy["value"] == 1 > accuracy["low"]
-
-
-def test_an_audit_of_numbers_shows_the_error(serve, visit, write_pool, monkeypatch):
-    monkeypatch.setattr("fewlabel.web.app.AUDIT_ITEMS", 4)
-    write_pool(label=[5 + n % 2 if n < 16 else None for n in range(40)])
-    page = visit(server := serve(kind="number"))
-    page.get_by_role("button", name="Check accuracy").click()
-    expect(page.locator("#model")).to_contain_text("4 items to go")
-    for _ in range(4):  # the check starts at once
-        item = page.shown()
-        expect(page.get_by_text("Accuracy check, so no suggestion")).to_be_visible()
-        page.keyboard.type(f"{8 + (int(item) >= 1000)}\n")
-        if page.get_by_text("Enter again saves it").count():
-            page.answer("Enter")
-    expect(page.locator("#model")).to_contain_text(re.compile("typical error, as checked.*from 4 random items"))
-    review = server.project.status().tasks[0].review
-    assert 1.5 < review.error.value < 4
-    expect(page.locator(".figure", has_text="as checked")).to_contain_text(f"{review.error.value:.3g}")
+            assert wait_for_the_model(client)["tasks"][0]["auditLeft"] == 7
+    accuracy = server.project.status().tasks[0].review.audit.accuracy
+    assert len(set(audited)) == accuracy.items == 10 and accuracy.value == 1 > accuracy.low
 
 
 def test_a_rare_class_is_found(serve, visit):

@@ -29,13 +29,14 @@ def label_all(client):
     return items
 
 
-def test_four_people_never_get_the_same_item_or_a_copy(serve, write_pool):
+def test_four_people_never_get_the_same_item_nor_a_copy_unless_by_chance(serve, write_pool):
     write_pool(each=20, a=[n // 2 for n in range(40)], b=0.5)
     server = serve()
     with ThreadPoolExecutor() as threads:
         done = [item for items in threads.map(label_all, [server.client() for _ in range(4)]) for item in items]
     values = pd.read_csv("pool.csv", dtype=str).set_index("id").a[done]
-    assert sorted(map(int, values)) == list(range(20)) and server.labels().keys() == set(done)
+    assert set(map(int, values)) == set(range(20)) and sorted(server.labels()) == sorted(done)
+    assert values.drop(server.session.pool.snapshot.audited.keys() & set(done)).is_unique
 
 
 def test_an_answer_sent_again_counts_once_even_after_a_restart(serve, write_pool):

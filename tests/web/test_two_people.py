@@ -12,17 +12,6 @@ from fewlabel.live import assignment
 TOKEN = "a-token-of-some-length"
 
 
-@pytest.fixture
-def join(visit):
-    def open_as(server, who):
-        page = visit(server, f"?token={TOKEN}")
-        page.get_by_label("Your name").fill(who)
-        page.keyboard.press("Enter")
-        return page
-
-    return open_as
-
-
 def test_the_name_is_asked_for_until_it_is_given(serve, visit, write_pool, without_a_model):
     write_pool()
     page = visit(server := serve(token=TOKEN, classes=["cat", "dog"]), f"?token={TOKEN}")
@@ -61,11 +50,11 @@ def test_two_answers_to_one_item_both_show_until_someone_settles_it(serve, join,
     two.keys("2")
     expect(one.locator(".counts li")).to_have_text(["cat0", "dog1"])  # the page has heard, and the item stays
     assert one.answer("1") == item
-    expect(one.locator("#dispute")).to_contain_text("is disputed. two answered “dog”. one answered “cat”.")
-    two.get_by_role("button", name="See the answers").click()
-    expect(two.locator(".row .verdict")).to_have_text(["Disputedtwodogonecat"])
+    expect(one.locator("#doubted")).to_contain_text("1 label is in doubt")
+    two.get_by_role("button", name="Settle them").click()
+    expect(two.locator(".row .votes")).to_have_text(["two: dogone: cat"])
     two.keys("2")
-    expect(two.locator("#disputes")).to_have_count(0)
+    expect(two.locator("#doubted")).to_have_count(0)
     assert two.saved() == {item: "dog"}
 
 

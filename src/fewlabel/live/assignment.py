@@ -1,13 +1,14 @@
 """Handing out items, so that each goes to one person and nobody waits for the model."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal, TypeAlias
 
-from fewlabel.live.model_worker import Job, ModelWorker, Scope, stamp
+from fewlabel.live.answers import is_unseen_vote
+from fewlabel.live.model_worker import PICKS, Job, ModelWorker, Scope, stamp
 from fewlabel.planning import campaign
 from fewlabel.store.database import Event, now
 from fewlabel.store.pool import Pool
@@ -57,6 +58,7 @@ class Assigner:
         self._round = 0  # the last that is counted there
         self._first_wanted: dict[Scope, float] = {}
         self._cursors: Counter[Any] = Counter()  # where each task's search for a random item resumes
+        self._due: dict[str, float] = defaultdict(float)  # by person, the second opinions that are to come
         self._reviews: dict[str, tuple[float, set[str]]] = {}  # by tab, when it was heard and what it shows
 
     def assign(self, tab: Tab, wait: float) -> Assignment:
@@ -78,6 +80,7 @@ class Assigner:
             else:
                 is_ready = self._is_ready(scope)
                 new = self._take(tab, scope, len(kept) + len(queued), MOST) if is_ready else []
+                new = self._with_second_opinions(tab, new, len(kept) + len(queued)) if is_ready else []
             events += queued + new
         self._scopes[tab.id] = scope
         if pool.setup.campaign:
@@ -85,7 +88,8 @@ class Assigner:
             is_ready = planned.stamp == stamp(pool) and not self._owed
         items = kept + [event.item for event in (*queued, *new)]
         tasks = (*map(pool.task_of, items), *islice(self._owed, 2), tab.task)
-        self._worker.submit(Job(pool.frozen(), (scope, *map(Scope, tasks)), dict(self._owed), self._round))
+        again = [replace(scope, again_for=tab.who)] if pool.setup.votes and scope.find is None else []
+        self._worker.submit(Job(pool.frozen(), (scope, *again, *map(Scope, tasks)), dict(self._owed), self._round))
         is_ready = is_ready and not self._is_searching(scope)
         return Assignment(items, None if items else self._why_empty(tab) if is_ready else "preparing")
 
@@ -168,6 +172,25 @@ class Assigner:
                     FEWEST,
                 )
         return list(taken.values())
+
+    def _with_second_opinions(self, tab: Tab, new: list[Event], held: int) -> list[Event]:
+        """They take the place of new items, in the share that they have of a batch. With no new items, all are due."""
+        pool, picks = self._pool, self._worker.results.picks.get(replace(tab.scope, again_for=tab.who))
+        snapshot = pool.snapshot
+        again = [
+            query.event(tab.who, tab.id)
+            for query in (picks.queries if picks else ())
+            if is_unseen_vote(pool, query.item, tab.who)
+            and not (snapshot.is_pending(query.item) or query.item in snapshot.settled)
+            and (query.item, tab.who) not in snapshot.declined
+        ]
+        if not (new or held):
+            return again[:MOST]
+        self._due[tab.who] += len(new) * len(again) / PICKS
+        if not (new and again and self._due[tab.who] >= 0.5):
+            return new
+        self._due[tab.who] -= 1
+        return [*new[:-1], again[0]]
 
     def _is_searching(self, scope: Scope) -> bool:
         """True while a search has found items, although these are all taken: it will find more."""

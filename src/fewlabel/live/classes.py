@@ -31,6 +31,8 @@ def rename_events(pool: Pool, task: Any, old: str, new: str, who: str) -> list[E
         raise FewlabelError(f"There is no class {old!r} any more.")
     if kind.names(kind.check(new)) != (new,):
         raise FewlabelError(f"{new!r} cannot be the name of one tag.")
+    if not classes_of(lists, task):
+        kind.check_unlisted(new)
     tasks = tasks_renamed_with(pool, task, old)
     others = (name for each in (task, *tasks) for name in pool.class_counts(each) if name != old)
     joined = next((name for name in others if name_key(name) == name_key(new)), None)
@@ -80,12 +82,14 @@ def possible_kinds(pool: Pool) -> list[Kind]:
         kind
         for kind in KINDS.values()
         if kind == pool.kind
-        or ((kind.has_classes or not pool.setup.classes) and all(_suits(kind, label) for label in labels))
+        or ((kind.has_classes or not pool.setup.classes) and all(_suits(pool, kind, y) for y in labels))
     ]
 
 
-def _suits(kind: Kind, label: Any) -> bool:
+def _suits(pool: Pool, kind: Kind, label: Any) -> bool:
     """Whether the label reads the same in that kind, which "007" as a number would not."""
     with suppress(FewlabelError):
+        if not pool.setup.classes:
+            kind.check_unlisted(as_text(label))
         return not isinstance(label, tuple) and as_text(kind.cell(kind.check(label))) == as_text(label)
     return False

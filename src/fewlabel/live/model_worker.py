@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fewlabel.data.dataset import rows_by_code
 from fewlabel.errors import FewlabelError
 from fewlabel.live.encoding import encode_the_rest, encoded_items
@@ -19,14 +21,14 @@ from fewlabel.store.database import Event
 from fewlabel.store.pool import Pool
 
 if TYPE_CHECKING:  # torch takes seconds to load, which the page need not wait for
+    from fewlabel.modelling.family import Family
     from fewlabel.modelling.modeller import Modeller, Suggestion
     from fewlabel.modelling.offer import Query
     from fewlabel.review.review import Review
+    from fewlabel.review.suspects import Suspect
 
 PICKS = 8  # chosen ahead for each task, and again after every answer
 PLAN_BELOW = 4  # a campaign's next round is planned when fewer items than this are owed
-SURE = 0.9
-SAMPLE = 2000  # items on which the share of sure ones is measured
 RETRY_SECONDS = 30
 IDLE_SECONDS = 0.05  # between two parts of encoding, in which a job or a request can take the model
 
@@ -39,6 +41,7 @@ class Scope:
     across: bool = False
     find: str | None = None
     example: str = ""  # a text like those to find
+    again_for: str | None = None  # a person, to ask for second opinions in place of new items
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,11 @@ class Picks:
 @dataclass(frozen=True)
 class Insight:
     review: "Review"
-    sure: float | None  # the share of the pool, for classes
-    spread: float | None  # of a typical prediction, for numbers
+    suspects: "Sequence[Suspect]"  # those that are worth a look, the most doubtful first
+    votes: Mapping[str, Any]  # the answers that they were judged by
     kind: Any
     classes: Sequence[Any]  # of the task's family, and so more than the task may have used itself
     renames: int
-    checked: int  # the labels of an audit that the review counts
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,8 @@ class ModelWorker:
 
     def _pick(self, pool: Pool, scope: Scope) -> Picks:
         modeller, problem = self._modeller_for(pool), ""
+        if scope.again_for is not None:
+            return Picks(_second_opinions(modeller, scope.again_for, scope), {}, pool.kind, 0)
         try:
             queries = self._choose(modeller, scope)
         except FewlabelError as error:
@@ -233,21 +237,16 @@ class ModelWorker:
         return Asker(modeller).ask({scope.task: PICKS}, self.strategy)
 
     def _review(self, pool: Pool, task: Any) -> Insight:
+        from fewlabel.exchange.reviewing import WORTH_A_LOOK
         from fewlabel.review.review import reviews
+        from fewlabel.review.suspects import doubts, suspects
 
         modeller = self._modeller_for(pool)
-        encoded = encoded_items(modeller, task)
-        sample = (copies[0] for copies in self.results.shuffled.get(task, ()) if copies[0] in encoded)
-        suggestions = modeller.suggestions(list(islice(sample, SAMPLE)))
-        sure = spread = None
-        if suggestions and pool.has_classes:
-            sure = sum(i in modeller.labels.given or s.doubt <= 1 - SURE for i, s in suggestions.items()) / len(
-                suggestions
-            )
-        elif suggestions:
-            spread = sorted(s.doubt for s in suggestions.values())[len(suggestions) // 2]
-        review, classes = reviews(modeller, [task])[task], modeller.family(task).classes
-        return Insight(review, sure, spread, pool.kind, classes, len(pool.snapshot.renames), checked(pool, task))
+        review, family = reviews(modeller, [task])[task], modeller.family(task)
+        doubt, contested = doubts(family), pool.disputed().keys() | _overruled(family)
+        places = [n for n, item in enumerate(family.items) if doubt[n] >= WORTH_A_LOOK or item in contested]
+        found = [each for each in suspects(family, np.array(places, int), doubt) if pool.task_of(each.id) == task]
+        return Insight(review, found, pool.snapshot.votes, pool.kind, family.classes, len(pool.snapshot.renames))
 
     def _needs_a_round(self, job: Job) -> bool:
         last, is_running_out = self.results.round, sum(job.owed.values()) < PLAN_BELOW
@@ -273,9 +272,18 @@ class ModelWorker:
             return {}
 
 
-def checked(pool: Pool, task: Any) -> int:
-    """How many of a task's labels an audit drew."""
-    return sum(item in pool.snapshot.labels and pool.task_of(item) == task for item in pool.snapshot.audited)
+def _overruled(family: "Family") -> set[str]:
+    """With votes, the model can outweigh an item's only answer. A person should have the last word on that."""
+    answers = family.labels.given if family.kind.has_classes else {}
+    return {item for item, label in answers.items() if family.given[item] != label and item not in family.labels.votes}
+
+
+def _second_opinions(modeller: "Modeller", who: str, scope: Scope) -> "list[Query]":
+    """In random order, since a page takes only some of them, and those in doubt must not crowd out the rest."""
+    from fewlabel.modelling.second_opinions import second_opinions
+
+    queries = second_opinions(modeller, who, modeller.pool.tasks if scope.across else [scope.task], PICKS)
+    return [queries[n] for n in modeller.encoding.rng.permutation(len(queries))]
 
 
 def stamp(pool: Pool) -> Any:

@@ -20,6 +20,7 @@ from fewlabel.store.pool import Pool
 from fewlabel.store.snapshot import Snapshot
 
 WAIT_SECONDS = 2.0  # for a locked store. The page says so and tries again, which is better than silence.
+LEVEL = 0.9  # of intervals and promises
 REVIEWS_KEPT = 32  # since a tab may vanish without leaving
 
 
@@ -77,6 +78,16 @@ class Session:
         with self._transaction() as events:
             events += unmerge_events(self.pool, tab.task, number, tab.who)
 
+    def set_target(self, measure: str | None, name: str | None, value: float) -> None:
+        """It replaces the last one, and keeps its level. With no measure there is none."""
+        from fewlabel.exchange.targeting import target_setting
+
+        recall, precision = ({name: value} if measure == each else None for each in ("recall", "precision"))
+        with self._transaction():
+            accuracy, level = value if measure == "accuracy" else None, self.pool.setup.target.get("level", LEVEL)
+            target = target_setting(self.pool, recall, precision, accuracy, level)
+            self.pool.setup = replace(self.pool.setup, target=target)
+
     def start_audit(self, tab: Tab, n: int) -> None:
         self.require_task(tab.task)
         if (pool := self.frozen()).setup.campaign:
@@ -116,6 +127,13 @@ class Session:
             self._reviews = dict([*others[-REVIEWS_KEPT:], (tab.id, kept)])
         return kept
 
+    def labels(self, pool: Pool) -> dict[str, Any]:
+        """Votes are weighed with the model's help, and so wait for it."""
+        if not (pool.setup.votes and pool.has_second_answers()):
+            return pool.labels()
+        with self.worker.model(pool) as modeller:
+            return pool.labels() | modeller.given()
+
     def guesses(self) -> Guesses:
         """Call it with the lock held."""
         if self._guesses is None or self._guesses.state != Guesses.state_of(self.pool):
@@ -138,7 +156,7 @@ class Session:
 
 def _open_to(tab: Tab, snapshot: Snapshot, withheld: Set[str]) -> Callable[[str], bool]:
     """Whether the tab may review an item. Those in its own hand count, and are often the least sure."""
-    own = set(snapshot.held_by(tab.id))
+    own = {item for item in snapshot.held_by(tab.id) if item not in snapshot.labels}
     return lambda item: (
         (item in own or snapshot.is_free(item)) and not snapshot.is_audited(item) and item not in withheld
     )

@@ -25,7 +25,7 @@ def second_opinions(modeller: Modeller, who: str, tasks: Sequence[Any], n: int) 
             if pool.task_of(item) in wanted and pool.is_wanted(item):
                 answers += len(votes := pool.snapshot.votes[item])
                 is_closed = item in family.labels.settled or item in family.labels.pending or len(votes) >= MOST_ANSWERS
-                if who not in votes and not is_closed:
+                if who not in votes and (item, who) not in pool.snapshot.declined and not is_closed:
                     doubt[item] = (
                         family.consensus.doubt[place] if family.has_votes else 1 - family.consensus.right[place]
                     )

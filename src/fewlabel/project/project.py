@@ -203,7 +203,7 @@ class Project:
         from fewlabel.review.labellers import team
 
         tasks = task_statuses(self._pool, self._modeller)
-        people = team(self._modeller()) if self._has_second_answers() else None
+        people = team(self._modeller()) if self._pool.has_second_answers() else None
         return Status(sum(task.labelled for task in tasks), tasks, people, suggestions(self._pool))
 
     @_verb
@@ -221,7 +221,7 @@ class Project:
             width: Adds `more_labels`, the random labels that would make `high - low` this small.
             items: A file or DataFrame of new items like the pool's, to estimate for in its place.
         """
-        from fewlabel.project.estimating import estimate_table
+        from fewlabel.exchange.estimating import estimate_table
 
         return estimate_table(self._modeller(), by, level, width, items)
 
@@ -534,11 +534,8 @@ class Project:
 
     def _labels(self) -> dict[str, Any]:
         """Votes are weighed with the model's help."""
-        has_votes = self._pool.setup.votes and self._has_second_answers()
+        has_votes = self._pool.setup.votes and self._pool.has_second_answers()
         return self._pool.labels() | (self._modeller().given() if has_votes else {})
-
-    def _has_second_answers(self) -> bool:
-        return any(len(votes) > 1 for votes in self._pool.snapshot.votes.values())
 
     def _name(self) -> str:
         return self._who or getpass.getuser()

@@ -45,8 +45,8 @@ def trade_offs(promises: Sequence[Promise]) -> Figure:
         shares, measures = np.reshape(sorted(promise.curve), (-1, 2)).T
         axes.plot(shares, measures, label="as the model expects")
         axes.axhline(promise.value, color=GREY, linestyle="--", label="the target")
-        reached = np.interp(promise.share, shares, measures) if len(shares) else 1
-        axes.plot(promise.share, reached, "D", color=COLOURS[1], clip_on=False, label="chosen, with a margin for luck")
+        chosen = promise.share, promise.expected
+        axes.plot(*chosen, "D", color=COLOURS[1], clip_on=False, label="chosen, with a margin for luck")
         axes.set_xlim(0, 1)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))

@@ -29,6 +29,11 @@ class Promise:
     more_labels: int | None  # that would show it; None if no number would, with this model
     curve: list[tuple[float, float]] = field(default_factory=list, repr=False)  # the share, and the measure
 
+    @property
+    def expected(self) -> float:
+        """The measure on the `curve` at the chosen `share`."""
+        return float(np.interp(self.share, *zip(*sorted(self.curve), strict=True))) if self.curve else 1.0
+
     def __str__(self) -> str:
         goal = Goal(self.measure, self.name, self.value, self.level)
         done = "answered, and the rest are left to people" if self.name is None else f"flagged as {self.name}"
@@ -41,7 +46,8 @@ class Promise:
         safe = f"Until then {self.share:.0%} of the items are {done}."
         if self.more_labels is None:
             return f"{goal} is beyond the present model, so label more items or lower it. {safe}"
-        return f"The labels cannot show {goal} yet. `select` draws the {self.more_labels:,} or so that it takes. {safe}"
+        more = f"That takes about {self.more_labels:,} more, which are asked for next."
+        return f"The labels cannot show {goal} yet. {more} {safe}"
 
 
 def all_promises(modeller: Modeller) -> list[Promise]:

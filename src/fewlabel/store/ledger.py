@@ -117,6 +117,9 @@ class Ledger:
 
         return {item: of(item) for item in (self.snapshot.votes if items is None else items)}
 
+    def has_second_answers(self) -> bool:
+        return any(len(votes) > 1 for votes in self.snapshot.votes.values())
+
     def settled_label(self, item: str) -> Any:
         given, task = self.snapshot.settled[item], self.task_of(item)
         return self._respelled(self.present(given.event.label, task, given.renames), self.spellings_of(task))

@@ -37,6 +37,7 @@ class Snapshot:
     votes: Mapping[str, Mapping[str, Given]] = field(default_factory=dict)  # each person's latest label, newest last
     settled: Mapping[str, Given] = field(default_factory=dict)  # the latest label that was given in a review
     notes: Mapping[str, tuple[Event, ...]] = field(default_factory=dict)
+    declined: Set[tuple[str, str]] = frozenset()  # an item, and who skipped it when asked for a second opinion
     turns: Mapping[str, float] = field(default_factory=dict)  # how many items had been asked for when each was taken
     settings: Mapping[str, Any] = field(default_factory=dict)
     keys: Set[str] = frozenset()  # of the answers that have arrived
@@ -44,7 +45,7 @@ class Snapshot:
     guesses: Mapping[tuple[str, str], Given] = field(default_factory=dict)  # by language model and item
     renames: tuple[Rename, ...] = ()
     offer: tuple[str, ...] | None = None  # the tags to choose from, when a label was last given
-    revision: int = 0  # grows whenever an answer changes
+    revision: int = 0  # grows whenever an answer or a note changes
 
     def after(self, events: Sequence[Event]) -> "Snapshot":
         if not events:
@@ -109,6 +110,7 @@ def _fold(draft: SimpleNamespace, event: Event) -> None:
             draft.settings |= event.label
         case "noted":
             draft.notes[event.item] = (*draft.notes.get(event.item, ()), event)
+            draft.revision += 1
         case "class renamed":
             draft.renames += (Rename(**event.label),)
         case "offered":
@@ -150,6 +152,8 @@ def _fold_answer(draft: SimpleNamespace, event: Event) -> None:
     match event.action:
         case "skipped" if not label:
             _stand(draft, item, given)
+        case "skipped":
+            draft.declined.add((item, event.who))
         case "labelled":
             draft.said[event.detail, item] = draft.said[event.detail, item, event.who] = event.label
             _replace(draft, item, given)
@@ -162,6 +166,10 @@ def _fold_answer(draft: SimpleNamespace, event: Event) -> None:
             draft.labels[item] = draft.answers[item] = replace(label, label=event.label)
             if not draft.renames:  # format 1 kept no record of the class
                 draft.given[item] = replace(draft.given[item], event=draft.labels[item])
+        case "undone" if event.facts.get("beneath"):  # a tab's last vote, which others have followed
+            earlier = draft.replaced.get(item, ())
+            own = [vote for vote in earlier if vote.event.tab == event.tab][-1:]
+            draft.replaced[item] = tuple(vote for vote in earlier if vote not in own)
         case "undone" if earlier := draft.replaced.get(item):
             _stand(draft, item, earlier[-1])
             draft.replaced[item] = earlier[:-1]

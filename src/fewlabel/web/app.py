@@ -1,7 +1,7 @@
 """The routes. A refusal is plain text for a person to read; 503 says that the same request may yet succeed."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -13,7 +13,7 @@ from fewlabel.live.answers import Answer
 from fewlabel.live.assignment import Tab
 from fewlabel.live.session import Session
 from fewlabel.store.database import StoreError
-from fewlabel.web import views
+from fewlabel.web import results, views
 from fewlabel.web.downloads import DOWNLOADS
 from fewlabel.web.guard import Guard
 from fewlabel.web.progress import rename_view
@@ -35,6 +35,7 @@ Name = Annotated[str, Body()]
 Position = Annotated[int, Body(ge=0, lt=2**31)]
 Flag = Annotated[bool, Body()]
 OptionalName = Annotated[str | None, Body()]
+Measure = Annotated[Literal["recall", "precision", "accuracy"] | None, Body()]
 
 
 def make_app(session: Session, who: str, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
@@ -86,9 +87,8 @@ def _routes(session: Session) -> APIRouter:
         except StoreError:
             raise
         except FewlabelError as error:
-            refused = str(error)
-        votes = views.votes_view(session.frozen().disputed().get(answer.item)) if answer and not refused else None
-        return views.session_view(session, tab, session.assign(tab, reviewing)) | {"refused": refused, "votes": votes}
+            refused = without_commands(str(error))
+        return views.session_view(session, tab, session.assign(tab, reviewing)) | {"refused": refused}
 
     @api.post("/leave")
     def leave(tab: OneTab) -> None:
@@ -127,17 +127,33 @@ def _routes(session: Session) -> APIRouter:
     def history(tab: Tab, label: OptionalName = None, start: Position = 0) -> Any:
         return views.history_view(session, tab, label, start)
 
-    @api.post("/suspects")
-    def suspects(tab: Tab, start: Position = 0) -> Any:
-        return views.suspects_view(session, tab, start)
-
-    @api.post("/disputed")
-    def disputed(tab: Tab, start: Position = 0) -> Any:
-        return views.disputed_view(session, tab, start)
+    @api.post("/doubts")
+    def doubts(tab: Tab, start: Position = 0) -> Any:
+        return views.doubts_view(session, tab, start)
 
     @api.post("/search")
     def search(tab: Tab, words: Annotated[str, Body(max_length=200)], start: Position = 0) -> Any:
         return views.search_view(session, tab, words, start)
+
+    @api.post("/why")
+    def why(tab: Tab, item: Name) -> Any:
+        return results.why_view(session, item, tab.who)
+
+    @api.post("/estimate")
+    def estimate(by: Annotated[str | None, Body(embed=True)] = None) -> Any:
+        return results.estimate_view(session, by)
+
+    @api.post("/target")
+    def target(measure: Measure = None, name: OptionalName = None, value: Annotated[float, Body()] = 0) -> None:
+        session.set_target(measure, name, value)
+
+    @api.post("/promises")
+    def promises(tab: OneTab) -> Any:
+        return results.promises_view(session, tab.task)
+
+    @api.post("/team")
+    def team() -> Any:
+        return results.team_view(session)
 
     @api.get("/image")
     def image(item: str, field: str) -> Response:

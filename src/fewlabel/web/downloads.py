@@ -10,16 +10,15 @@ from fewlabel.data.writing import table_bytes
 from fewlabel.errors import FewlabelError
 from fewlabel.exchange.exporting import label_table
 from fewlabel.live.session import Session
+from fewlabel.web.wording import NO_MODEL
 
 if TYPE_CHECKING:
     from fewlabel.modelling.modeller import Modeller
 
 
 def _labels(session: Session) -> bytes:
-    if not (pool := session.frozen()).setup.votes:
-        return table_bytes(".csv", *label_table(pool, pool.labels()))
-    with session.worker.model(pool) as modeller:
-        return table_bytes(".csv", *label_table(pool, pool.labels() | modeller.given()))
+    pool = session.frozen()
+    return table_bytes(".csv", *label_table(pool, session.labels(pool)))
 
 
 def _predictions(session: Session) -> bytes:
@@ -43,7 +42,7 @@ def _tasks_with_a_model(modeller: "Modeller") -> set[Any]:
     """A model that knows one class is sure of it for every item, which is no prediction. Refused if there are none."""
     firsts = [modeller.pool.data.ids[rows[0]] for rows in modeller.pool.data.rows_by_task().values()]
     if not (tasks := set(map(modeller.pool.task_of, modeller.suggestions(firsts)))):
-        raise FewlabelError("The model cannot predict yet. It needs labels of two classes, or two numbers.")
+        raise FewlabelError(NO_MODEL)
     return tasks
 
 

@@ -1,17 +1,16 @@
 """How far a task has come, and what the model makes of it, as JSON."""
 
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fewlabel.live.classes import last_merge, tasks_renamed_with
-from fewlabel.live.model_worker import SURE, Insight, checked
+from fewlabel.live.doubts import queue, wrong_among
+from fewlabel.live.model_worker import Insight
 from fewlabel.live.session import Session, audit_left
 from fewlabel.store.class_lists import classes_of
 from fewlabel.store.pool import Pool
 from fewlabel.store.renames import present_name
-from fewlabel.web.items import item_view
 
-SUSPECTS_SHOWN = 3
 FEWEST_FOR_A_RANGE = 3  # labels
 
 
@@ -20,14 +19,14 @@ def task_view(session: Session, task: Any) -> dict[str, Any]:
     pool, insight = session.pool, session.worker.results.insights.get(task)
     insight = insight if insight and insight.kind == pool.kind else None
     listed, counts, merge = classes_of(pool.setup.classes, task), pool.class_counts(task), last_merge(pool, task)
-    has_text = "text" in pool.data.inputs.schema.values()  # for images, a list's examples are paths
+    doubts = [doubt for item, doubt in queue(pool, [insight] if insight else []).items() if pool.task_of(item) == task]
     return {
         "name": task,
         "items": pool.sizes.get(task, 0),
         "labelled": pool.labelled(task),
         "skipped": sum(pool.is_wanted(item) and pool.task_of(item) == task for item in pool.snapshot.skipped),
         "classes": [
-            {"name": name, "count": count, "hint": listed[name][0] if has_text and listed.get(name) else ""}
+            {"name": name, "count": count, "hint": _description(pool, listed.get(name, []))}
             for name, count in counts.items()
         ],
         "borrowed": _borrowed(pool, task, insight) if insight and not listed and len(pool.all_tasks) > 1 else [],
@@ -35,10 +34,16 @@ def task_view(session: Session, task: Any) -> dict[str, Any]:
         "guessedNames": [] if listed else session.guesses().names.get(task, []),
         "range": _range(pool, task),
         "merge": merge and {"number": merge[0], "old": merge[1].old, "new": merge[1].new},
-        "disputed": sum(pool.is_wanted(item) and pool.task_of(item) == task for item in pool.disputed()),
+        "doubts": {"count": len(doubts), "wrong": wrong_among(doubts)},
         "auditLeft": audit_left(pool, task),
-        "insight": insight and _insight_view(pool, task, insight),
+        "insight": insight and _insight_view(insight),
     }
+
+
+def _description(pool: Pool, known: list[str]) -> str:
+    """A class's first description or example. Those of images may be paths."""
+    has_images = "image" in pool.data.inputs.schema.values()
+    return next((text for text in known if not (has_images and Path(text).is_absolute())), "")
 
 
 def _range(pool: Pool, task: Any) -> list[float] | None:
@@ -54,18 +59,6 @@ def rename_view(pool: Pool, task: Any, name: str) -> dict[str, Any]:
     return {"labels": sum(counts), "tasks": len(counts)}
 
 
-def suspects(pool: Pool, task: Any, insight: Insight | None) -> dict[str, str]:
-    """For each label that looks wrong, the likelier class. The model may lag behind a correction or a merge."""
-    if insight is None or insight.kind != pool.kind:
-        return {}
-    found = {}
-    for suspect in insight.review.suspects:
-        given, likelier = (pool.present(name, task, insight.renames) for name in (suspect.label, suspect.likelier))
-        if pool.is_wanted(suspect.id) and pool.label_of(suspect.id) == given != likelier:
-            found[suspect.id] = likelier
-    return found
-
-
 def _borrowed(pool: Pool, task: Any, insight: Insight) -> list[str]:
     """The classes of the tasks that this one learns from. The model may lag, so each must still be in use."""
     own = pool.spellings_of(task)
@@ -74,25 +67,10 @@ def _borrowed(pool: Pool, task: Any, insight: Insight) -> list[str]:
     return sorted(name for name in missing if any(name in pool.class_counts(other) for other in pool.counts))
 
 
-def _insight_view(pool: Pool, task: Any, insight: Insight) -> dict[str, Any]:
-    review = insight.review
-    is_final = not audit_left(pool, task) and insight.checked == checked(pool, task)
-    accuracy, error = review.audit and review.audit.accuracy, review.error
-    likelier = suspects(pool, task, insight)
+def _insight_view(insight: Insight) -> dict[str, Any]:
+    review, curve = insight.review, insight.review.curve
     return {
-        "advice": str(review.reason),
-        "enough": review.reason.enough,
         "reason": review.reason,
-        "curve": review.curve and asdict(review.curve) | {"isError": review.curve.is_error},
-        "accuracy": accuracy if is_final else None,
-        "error": error if is_final else None,
+        "curve": curve and {**vars(curve), "isError": curve.is_error, "words": curve.in_words()},
         "sources": review.sources,
-        "suspects": [
-            item_view(pool, item) | {"label": pool.label_of(item), "looksLike": name}
-            for item, name in list(likelier.items())[:SUSPECTS_SHOWN]
-        ],
-        "suspectCount": len(likelier),
-        "sure": insight.sure,
-        "sureAbove": SURE,
-        "spread": insight.spread,
     }

@@ -6,15 +6,17 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.data.kinds import TAGS
+from fewlabel.live.answers import is_check, is_unseen_vote
 from fewlabel.live.assignment import Assignment, Tab
 from fewlabel.live.classes import possible_kinds
+from fewlabel.live.doubts import queue, wrong_among
 from fewlabel.live.model_worker import Scope
 from fewlabel.live.session import Session
 from fewlabel.planning import campaign
 from fewlabel.store.pool import Pool
 from fewlabel.store.renames import standing
 from fewlabel.web.items import item_view
-from fewlabel.web.progress import suspects, task_view
+from fewlabel.web.progress import task_view
 from fewlabel.web.wording import without_commands
 
 if TYPE_CHECKING:
@@ -49,6 +51,8 @@ def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, 
         return {
             "kind": pool.kind,
             "kinds": possible_kinds(pool),
+            "hasVotes": bool(pool.setup.votes),
+            "guidelines": pool.setup.guidelines or "",
             "labelled": len(pool.snapshot.labels),
             "revision": pool.snapshot.revision,
             "renames": [
@@ -66,8 +70,8 @@ def session_view(session: Session, tab: Tab, assigned: Assignment) -> dict[str, 
 
 
 def _dealt_view(session: Session, tab: Tab, item: str) -> dict[str, Any]:
-    view = item_view(session.pool, item, _suggestion(session, tab, item))
-    guesses = {} if view["audit"] else session.guesses().of(item)
+    view = item_view(session.pool, item, tab.who, _suggestion(session, tab, item))
+    guesses = {} if view["isCheck"] else session.guesses().of(item)
     return view | {"sources": [{"name": source, "label": guess} for source, guess in guesses.items()]}
 
 
@@ -97,7 +101,7 @@ def _suggestion(session: Session, tab: Tab, item: str) -> "Suggestion | None":
 
 def review_view(session: Session, tab: Tab, label: str | None, cursor: int, anew: bool) -> dict[str, Any]:
     page, pool, withheld = session.review(tab, label, cursor, PAGE, anew)
-    rows = [item_view(pool, item, suggestion) for item, suggestion in page.rows.items()]
+    rows = [item_view(pool, item, tab.who, suggestion) for item, suggestion in page.rows.items()]
     classes = [{"name": name, "count": page.counts[name]} for name in sorted(page.counts.keys() - {None})]
     more = {"classes": classes, "label": page.label, "withheld": withheld}
     cursors = {"cursor": page.cursor, "earlier": page.earlier, "later": page.later}
@@ -105,64 +109,70 @@ def review_view(session: Session, tab: Tab, label: str | None, cursor: int, anew
 
 
 def history_view(session: Session, tab: Tab, label: str | None, start: int) -> dict[str, Any]:
-    """A task's labels and skips, newest first."""
+    """A task's labels and skips, newest first. With votes, the labels of the items that this person has answered."""
     pool = session.frozen()
-    labels = pool.labels()
+    labels = session.labels(pool)
 
     def is_of_the_class(item: str) -> bool:
         return label is None or (item in labels and pool.kind is not None and label in pool.kind.names(labels[item]))
 
-    answered = reversed(list(pool.snapshot.answers))
+    answered = (item for item in reversed(list(pool.snapshot.answers)) if not is_unseen_vote(pool, item, tab.who))
     items = [item for item in answered if _is_in(pool, tab, item) and is_of_the_class(item)]
-    return _answers_view(session, pool, items, start)
-
-
-def suspects_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
-    """The part of the history that looks wrong, each label with the class that the others speak for."""
-    pool = session.frozen()
-    likelier = suspects(pool, tab.task, session.worker.results.insights.get(tab.task))
-    view = _answers_view(session, pool, list(likelier), start)
-    return view | {"rows": [row | {"looksLike": likelier[row["id"]]} for row in view["rows"]]}
-
-
-def disputed_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
-    pool = session.frozen()
-    return _answers_view(session, pool, [item for item in reversed(pool.disputed()) if _is_in(pool, tab, item)], start)
-
-
-def votes_view(votes: Mapping[str, Any] | None) -> list[dict[str, Any]] | None:
-    return [{"who": who, "label": label} for who, label in votes.items()] if votes else None
+    rows = [_answered_view(pool, item, tab.who, labels) for item in items[start : start + PAGE]]
+    return _answers_view(session, pool, rows, start, len(items))
 
 
 def search_view(session: Session, tab: Tab, words: str, start: int) -> dict[str, Any]:
-    """In every task, the tab's own first. An audit's items stay out, since each must be answered in its turn."""
+    """In every task, the tab's own first. Checks that are out stay out, since each must be answered in its turn."""
     pool = session.frozen()
-    hidden = {item for item in pool.snapshot.unanswered if pool.snapshot.is_audited(item)}
+    hidden = {item for item in pool.snapshot.unanswered if is_check(pool, item, tab.who)}
     items = [item for item in session.search.items_with(words) if pool.is_wanted(item) and item not in hidden]
     items.sort(key=lambda item: (item != words, not _is_in(pool, tab, item)))
-    return _answers_view(session, pool, items, start)
+    labels = session.labels(pool) if items else {}
+    rows = [_answered_view(pool, item, tab.who, labels) for item in items[start : start + PAGE]]
+    return _answers_view(session, pool, rows, start, len(items))
+
+
+def doubts_view(session: Session, tab: Tab, start: int) -> dict[str, Any]:
+    """Whoever settles a label sees every answer to it."""
+    pool = session.frozen()
+    doubts = queue(pool, session.worker.results.insights.values())
+    doubts = {item: doubt for item, doubt in doubts.items() if _is_in(pool, tab, item)}
+    rows = [
+        item_view(pool, item, tab.who) | _remarks_view(pool, item) | vars(doubts[item])
+        for item in list(doubts)[start : start + PAGE]
+    ]
+    return _answers_view(session, pool, rows, start, len(doubts)) | {"wrong": wrong_among(doubts.values())}
 
 
 def _is_in(pool: Pool, tab: Tab, item: str) -> bool:
     return pool.is_wanted(item) and (tab.across or pool.task_of(item) == tab.task)
 
 
-def _answers_view(session: Session, pool: Pool, items: list[str], start: int) -> dict[str, Any]:
-    disputed = pool.disputed()
-    rows = [
-        item_view(pool, item) | _answer_view(pool, item) | {"votes": votes_view(disputed.get(item))}
-        for item in items[start : start + PAGE]
-    ]
+def _answers_view(session: Session, pool: Pool, rows: list[dict[str, Any]], start: int, total: int) -> dict[str, Any]:
     with session.lock:
         tasks = [task_view(session, task) for task in {row["task"] for row in rows}]
-    return _list_view(pool, rows, start, len(items)) | {"tasks": tasks}
+    return _list_view(pool, rows, start, total) | {"tasks": tasks}
 
 
-def _answer_view(pool: Pool, item: str) -> dict[str, Any]:
-    if (event := pool.snapshot.answers.get(item)) is None:
-        return {}
+def _answered_view(pool: Pool, item: str, who: str, labels: Mapping[str, Any]) -> dict[str, Any]:
+    view, remarks = item_view(pool, item, who), _remarks_view(pool, item)
+    if is_unseen_vote(pool, item, who) or (event := pool.snapshot.answers.get(item)) is None:
+        # With votes, another's note could give their answer away.
+        return view | {"notes": [note for note in remarks["notes"] if note["who"] == who or not pool.setup.votes]}
     # An answer with no author is credited to the file that it came from, if any.
-    return {"label": pool.label_of(item), "who": event.who or ("" if event.tab else event.detail), "at": event.at}
+    credit = event.who or ("" if event.tab else event.detail)
+    return view | remarks | {"label": labels.get(item), "who": credit, "at": event.at}
+
+
+def _remarks_view(pool: Pool, item: str) -> dict[str, Any]:
+    """What each person has said of an item."""
+    votes = pool.votes([item])[item] if item in pool.snapshot.votes else {}
+    return {
+        "votes": [{"who": who, "label": label} for who, label in votes.items()],
+        "notes": [{"who": note.who, "text": note.label} for note in pool.snapshot.notes.get(item, ())],
+        "isSettled": pool.is_settled(item),
+    }
 
 
 def _list_view(pool: Pool, rows: list[dict[str, Any]], start: int, total: int) -> dict[str, Any]:

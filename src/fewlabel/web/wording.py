@@ -2,6 +2,7 @@
 
 import re
 
+NO_MODEL = "The model cannot predict yet. It needs labels of two classes, or two numbers."
 FLAGS = re.compile(r" \([^()]*--[a-z][^()]*\)")
 
 

@@ -1,17 +1,12 @@
 // The history and the search: items with their answers, which keep up with everyone's work.
 
-import { post } from "./api.js";
 import { classesOf, presentLabel } from "./classes.js";
 import { byId, h } from "./dom.js";
-import { labelTags } from "./item.js";
-import { ListView } from "./list-view.js";
+import { labelTags, shortened } from "./item.js";
+import { ListView, hasAnswersToShow } from "./list-view.js";
 import { refresh, session } from "./session.js";
 
-// In place of a class, whose name is never a number.
-export const [SUSPECTS, DISPUTED] = [0, 1];
-const ROUTES = ["suspects", "disputed"];
-
-const vote = ({ who, label }) => h("li", {}, h("span.muted.credit", {}, who), labelTags(label));
+const isOwn = (vote) => vote.who === session.tab.who;
 
 class AnswerView extends ListView {
   isUpdating = false;
@@ -19,17 +14,6 @@ class AnswerView extends ListView {
 
   loaded() {
     this.sent = session.sent;
-  }
-
-  /** A row may be of another task than the tab's, whose classes come with it. */
-  async fetch() {
-    const reply = await this.request();
-    if (reply.renames === session.renames.length) for (const task of reply.tasks) session.tasks.set(task.name, task);
-    return reply;
-  }
-
-  request() {
-    return super.fetch();
   }
 
   /** Rows keep their places, so that none moves from under a hand. New ones come above them. */
@@ -48,7 +32,7 @@ class AnswerView extends ListView {
     const latest = new Map(fresh.rows.map((row) => [row.id, row]));
     const kept = reply.rows.filter((row) => latest.has(row.id) || row === current);
     for (const row of kept) {
-      if (latest.has(row.id)) Object.assign(row, { label: undefined }, latest.get(row.id));
+      if (latest.has(row.id)) Object.assign(row, { label: undefined, votes: [] }, latest.get(row.id));
       latest.delete(row.id);
     }
     this.reply = { ...fresh, rows: [...latest.values(), ...kept] };
@@ -57,9 +41,20 @@ class AnswerView extends ListView {
     refresh();
   }
 
-  verdict({ label, who, at, looksLike, votes }) {
-    if (label === undefined) return h("span.muted", {}, "Not labelled");
-    if (votes) return [h("span.tag.disputed", {}, "Disputed"), h("ul.votes", {}, votes.map(vote))];
+  /** With votes, the picker marks the person's own answer. */
+  target() {
+    const target = super.target();
+    const own = session.hasVotes && !target?.item.isSettled && target?.item.votes?.find(isOwn);
+    return own ? { ...target, marked: own.label } : target;
+  }
+
+  verdict(row) {
+    const { label, who, at, isSettled } = row;
+    if (label === undefined) return h("span.muted", {}, session.hasVotes ? "Not answered by you" : "Not labelled");
+    if (hasAnswersToShow(row)) {
+      const rule = isSettled ? "Settled" : session.hasVotes ? "Consensus" : "Latest";
+      return [h("span.muted", {}, rule), labelTags(shortened(label))];
+    }
     const when = new Date(at).toLocaleString([], {
       month: "short",
       day: "numeric",
@@ -68,7 +63,7 @@ class AnswerView extends ListView {
     });
     const credit = [who, h("time", {}, who ? ` · ${when}` : when)];
     return [
-      h("span.muted.credit", { title: `${who} ${when}`.trim() }, looksLike ? `Looks like “${looksLike}”` : credit),
+      h("span.muted.credit", { title: `${who} ${when}`.trim() }, credit),
       label === null ? h("span.tag.skipped", {}, "Skipped") : labelTags(label),
     ];
   }
@@ -80,7 +75,10 @@ class HistoryView extends AnswerView {
 
   nothing() {
     return this.query.label === null
-      ? ["No labels yet", "Each label and skip appears here, where you can correct it."]
+      ? [
+          "No labels yet",
+          `Each ${session.hasVotes ? "item that you answer" : "label and skip"} appears here, where you can correct it.`,
+        ]
       : ["No such labels", "Choose “All labels” to see the others."];
   }
 
@@ -93,26 +91,13 @@ class HistoryView extends AnswerView {
     return presentLabel(this.query.label, session.tab.task, this.query.renames);
   }
 
-  request() {
-    const { label, query } = this;
-    const body = { tab: session.tab, start: query.start };
-    return typeof label === "number" ? post(ROUTES[label], body) : post("history", { ...body, label });
+  fetch() {
+    return super.fetch({ start: this.query.start, label: this.label });
   }
 
   tools() {
-    const { label } = this;
-    const task = session.tasks.get(session.tab.task);
-    const choices = [
-      [null, "All labels"],
-      (label === SUSPECTS || task?.insight?.suspectCount > 0) && [SUSPECTS, "Labels that look wrong"],
-      (label === DISPUTED || task?.disputed > 0) && [DISPUTED, "Disputed"],
-      ...classesOf(session.tab.task).map(({ name }) => [name, name]),
-    ].filter(Boolean);
-    return {
-      label,
-      choices: choices.length > 1 ? choices : [],
-      ...this.paging(label === SUSPECTS ? "" : ", newest first"),
-    };
+    const choices = [[null, "All labels"], ...classesOf(session.tab.task).map(({ name }) => [name, name])];
+    return { label: this.label, choices: choices.length > 1 ? choices : [], ...this.paging(", newest first") };
   }
 }
 
@@ -144,14 +129,6 @@ class SearchView extends AnswerView {
 
 export const historyView = new HistoryView();
 export const searchView = new SearchView();
-
-/** Opens the history at `SUSPECTS` or `DISPUTED`. */
-export function showHistory(label) {
-  const show = () => historyView.load({ label, start: 0 });
-  if (location.hash === "#history") return show();
-  addEventListener("hashchange", show, { once: true }); // after the view has opened
-  location.hash = "history";
-}
 
 byId("search").onsubmit = (event) => {
   event.preventDefault();

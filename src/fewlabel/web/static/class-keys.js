@@ -17,3 +17,10 @@ export function assignKeys(held, names, isFixed) {
     return keyless.shift() ?? null;
   });
 }
+
+/** On a scale of whole numbers a key gives its own number, unless it starts another, as 1 may start 10. */
+export function numberKeys(names, isFixed) {
+  const longer = !isFixed && names.some((name) => Number(name) > 5) ? [...names, "10"] : names;
+  const isPlain = (key) => names.includes(key) && !longer.some((name) => name !== key && name.startsWith(key));
+  return KEYS.map((key) => (isPlain(key) ? key : null));
+}

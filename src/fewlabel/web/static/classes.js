@@ -1,7 +1,7 @@
 // A task's classes, under their present names and with their keys.
 
 import { kept } from "./api.js";
-import { KEYS, assignKeys } from "./class-keys.js";
+import { KEYS, assignKeys, numberKeys } from "./class-keys.js";
 import { isSameName, nameKey } from "./names.js";
 import { session } from "./session.js";
 
@@ -21,7 +21,7 @@ export function presentLabel(label, task, since) {
   return typeof label === "string" ? renamed(label, renamesOf(task, since)) : label;
 }
 
-/** Those with a key first, and then the list's order or the commonest. A class that was just made counts as well. */
+/** A scale in its order. Else those with a key, and then the list's order or the commonest. New ones count at once. */
 export function classesOf(task) {
   const known = session.tasks.get(task);
   const classes = new Map((known?.classes ?? []).map((entry) => [nameKey(entry.name), entry]));
@@ -31,11 +31,14 @@ export function classesOf(task) {
     for (const name of names) if (typeof name === "string") add(name, { count: 1 });
   }
   for (const name of known?.borrowed ?? []) add(name, { count: 0, isBorrowed: true });
-  const keys = known ? keysOf(task, [...classes.values()], known.fixed) : [];
+  const [entries, isScale] = [[...classes.values()], session.kind === "ordered"];
+  const names = entries.map(({ name }) => name);
+  const areNumbers = isScale && names.every((name) => Number.isInteger(Number(name)));
+  const keys = !known ? [] : areNumbers ? numberKeys(names, known.fixed) : keysOf(task, entries, known.fixed);
   const place = (entry) => (keys.includes(entry.name) ? keys.indexOf(entry.name) : KEYS.length);
-  return [...classes.values()]
-    .map((entry) => ({ ...entry, key: KEYS[place(entry)] }))
-    .sort((a, b) => place(a) - place(b) || (known?.fixed ? 0 : b.count - a.count));
+  const keyed = entries.map((entry) => ({ ...entry, key: KEYS[place(entry)] }));
+  if (isScale) return known?.fixed ? keyed : keyed.sort((a, b) => a.name - b.name);
+  return keyed.sort((a, b) => place(a) - place(b) || (known?.fixed ? 0 : b.count - a.count));
 }
 
 /** A key follows its class through a rename. The key of a class that was merged away gives no other. */

@@ -1,11 +1,11 @@
-// Renaming and merging, the labeller's name, a picture in large, downloads and help.
+// Renaming and merging, the labeller's name, a note, a picture in large, downloads and help.
 
 import { download, kept, pool, post } from "./api.js";
 import { classesOf } from "./classes.js";
 import { byId, counted, h } from "./dom.js";
-import { pictures } from "./item.js";
+import { itemName, pictures } from "./item.js";
 import { isSameName, tidy } from "./names.js";
-import { chooseScope, refresh, session, settled, showOwnChange } from "./session.js";
+import { chooseScope, leaveNote, refresh, session, settled, showOwnChange } from "./session.js";
 
 function open(name) {
   const dialog = byId(`${name}-dialog`);
@@ -75,6 +75,13 @@ export function openFind() {
   open("find").onsubmit = () => chooseScope({ find: tidy(name.value) || null, example: tidy(example.value) });
 }
 
+export function openNote(item) {
+  const { note } = byId("note-dialog").querySelector("form").elements;
+  byId("note-title").textContent = `A note on “${itemName(item)}”`;
+  note.value = "";
+  open("note").onsubmit = () => note.value.trim() && leaveNote(item, note.value);
+}
+
 export function openZoom(item) {
   const dialog = byId("zoom-dialog");
   dialog.replaceChildren(...pictures(item));
@@ -97,6 +104,7 @@ export function openName() {
   dialog.oncancel = (event) => session.tab.who || event.preventDefault();
   dialog.onclose = () => session.tab.who || openName();
   open("name").onsubmit = () => {
+    session.drafts.clear(); // which may be another person's answers
     kept.set("who", (session.tab.who = tidy(name.value) || session.tab.who));
     refresh();
   };

@@ -5,7 +5,8 @@
  * `unsent` has the answers that the server has yet to hear of.
  */
 export function nextHand(hand, dealt, unsent, onShow) {
-  const lastAction = new Map(unsent.map((answer) => [answer.item, answer.action]));
+  const answers = unsent.filter(({ action }) => action !== "note");
+  const lastAction = new Map(answers.map((answer) => [answer.item, answer.action]));
   const isOpen = (item) => (lastAction.get(item.id) ?? "undo") === "undo";
   const fresh = new Map(dealt.filter(isOpen).map((item) => [item.id, item]));
   const staying = hand.flatMap((item, place) => {

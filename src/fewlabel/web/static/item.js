@@ -68,6 +68,9 @@ export const taskName = (task) => (/\p{L}{3}/u.test(task) ? task : `${pool.taskC
 
 export const labelText = (label) => (Array.isArray(label) ? label.join(", ") || "no tag" : String(label));
 
+/** A number that was worked out, such as a consensus, has more digits than anyone gave. */
+export const shortened = (label) => (typeof label === "number" ? Number(rounded(label, label % 1 ? 4 : 17)) : label);
+
 export function labelTags(label, style = "") {
   const tags = [label].flat().map((name) => h(`span.tag${style}`, { title: name }, String(name)));
   return h("span.tags", {}, tags.length ? tags : h("span.tag.none", {}, "No tag"));

@@ -1,10 +1,10 @@
-// Whether the labels are classes, tags or numbers. That can change for as long as it loses nothing.
+// Whether the labels are classes, tags, numbers or a scale. That can change for as long as it loses nothing.
 
 import { post } from "./api.js";
 import { byId, h, redraw } from "./dom.js";
 import { refresh, refuse, session, settled } from "./session.js";
 
-const NAMES = { classes: "Classes", tags: "Tags", number: "Numbers" };
+const NAMES = { classes: "Classes", tags: "Tags", number: "Numbers", ordered: "Scale" };
 
 let wasChosen = false;
 
@@ -12,7 +12,7 @@ const isFirstLabel = () => session.ready && !session.labelled && !session.unsent
 
 /** True if a number that is typed now could be meant either way. */
 export const isKindOpen = () =>
-  isFirstLabel() && !wasChosen && session.kind !== "number" && session.kinds.includes("number");
+  isFirstLabel() && !wasChosen && !["number", "ordered"].includes(session.kind) && session.kinds.includes("number");
 
 /** True if the server took it. */
 export async function chooseKind(kind) {
@@ -47,9 +47,9 @@ export function drawFirstRun(typed, onChosen) {
   const [title, text] = typed
     ? [
         `Is ${typed} the name of a class, or a number?`,
-        "Numbers have an order and a distance, as prices and ratings do. Shift+Tab goes to the other choices.",
+        "Numbers are quantities, such as prices. A scale has a few steps, as ratings do. Shift+Tab goes to the other choices.",
       ]
-    : ["Give your first label", "An item gets one class, any number of tags, or a number."];
+    : ["Give your first label", "An item gets one class, any number of tags, a number, or a step on a scale."];
   redraw(
     byId("first-run"),
     [isOpen, session.kind, session.kinds, typed],

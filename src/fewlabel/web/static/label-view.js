@@ -69,7 +69,7 @@ function toolbar() {
 
 function emptyStage() {
   if (session.isDrawingAudit)
-    return ["busy", "Drawing items at random", "Your answers to them will show how accurate the model is."];
+    return ["busy", "Drawing items at random", "Your answers to them will test the model, and stand for the pool."];
   if (session.trouble) return ["failed", "Waiting for the server", "Labelling goes on here as soon as it is back."];
   if (session.problem && session.empty === "preparing") return ["failed", "The model has stopped", session.problem];
   return EMPTY[session.empty ?? "preparing"];
@@ -102,7 +102,7 @@ export const labelView = {
     preload(session.hand);
     const canFind = session.ready && session.kind !== "number" && !session.money;
     redraw(byId("toolbar"), [canFind, session.tab.find, session.notFound], () => canFind && toolbar());
-    if (item) return redraw(byId("stage"), ["item", item.id, item.seen, item.audit], () => card(item));
+    if (item) return redraw(byId("stage"), ["item", item.id, item.seen, item.isCheck], () => card(item));
     const [mood, title, text, action] = emptyStage();
     redraw(byId("stage"), [title, text], () =>
       notice(mood, title, text, action && h("button.primary", { onclick: action[1] }, action[0])),
@@ -120,7 +120,7 @@ function card(item) {
       "div.about",
       {},
       item.task !== null && h("span.tag", {}, taskName(item.task)),
-      item.audit && h("span.tag", {}, "Accuracy check, so no suggestion"),
+      item.isCheck && h("span.tag", {}, "A check, so no suggestion"),
       item.sources.map(({ name, label }) => h("span.source", {}, `${name}: `, h("b", {}, labelText(label)))),
       pool.hasIds && h("span.id", {}, item.id),
     ),

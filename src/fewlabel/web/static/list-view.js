@@ -1,12 +1,22 @@
 // A list of items, with the picker aimed at one of them.
 
-import { post } from "./api.js";
+import { pool, post } from "./api.js";
+import { presentLabel } from "./classes.js";
 import { amount, byId, h, notice, redraw } from "./dom.js";
-import { hasImage, itemContent, taskName } from "./item.js";
+import { hasImage, itemContent, labelText, taskName } from "./item.js";
 import { startGlance } from "./pace.js";
 import { answer, refresh, session, settled } from "./session.js";
 
 const RETRY_MILLISECONDS = 3000;
+
+const vote = ({ who, label }) => h("li", {}, `${who || pool.name}: `, h("b", {}, labelText(label)));
+const note = ({ who, text }) => h("p.remark", { dir: "auto" }, h("b", {}, who), " ", text);
+
+/** False if the row's label is its only answer. */
+export const hasAnswersToShow = ({ votes = [], label }) =>
+  votes.length > 1 || votes.some((vote) => String(vote.label) !== String(label));
+
+const said = (row) => [hasAnswersToShow(row) && h("ul.votes", {}, row.votes.map(vote)), row.notes?.map(note)];
 
 export class ListView {
   query = {};
@@ -25,8 +35,12 @@ export class ListView {
     this.loads++;
   }
 
-  fetch() {
-    return post(this.name, { tab: session.tab, ...this.query });
+  /** A row may be of another task than the tab's, whose classes come with it. */
+  async fetch(query = this.query) {
+    const reply = await post(this.name, { tab: session.tab, ...query });
+    const tasks = reply.renames === session.renames.length ? reply.tasks : [];
+    for (const task of tasks ?? []) session.tasks.set(task.name, task);
+    return reply;
   }
 
   async load(query = {}) {
@@ -76,7 +90,7 @@ export class ListView {
   /** Labels rows, as one step to undo. */
   give(pairs, how = {}) {
     const rows = pairs.map(([row]) => row);
-    const before = rows.map(({ label, who, at }) => ({ label, who, at }));
+    const before = rows.map(({ label, who, at, votes }) => ({ label, who, at, votes }));
     const query = { ...this.query };
     const revert = (isRefused, id) => {
       rows.forEach((row, place) => (!isRefused || row.id === id) && Object.assign(row, before[place]));
@@ -85,7 +99,11 @@ export class ListView {
       else if (document.body.dataset.view === this.name) this.load(query);
     };
     const answers = pairs.map(([item, label]) => ({ item, label, was: item.label }));
-    for (const [row, label] of pairs) Object.assign(row, { label, who: session.tab.who, at: new Date().toISOString() });
+    const { who } = session.tab;
+    for (const [row, label] of pairs) {
+      const votes = [...(row.votes ?? []).filter((vote) => vote.who !== who), { who, label }];
+      Object.assign(row, { label, who, at: new Date().toISOString(), votes });
+    }
     answer(answers, { ...how, source: this.name }, { revert, repeat: () => this.give(pairs, how) });
   }
 
@@ -116,7 +134,9 @@ export class ListView {
       .querySelectorAll(".row")
       .forEach((element, place) => {
         element.ariaCurrent = place === this.place;
-        redraw(element.lastChild, [rows[place], session.renames.length], () => this.verdict(rows[place]));
+        const row = rows[place];
+        redraw(element.querySelector(".verdict"), [row, session.renames.length], () => this.verdict(row));
+        redraw(element.querySelector(".said"), row, () => said(row));
       });
   }
 
@@ -127,7 +147,7 @@ export class ListView {
       "li.row",
       { "data-id": item.id, onclick, ondblclick: () => hasImage(item) && byId("zoom").click() },
       task,
-      itemContent(item),
+      h("div.told", {}, itemContent(item), h("div.said")),
       h("div.verdict"),
     );
   }
@@ -155,5 +175,40 @@ export class ListView {
       (earlier || later) && h("div", {}, turn("Previous", -1, earlier), turn("Next", 1, later)),
       more,
     ];
+  }
+}
+
+export const isOpen = (row) => row.at === undefined;
+
+/** Rows to answer once each. They stay as they were loaded, and the next ones come when all are answered. */
+export class QueueView extends ListView {
+  loaded() {
+    this.kind = session.kind;
+  }
+
+  keepUp() {
+    if (this.kind !== session.kind) this.open();
+  }
+
+  /** Under the classes' present names. */
+  present(label, task = session.tab.task) {
+    return presentLabel(label, task, this.reply.renames);
+  }
+
+  refused(id) {
+    const [current, rows] = [this.rows[this.place], this.rows.filter((row) => row.id !== id)];
+    if (rows.length === this.rows.length) return;
+    if (!rows.length) return this.load();
+    if (current.id === id) startGlance();
+    [this.reply.rows, this.place] = [rows, Math.max(rows.indexOf(current), 0)];
+  }
+
+  async give(pairs, how) {
+    super.give(pairs, how);
+    const [rows, loads] = [this.rows, this.loads];
+    const next = [...rows.slice(rows.indexOf(pairs.at(-1)[0])), ...rows].find(isOpen);
+    if (next) return this.move(rows.indexOf(next) - this.place);
+    await settled(); // one of them may yet be refused
+    if (loads === this.loads && !rows.some(isOpen)) this.load();
   }
 }

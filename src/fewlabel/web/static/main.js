@@ -3,17 +3,27 @@
 import { historyView, searchView } from "./answer-views.js";
 import { kept, loadPool, pool, post } from "./api.js";
 import { drawBanners } from "./banners.js";
-import { openName, openZoom } from "./dialogs.js";
+import { openName, openNote, openZoom } from "./dialogs.js";
 import { byId, h, notice, redraw, setText } from "./dom.js";
+import { doubtsView } from "./doubts-view.js";
 import { hasImage, taskName } from "./item.js";
 import { labelView } from "./label-view.js";
 import { ifMeant, isStray } from "./pace.js";
 import { aim, focusField, hasItem, isTyping, pickerKey } from "./picker.js";
+import { resultsView } from "./results-view.js";
 import { reviewView } from "./review-view.js";
 import { chooseScope, redo, refresh, session, start, undo } from "./session.js";
 import { drawSidebar } from "./sidebar.js";
+import { openWhy } from "./why.js";
 
-const VIEWS = { label: labelView, review: reviewView, search: searchView, history: historyView };
+const VIEWS = {
+  label: labelView,
+  review: reviewView,
+  doubts: doubtsView,
+  results: resultsView,
+  search: searchView,
+  history: historyView,
+};
 let view = labelView;
 
 const viewName = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "label");
@@ -43,6 +53,8 @@ function draw() {
   byId("skip").disabled = !target?.skip;
   byId("undo").disabled = !session.undoable.length;
   byId("redo").hidden = !session.redoable.length;
+  byId("why").hidden = !target || target.item.isCheck;
+  byId("note").hidden = !target;
   byId("zoom").hidden = !target || !hasImage(target.item);
   setText(byId("undo-key"), view.isGrid ? "Ctrl Z" : "←");
   setText(byId("last"), session.last);
@@ -57,17 +69,20 @@ function command(event) {
   const names = Object.keys(VIEWS);
   const show = (step) => (location.hash = names.at((names.indexOf(viewName()) + step) % names.length));
   const once = (action) => () => event.repeat || action();
+  const press = (id) => !byId(id).hidden && once(() => byId(id).click());
   const skip = view.target()?.skip;
   if (isShortcut(event)) return { z: once(event.shiftKey ? redo : undo), y: once(redo) }[event.key.toLowerCase()];
   return {
-    Enter: event.shiftKey && view.confirmScreenful && ifMeant(() => view.confirmScreenful()),
+    Enter: event.shiftKey && view.shiftEnter && ifMeant(() => view.shiftEnter()),
     ArrowRight: view.isGrid ? () => view.move(1) : skip && ifMeant(skip),
     ArrowLeft: view.isGrid ? () => view.move(-1) : once(undo),
     ArrowDown: view.move && (() => view.moveByLine(1)),
     ArrowUp: view.move && (() => view.moveByLine(-1)),
     PageDown: view.turn && (() => view.turn(1)),
     PageUp: view.turn && (() => view.turn(-1)),
-    " ": !byId("zoom").hidden && once(() => byId("zoom").click()),
+    " ": press("zoom"),
+    "!": press("why") || (() => {}), // on a check it must not start a name
+    ";": press("note"),
     "[": () => show(-1),
     "]": () => show(1),
     "?": () => byId("open-help").click(),
@@ -77,15 +92,15 @@ function command(event) {
 function onKey(event) {
   const isComposing = event.isComposing || event.keyCode === 229; // Safari has ended it before its last Enter
   if (document.querySelector("dialog[open]") || isComposing) return;
-  if (event.key === "Escape" && event.target.matches("a, button, select, #words")) {
+  if (event.key === "Escape" && event.target.matches("a, button, select, summary, #words, #target input")) {
     event.target.blur();
     return focusField();
   }
   const isText = /^\S$/u.test(event.key); // which a closed list would take for the start of another choice
-  const isPress = ["Enter", " "].includes(event.key) && event.target.matches("a, button");
+  const isPress = ["Enter", " "].includes(event.key) && event.target.matches("a, button, summary");
   const isControls = event.target.matches("select") ? !isText : isPress;
   const isBrowsers = event.altKey && event.key.startsWith("Arrow");
-  if (isControls || isBrowsers || event.target.matches("#words")) return;
+  if (isControls || isBrowsers || event.target.matches("#words, #target input")) return;
   if (isText && event.target.matches("select")) event.target.blur();
   const action = !isTyping(event) && command(event);
   if (action) action(event);
@@ -98,7 +113,7 @@ function releaseFocusAfterPointer() {
   const release = (controls) => (event) => isPointer && event.target.closest(controls)?.blur();
   addEventListener("pointerdown", () => (isPointer = true), true);
   addEventListener("keydown", () => (isPointer = false), true);
-  addEventListener("click", release("a, button"), true);
+  addEventListener("click", release("a, button, summary"), true);
   addEventListener("change", release("select"), true);
 }
 
@@ -123,6 +138,8 @@ async function begin() {
   byId("undo").onclick = undo;
   byId("redo").onclick = redo;
   byId("zoom").onclick = () => openZoom(view.target().item);
+  byId("why").onclick = () => openWhy(view.target().item);
+  byId("note").onclick = () => openNote(view.target().item);
   byId("skip").onclick = ifMeant(() => view.target().skip());
   addEventListener("keydown", onKey);
   addEventListener("hashchange", openView);

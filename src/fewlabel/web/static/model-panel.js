@@ -1,9 +1,7 @@
 // What the model makes of a task: how good it is, how it has learned, and whether to go on.
 
-import { SUSPECTS, showHistory } from "./answer-views.js";
 import { post } from "./api.js";
-import { amount, bar, counted, figure, grouped, h, panel, percent, svg } from "./dom.js";
-import { itemName } from "./item.js";
+import { amount, counted, figure, grouped, h, panel, percent, svg } from "./dom.js";
 import { chooseScope, refresh, refuse, session, settled } from "./session.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [270, 92, 18];
@@ -28,17 +26,15 @@ export function modelPanel(task) {
     const text = "Fetching the encoder and reading the items. Until that is done, they come in random order.";
     return panel("model", "Model", h("p.muted.working", {}, text));
   }
-  const { sure, sureAbove, spread, curve, reason } = insight;
-  const isJudged = curve?.points.length > 2 && reason?.code !== "too few";
+  const { curve, reason } = insight;
+  const mood = { good: ".enough", "target met": ".enough", poor: ".poor" }[reason.code] ?? "";
   return panel(
     "model",
     "Model",
-    isJudged && [estimate(curve), chart(curve)],
-    !isOver() && h(`p.advice${{ good: ".enough", poor: ".poor" }[reason?.code] ?? ""}`, {}, advice(insight)),
-    sure !== null && [h("p.muted", {}, `${percent(sure)} of items are ${percent(sureAbove)} sure or more.`), bar(sure)],
-    spread !== null && !isJudged && figure(`± ${grouped(spread, 2)}`, "for a typical prediction"),
-    checked(insight),
-    (sure ?? spread) !== null && !session.money && auditControl(task),
+    curve && [h("p.measure", {}, curve.words), curve.caveat && h("p.muted", {}, curve.caveat)],
+    curve?.points.length > 2 && chart(curve),
+    !isOver() && h(`p.advice${mood}`, {}, advice(reason)),
+    curve && auditControl(task),
     session.encoded !== null &&
       h("p.muted", {}, `${percent(session.encoded)} of the pool is read. Until all is, items come from a sample.`),
   );
@@ -63,36 +59,11 @@ export function guessesPanel({ insight }) {
   return sources.length > 0 && panel("guesses", "Guesses", sources.map(source));
 }
 
-export function suspectsPanel({ insight }) {
-  const { suspects = [], suspectCount } = insight ?? {};
-  const suspect = (item) =>
-    h(
-      "li",
-      {},
-      h("p", { dir: "auto" }, itemName(item)),
-      h("p.muted", {}, `Labelled “${item.label}”, and looks like “${item.looksLike}”.`),
-    );
-  const button = h(
-    "button",
-    { "data-key": "suspects", onclick: () => showHistory(SUSPECTS) },
-    `Check ${counted(suspectCount ?? 0, "label")}`,
-  );
-  return suspects.length > 0 && panel("suspects", "Labels that look wrong", h("ul", {}, suspects.map(suspect)), button);
-}
-
-/** The sidebar's one measure, in plain words. For tags it is the micro F1, in which a missing tag counts as a wrong one. */
+/** For tags it is the micro F1, in which a missing tag counts as a wrong one. */
 const measure = (curve) =>
   curve.isError ? "typical error" : session.kind === "tags" ? "of tags right" : "of items right";
 
 const formatOf = (curve) => (curve.isError ? (value) => grouped(value, 3) : percent);
-
-function estimate(curve) {
-  const [show, { value }] = [formatOf(curve), curve.points.at(-1)];
-  return [
-    figure(show(value), measure(curve)),
-    h("p.muted", {}, `Its own estimate: likely ${show(curve.low)} to ${show(curve.high)}.`),
-  ];
-}
 
 /** The labels double from each point to the next. The last has its range. */
 function chart(curve) {
@@ -116,8 +87,8 @@ function chart(curve) {
   );
 }
 
-function advice({ reason, advice }) {
-  const { classes = [], fewest, inputs } = reason?.values ?? {};
+function advice(reason) {
+  const { classes = [], fewest, inputs, labels = 0 } = reason.values;
   const more = classes.length > 3 ? [`${amount(classes.length - 3)} more`] : [];
   const names = new Intl.ListFormat("en-GB").format([...classes.slice(0, 3).map((name) => `“${name}”`), ...more]);
   const [title, text] = {
@@ -126,36 +97,22 @@ function advice({ reason, advice }) {
     "one class": ["Keep going.", "Only one class is known."],
     "thin classes": ["Keep going.", `There are fewer than ${fewest} labels for ${names}.`],
     "too few": ["Keep going.", "There are too few labels to judge by."],
+    suspects: ["Settle the doubts first.", "Enough labels look wrong to hold the model back."],
+    target: ["Keep going.", `The labels cannot show the target yet. It needs about ${amount(labels)} more.`],
+    "target met": ["You can stop.", "The target is met, and twice the labels would save little."],
     rising: ["Keep going.", "More labels are still making the model better."],
     good: ["You can stop.", "Twice the labels would add little."],
     poor: ["Levelled off, but poor.", `Twice the labels would add little. ${CURES[inputs] ?? ""}`],
-  }[reason?.code] ?? ["", advice];
+  }[reason.code];
   return [h("b", {}, title), " ", text];
 }
 
-function checked({ accuracy, error }) {
-  const [found, show] = accuracy ? [accuracy, percent] : [error, (value) => grouped(value, 3)];
-  const caption = error
-    ? "typical error"
-    : session.kind === "tags"
-      ? "of items have every tag right"
-      : "of items right";
-  return (
-    found && [
-      figure(show(found.value), `${caption}, as checked`),
-      h(
-        "p.muted",
-        {},
-        `90% interval: ${show(found.low)} to ${show(found.high)}, from ${counted(found.items, "random item")}.`,
-      ),
-    ]
-  );
-}
-
-function auditControl({ auditLeft, insight }) {
-  if (auditLeft) return h("p.muted", {}, `Checking accuracy: ${counted(auditLeft, "item")} to go.`);
-  const text = insight.accuracy || insight.error ? "Check more random items" : "Check accuracy on random items";
-  return h("button", { "data-key": "audit", disabled: session.isDrawingAudit, onclick: startAudit }, text);
+/** Random items narrow the model's range and the estimates. A campaign decides for itself what to ask. */
+export function auditControl({ auditLeft }) {
+  if (session.money) return null;
+  if (auditLeft) return h("p.muted", {}, `Checking: ${counted(auditLeft, "random item")} to go.`);
+  const properties = { "data-key": "audit", disabled: session.isDrawingAudit, onclick: startAudit };
+  return h("button", properties, "Check on random items");
 }
 
 async function startAudit() {

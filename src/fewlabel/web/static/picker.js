@@ -36,7 +36,8 @@ export function aim(next) {
 }
 
 function offerFor({ item, marked, guess, suggestion }) {
-  const [task, kind] = [session.tasks.get(item.task), session.kind ?? "classes"];
+  const task = session.tasks.get(item.task);
+  const kind = ["tags", "number"].includes(session.kind) ? session.kind : "classes";
   const id = `${document.body.dataset.view} ${item.id}`;
   const own = state?.offer.id === id && state.isTouched && { label: state.ticks, renames: state.offer.renames };
   const draft = own || (!marked && session.drafts.get(item.id));

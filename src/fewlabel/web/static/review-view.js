@@ -1,16 +1,13 @@
 // The model's predictions, to confirm one by one or by the screenful.
 
-import { presentLabel } from "./classes.js";
 import { amount, byId, counted, h } from "./dom.js";
 import { guessText, guessedLabel, hasImage, labelTags } from "./item.js";
-import { ListView } from "./list-view.js";
-import { ifMeant, startGlance } from "./pace.js";
+import { QueueView, isOpen } from "./list-view.js";
+import { ifMeant } from "./pace.js";
 import { ownTicks } from "./picker.js";
-import { session, settled } from "./session.js";
+import { session } from "./session.js";
 
-const isOpen = (row) => row.label === undefined;
-
-class ReviewView extends ListView {
+class ReviewView extends QueueView {
   name = "review";
   loading = "The model is predicting every item.";
 
@@ -34,24 +31,7 @@ class ReviewView extends ListView {
 
   loaded() {
     if (this.reply) this.query = { label: this.reply.label, start: this.reply.cursor, anew: false };
-    this.kind = session.kind;
-  }
-
-  keepUp() {
-    if (this.kind !== session.kind) this.open();
-  }
-
-  refused(id) {
-    const [current, rows] = [this.rows[this.place], this.rows.filter((row) => row.id !== id)];
-    if (rows.length === this.rows.length) return;
-    if (!rows.length) return this.load();
-    if (current.id === id) startGlance();
-    [this.reply.rows, this.place] = [rows, Math.max(rows.indexOf(current), 0)];
-  }
-
-  /** Under the classes' present names. */
-  present(label) {
-    return presentLabel(label, session.tab.task, this.reply.renames);
+    super.loaded();
   }
 
   guessed(row) {
@@ -71,8 +51,8 @@ class ReviewView extends ListView {
     if (pairs.length) this.give(pairs, { renames: session.renames.length });
   }
 
-  /** Only what a person can have seen: rows that are whole on the screen, with their pictures loaded. */
-  confirmScreenful() {
+  /** Confirms what a person can have seen: rows that are whole on the screen, with their pictures loaded. */
+  shiftEnter() {
     const list = byId("stage").querySelector(".rows");
     if (!list) return;
     const { top, bottom } = list.getBoundingClientRect();
@@ -84,15 +64,6 @@ class ReviewView extends ListView {
     this.confirm(this.rows.filter((row, place) => isInSight(list.children[place], row)));
     const next = list.querySelector("[aria-current=true]");
     if (next) list.scrollBy(0, next.getBoundingClientRect().top - top - 4);
-  }
-
-  async give(pairs, how) {
-    super.give(pairs, how);
-    const [rows, loads] = [this.rows, this.loads];
-    const next = [...rows.slice(rows.indexOf(pairs.at(-1)[0])), ...rows].find(isOpen);
-    if (next) return this.move(rows.indexOf(next) - this.place);
-    await settled(); // one of them may yet be refused
-    if (loads === this.loads && !rows.some(isOpen)) this.load();
   }
 
   /** To the next part of this class, and then to the next class. */
@@ -120,7 +91,7 @@ class ReviewView extends ListView {
   }
 
   toolbar(tools) {
-    const onclick = ifMeant(() => this.confirmScreenful());
+    const onclick = ifMeant(() => this.shiftEnter());
     const button = h(
       "button.primary",
       { "data-key": "screenful", onclick },

@@ -15,6 +15,8 @@ export const session = {
   ready: false,
   kind: null,
   kinds: [], // those that would lose no label
+  hasVotes: false,
+  guidelines: "",
   labelled: 0,
   revision: 0, // of everyone's answers
   renames: [],
@@ -32,7 +34,6 @@ export const session = {
   unsent: [],
   sent: 0, // how many answers this tab has made
   refusal: null, // the latest, with how many there have been
-  dispute: null, // the latest answer that differs from another person's
   undoable: [],
   redoable: [],
   last: "", // what was done last
@@ -113,6 +114,12 @@ export function answer(answers, how, { revert, repeat }) {
   refresh();
 }
 
+export function leaveNote(item, note) {
+  send(item, "note", { note });
+  session.last = "Noted";
+  refresh();
+}
+
 export function undo() {
   const done = session.undoable.pop();
   if (!done) return;
@@ -176,7 +183,6 @@ async function exchange() {
     const reply = await post("sync", body, { signal: AbortSignal.timeout(15_000) });
     session.trouble = null;
     if (answer) acknowledge(answer, reply.refused);
-    if (reply.votes) session.dispute = { about: answer.about, votes: reply.votes };
     if (scope === session.scope) accept(reply);
   } catch (failure) {
     if (answer && UNREADABLE.includes(failure.status)) acknowledge(answer, failure.message);
@@ -198,7 +204,7 @@ function acknowledge(answer, refused) {
   done.revert(true, answer.item);
 }
 
-function accept({ hand: dealt, tasks, kind, refused, votes, ...state }) {
+function accept({ hand: dealt, tasks, kind, refused, ...state }) {
   const hasNewNames = state.renames.length !== session.renames.length || (kind ?? session.kind) !== session.kind;
   const hand = nextHand(session.hand, dealt, session.unsent, session.onShow);
   if (hasNewNames) session.tasks.clear();

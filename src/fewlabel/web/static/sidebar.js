@@ -1,13 +1,13 @@
-// How far the task has come, and what the model makes of it.
+// The guidelines, how far the task has come, and what the model makes of it.
 
-import { DISPUTED, showHistory } from "./answer-views.js";
 import { post } from "./api.js";
 import { classesOf } from "./classes.js";
 import { openRename } from "./dialogs.js";
 import { amount, bar, byId, counted, figure, h, panel, percent, redraw } from "./dom.js";
+import { doubtsInWords } from "./doubts-view.js";
 import { taskName } from "./item.js";
 import { chooseKind } from "./kinds.js";
-import { guessesPanel, isOver, modelPanel, suspectsPanel } from "./model-panel.js";
+import { guessesPanel, isOver, modelPanel } from "./model-panel.js";
 import { refuse, session, settled, showOwnChange } from "./session.js";
 
 const MANY = 10; // classes, above which the commonest come first
@@ -16,19 +16,39 @@ export function drawSidebar() {
   const { money, problem, kind, kinds, encoded } = session;
   const task = session.tasks.get(session.tab.task);
   const classes = classesOf(session.tab.task).filter(({ isBorrowed }) => !isBorrowed);
-  const sidebar = byId("sidebar");
+  const sidebar = byId("panels");
   const scrolled = sidebar.querySelector(".counts")?.scrollTop;
   const panels = () => [
     money && campaignPanel(task, money),
     modelPanel(task),
-    disputesPanel(task),
-    suspectsPanel(task),
+    doubtsPanel(task),
     guessesPanel(task),
     labelsPanel(task, classes),
   ];
   const shown = [task, classes, money, problem, kind, kinds, percent(encoded), isOver(), session.isDrawingAudit];
   redraw(sidebar, shown, task ? panels : () => h("div.card.skeleton"));
   if (scrolled) sidebar.querySelector(".counts")?.scrollTo(0, scrolled);
+  drawGuidelines(classes.filter(({ hint }) => hint).map(({ name, hint }) => [name, hint]));
+}
+
+/** Apart from the panels, so that no answer scrolls it back. */
+function drawGuidelines(described) {
+  const { guidelines } = session;
+  const description = ([name, hint]) => h("li", { dir: "auto" }, h("b", {}, name), " ", hint);
+  redraw(
+    byId("guidelines"),
+    [guidelines, described],
+    () =>
+      (guidelines || described.length > 0) && [
+        h("summary", {}, "Guidelines"),
+        h(
+          "div",
+          {},
+          guidelines && h("p.text", { dir: "auto" }, guidelines.trim()),
+          h("ul", {}, described.map(description)),
+        ),
+      ],
+  );
 }
 
 function campaignPanel(task, { budget, spent, promised }) {
@@ -43,16 +63,13 @@ function campaignPanel(task, { budget, spent, promised }) {
   );
 }
 
-function disputesPanel({ disputed }) {
-  const button = h("button", { "data-key": "disputed", onclick: () => showHistory(DISPUTED) }, "See the answers");
-  return (
-    disputed > 0 &&
-    panel("disputes", "Disputed", h("p", {}, `People's answers differ on ${counted(disputed, "item")}.`), button)
-  );
+function doubtsPanel({ doubts }) {
+  const button = h("button", { "data-key": "doubts", onclick: () => (location.hash = "doubts") }, "Settle them");
+  return doubts.count > 0 && panel("doubted", "Doubts", h("p", {}, doubtsInWords(doubts)), button);
 }
 
 function labelsPanel(task, classes) {
-  if (classes.length > MANY) classes.sort((a, b) => b.count - a.count);
+  if (classes.length > MANY && session.kind !== "ordered") classes = classes.toSorted((a, b) => b.count - a.count);
   const skipped = task.skipped ? `, and ${amount(task.skipped)} skipped` : "";
   const most = Math.max(1, ...classes.map(({ count }) => count));
   const row = ({ name, count }) =>

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.inputs import Column
 from fewlabel.data.notes import warn
 from fewlabel.data.spelling import as_text, name_key
 from fewlabel.errors import FewlabelError, require_level, suggestion
@@ -18,6 +19,7 @@ from fewlabel.review.shares import NO_DRAWS, carried_over, shares
 from fewlabel.store.ledger import Ledger
 
 OURS = ("label", "share", "mean", "low", "high", "more_labels")
+MOST_GROUPS = 200
 
 
 def estimate_table(modeller: Modeller, by: str | None, level: float, width: float | None, items: Any) -> pd.DataFrame:
@@ -73,11 +75,24 @@ def _of_known_groups(
         )
 
 
+def group_columns(pool: Ledger) -> list[str]:
+    """Those that part the pool into few enough groups to show."""
+    plain, inputs = _columns(pool, pool.data)
+    cells = {name: column.values for name, column in inputs.items()} | plain
+    return [name for name, values in cells.items() if 1 < len(pd.unique(values)) <= min(MOST_GROUPS, len(values) / 2)]
+
+
+def _columns(pool: Ledger, data: Dataset) -> tuple[dict[str, np.ndarray], dict[str, Column]]:
+    """The cells of those that are no inputs, and the inputs."""
+    inputs = {name: column for name, column in data.inputs.columns.items() if column.type not in ("image", "vector")}
+    tasks = {} if data.task is None else {pool.layout.task or "task": data.task}
+    return data.others | data.unshown | tasks, inputs
+
+
 def _cells(pool: Ledger, data: Dataset, by: str | None) -> np.ndarray:
     if by is None:
         return np.zeros(len(data))
-    inputs = {name: column for name, column in data.inputs.columns.items() if column.type not in ("image", "vector")}
-    plain = data.others | data.unshown | ({pool.layout.task or "task": data.task} if data.task is not None else {})
+    plain, inputs = _columns(pool, data)
     if (name := next((name for name in (*plain, *inputs) if name_key(name) == name_key(by)), None)) is None:
         known = [*plain, *inputs]
         raise FewlabelError(f"There is no column {by!r} to group by. {suggestion(by, known) if known else ''}")
