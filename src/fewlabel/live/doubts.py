@@ -29,5 +29,7 @@ def queue(pool: Pool, insights: Iterable[Insight]) -> dict[str, Doubt]:
     return {item: doubt for item, doubt in found.items() if pool.is_wanted(item)}
 
 
-def wrong_among(doubts: Iterable[Doubt]) -> int:
-    return round(sum(doubt.doubt or 0 for doubt in doubts))
+def wrong_among(doubts: Iterable[Doubt]) -> int | None:
+    """None until the model has judged any."""
+    judged = [doubt.doubt for doubt in doubts if doubt.doubt is not None]
+    return round(sum(judged)) if judged else None

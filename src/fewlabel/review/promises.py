@@ -32,7 +32,8 @@ class Promise:
     @property
     def expected(self) -> float:
         """The measure on the `curve` at the chosen `share`."""
-        return float(np.interp(self.share, *zip(*sorted(self.curve), strict=True))) if self.curve else 1.0
+        shares, measures = np.reshape(sorted(self.curve), (-1, 2)).T
+        return float(np.interp(self.share, shares, measures)) if self.curve else 1.0
 
     def __str__(self) -> str:
         goal = Goal(self.measure, self.name, self.value, self.level)

@@ -9,8 +9,8 @@ import { session } from "./session.js";
 /** "3 labels are in doubt, and about 2 of them are wrong." */
 export function doubtsInWords({ count, wrong }) {
   const verb = (number) => (number === 1 ? "is" : "are");
-  const guess = wrong > 0 && count > 1 ? `, and about ${wrong} of them ${verb(wrong)} wrong` : "";
-  return `${counted(count, "label")} ${verb(count)} in doubt${guess}.`;
+  const guess = wrong ? `, and about ${wrong} of them ${verb(wrong)} wrong` : ", though probably none is wrong";
+  return `${counted(count, "label")} ${verb(count)} in doubt${wrong === null || count === 1 ? "" : guess}.`;
 }
 
 const count = () => session.tasks.get(session.tab.task)?.doubts.count;

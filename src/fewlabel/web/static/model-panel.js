@@ -72,6 +72,7 @@ function chart(curve) {
   const [least, most, show] = [Math.min(...values), Math.max(...values), formatOf(curve)];
   const x = (place) => 2 * MARGIN + (place * (WIDTH - 5 * MARGIN)) / Math.max(points.length - 1, 1);
   const y = (value) => HEIGHT - MARGIN - 4 - ((value - least) / (most - least || 1)) * (HEIGHT - 2 * MARGIN - 4);
+  const beside = (place, value) => ({ class: "start", x: x(place) + 8, y: y(value) + 4 });
   const last = points.length - 1;
   const description = points.map(({ labels, value }) => `${show(value)} at ${counted(labels, "label")}`).join(", ");
   return svg(
@@ -81,7 +82,7 @@ function chart(curve) {
     svg("polyline", { points: points.map(({ value }, place) => `${x(place)},${y(value)}`).join(" ") }),
     ...points.flatMap(({ labels, value }, place) => [
       svg("circle", { cx: x(place), cy: y(value), r: 3.5 }),
-      svg("text", { x: x(place) + (place === last ? 28 : 0), y: y(value) + (place === last ? 4 : -9) }, show(value)),
+      svg("text", place === last ? beside(place, value) : { x: x(place), y: y(value) - 9 }, show(value)),
       svg("text", { x: x(place), y: HEIGHT - 3 }, counted(labels, "label")),
     ]),
   );

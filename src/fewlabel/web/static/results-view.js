@@ -79,7 +79,7 @@ function drawTarget() {
   const [names, chosen] = [classesOf(session.tab.task).map((entry) => entry.name), name.value];
   byId("target").hidden = session.kind === "number";
   redraw(name, names, () => names.map((value) => h("option", { value, selected: value === chosen }, value)));
-  name.hidden = measure.value === "accuracy";
+  name.hidden = name.disabled = measure.value === "accuracy";
   clear.hidden = found.promises.reply?.length === 0;
   setText(byId("target-meaning"), MEANINGS[measure.value]);
   const promise = (each) => [
