@@ -127,7 +127,7 @@ def test_enter_takes_the_suggestion(serve, visit, write_pool):
     expect(page.locator(".option.suggested")).to_contain_text(size_of(item))
     page.answer("Enter")
     assert page.saved()[item] == size_of(item)
-    expect(page.locator("#model")).to_contain_text(re.compile(r"Keep going.*\d+% of items"))
+    expect(page.locator("#model")).to_contain_text(re.compile(r"Always guessing.*range is wide.*Keep going"))
 
 
 def test_review_and_downloads(serve, visit, write_pool):
