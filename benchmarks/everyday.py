@@ -1,6 +1,6 @@
 """The defaults on everyday texts, tables and numbers, beside scikit-learn.
 
-    everyday.py sets         the lead, the saving, and calibration
+    everyday.py sets         on the sets that were set aside: the lead, the saving, and what it says of itself
     everyday.py photos       classes that cut across the clusters
     everyday.py irrelevant   what a column that says nothing costs
     everyday.py setfit       SetFit on two sets of texts (`make peers`; slow)
@@ -15,7 +15,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageFilter
-from shared import data_file, everyday_sets, halves, label, points, task_on, with_interval
+from shared import data_file, everyday_sets, halves, label, points, task_on, unseen_sets, with_interval
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -61,15 +61,23 @@ def at_random(models, y, seed):
 
 
 def chosen(items, y, kind, seed):
-    """The scores at BUDGETS, then at 100 labels the calibration error or the 90% interval's coverage."""
+    """A row for each of BUDGETS: the score, and what the model says of itself against what it does."""
     pool, held = halves(len(y), seed)
-    task, test = task_on(items, pool, kind=kind, seed=seed), getattr(items, "iloc", items)[held]
-    made = [label(task, y[pool], budget, batch=10).predictor().predictions(test) for budget in BUDGETS]
-    scores, at_100 = [points(y[held], at.label) for at in made], made[BUDGETS.index(100)]
-    if kind == "number":
-        return [*scores, np.mean((at_100.interval[:, 0] <= y[held]) & (y[held] <= at_100.interval[:, 1]))]
-    excess = (at_100.confidence - (at_100.label == y[held]))[at_100.confidence.argsort()]
-    return [*scores, np.mean([abs(tenth.mean()) for tenth in np.array_split(excess, 10)])]
+    task, test, rows = task_on(items, pool, kind=kind, seed=seed), getattr(items, "iloc", items)[held], []
+    for budget in BUDGETS:
+        made, curve = label(task, y[pool], budget, batch=10).predictor().predictions(test), task.review().curve
+        if kind == "number":
+            unit = truth = np.sqrt(np.mean(np.square(made.label - y[held])))
+            trust = np.mean((made.interval[:, 0] <= y[held]) & (y[held] <= made.interval[:, 1]))
+        else:
+            unit, truth = 1, np.mean(right := made.label == y[held])
+            excess = (made.confidence - right)[made.confidence.argsort()]
+            trust = np.mean([abs(tenth.mean()) for tenth in np.array_split(excess, 10)])
+        rows.append({"score": points(y[held], made.label), "trust": trust})
+        if curve and budget >= 50:
+            said = {"held": 1.0 * (curve.low <= truth <= curve.high), "width": (curve.high - curve.low) / unit}
+            rows[-1] |= said | {"off": abs(curve.value - truth) / unit}
+    return pd.DataFrame(rows, BUDGETS)
 
 
 def compare(sets, seeds):
@@ -78,19 +86,21 @@ def compare(sets, seeds):
         models = baselines(items, kind)
         random = np.array([at_random(models, y, seed) for seed in seeds])
         best = random[:, random.mean(0).argmax(0), range(len(FURTHER))]
-        ours = np.array([chosen(items, y, kind, seed) for seed in seeds])
-        leads = ours[:, :-1].mean(1) - best[:, np.isin(FURTHER, BUDGETS)].mean(1)
+        runs = [chosen(items, y, kind, seed) for seed in seeds]
+        ours = np.array([run.score for run in runs])
+        leads = ours.mean(1) - best[:, np.isin(FURTHER, BUDGETS)].mean(1)
         matching = np.interp(ours.mean(0)[1:3], np.maximum.accumulate(best.mean(0)), np.log(FURTHER))
         saving = np.mean(matching - np.log(BUDGETS[1:3]))
-        trust = f"{'coverage' if kind == 'number' else 'calibration error'} {ours[:, -1].mean():.3f}"
-        scores = ours.mean(0)[:-1].round(1)
-        print(
-            f"{name}: {scores}, lead {with_interval(leads, '.1f')}, saving {np.exp(saving):.1f}x, {trust}", flush=True
-        )
-        groups.setdefault(name.split("/")[0], []).append((leads, saving))
+        print(f"{name}: {ours.mean(0).round(1)}, lead {leads.mean():.1f}, saving {np.exp(saving):.1f}x", flush=True)
+        groups.setdefault(name.split("/")[0], []).append((leads, saving, pd.concat(runs)))
     for folder, rows in groups.items():
-        leads, savings = zip(*rows, strict=True)
-        print(f"{folder}: lead {with_interval(np.mean(leads, 0), '.1f')}, saving {np.exp(np.mean(savings)):.1f}x")
+        leads, savings, runs = zip(*rows, strict=True)
+        said, trust = pd.concat(runs).mean(), pd.concat(runs).trust[100].mean()
+        print(f"{folder}: lead {with_interval(np.ravel(leads), '.1f')}, saving {np.exp(np.mean(savings)):.1f}x")
+        print(
+            f"  the range held in {said.held:.0%}, {100 * said.width:.0f} wide; the estimate was {100 * said.off:.1f} off"
+        )
+        print(f"  at 100 labels, {'coverage' if folder == 'numbers' else 'calibration error'} {trust:.3f}")
 
 
 def photos():
@@ -117,9 +127,9 @@ def irrelevant(seeds):
             "category": {"branch": rng.choice(list("abcde"), len(y))},
             "text": {"remark": rng.choice(texts, len(y))},
         }
-        plain = [chosen(items, y, kind, seed)[:-1] for seed in seeds]
+        plain = [chosen(items, y, kind, seed).score for seed in seeds]
         for name, columns in added.items():
-            noisy = [chosen(items.assign(**columns), y, kind, seed)[:-1] for seed in seeds]
+            noisy = [chosen(items.assign(**columns), y, kind, seed).score for seed in seeds]
             costs[name] += np.subtract(plain, noisy).tolist()
     for name, lost in costs.items():
         by_budget = f"{np.mean(lost, 0).round(1)} at {BUDGETS} labels"
@@ -140,7 +150,8 @@ def setfit(seeds):
             Trainer(model, TrainingArguments(seed=seed, save_strategy="no", report_to="none"), examples).train()
             theirs = points(y[held], names[np.asarray(model.predict(list(texts[held])))])
             print(
-                f"{name}, seed {seed}: SetFit {theirs:.1f}, fewlabel {chosen(items, y, kind, seed)[1]:.1f}", flush=True
+                f"{name}, seed {seed}: SetFit {theirs:.1f}, fewlabel {chosen(items, y, kind, seed).score[50]:.1f}",
+                flush=True,
             )
 
 
@@ -151,7 +162,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     parts = {
-        "sets": lambda seeds: compare(everyday_sets("texts", "tables", "numbers"), seeds),
+        "sets": lambda seeds: compare(unseen_sets("texts", "languages", "tables", "numbers"), seeds),
         "photos": lambda seeds: compare(photos(), seeds),
         "irrelevant": irrelevant,
         "setfit": setfit,

@@ -71,17 +71,25 @@ def label(task, truth, count, batch=1):
     return task
 
 
-def everyday_sets(*folders):
+def sets_in(paths):
     """Each set's name, inputs, labels and kind."""
-    for folder in folders:
-        for path in sorted(data_file(f"everyday/{folder}").glob("*.csv")):
-            frame = pd.read_csv(path)
-            yield (
-                f"{folder}/{path.stem}",
-                frame,
-                frame.pop("label").to_numpy(),
-                "number" if folder == "numbers" else "classes",
-            )
+    for path in paths:
+        frame, folder = pd.read_csv(path), path.parent.name
+        yield (
+            f"{folder}/{path.stem}",
+            frame,
+            frame.pop("label").to_numpy(),
+            "number" if folder == "numbers" else "classes",
+        )
+
+
+def everyday_sets(*folders):
+    return sets_in(path for folder in folders for path in sorted(data_file(f"everyday/{folder}").glob("*.csv")))
+
+
+def unseen_sets(*folders):
+    """Those that played no part in development."""
+    return sets_in(path for folder in folders for path in practice_files(folder, set_aside=True))
 
 
 def practice_files(folder, set_aside):

@@ -1,21 +1,13 @@
-"""Is `status` right about stopping, and about how good the model is? Replays on the everyday sets and on clusters."""
+"""Is `status` right about stopping, and about how good the model is? Replays on the sets that were set aside."""
 
 import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
-from shared import embeddings, everyday_sets, halves, label, points, task_on
+from shared import halves, label, points, task_on, unseen_sets
 
-REVIEWED_AT = (20, 40, 80, 160, 320)
-
-
-def sets():
-    yield from everyday_sets("texts", "tables", "numbers")
-    for name in ("banking77", "clinc150", "cifar100"):
-        x, y = embeddings(name, "val")
-        kept = np.isin(y, np.unique(y)[:8])
-        yield f"clusters/{name}", x[kept], y[kept], "classes"
+REVIEWED_AT = (25, 50, 100, 200)
 
 
 def replay(name, items, y, kind, seed):
@@ -44,7 +36,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     seeds = range(options.seed, options.seed + options.seeds)
     columns = ["set", "labels", "stop", "code", "forecast", "twice", "thrice", "estimate", "value", "covered"]
-    runs = pd.DataFrame([row for known in sets() for seed in seeds for row in replay(*known, seed)], columns=columns)
+    sets = unseen_sets("texts", "languages", "tables", "numbers")
+    runs = pd.DataFrame([row for known in sets for seed in seeds for row in replay(*known, seed)], columns=columns)
     if options.csv:
         runs.to_csv(options.csv, index=False)
     stops, flat = runs[runs.stop], runs[runs.thrice < 1]

@@ -35,13 +35,15 @@ def setup(
         names["priors"] = list(map(os.fspath, priors))
     else:
         instances["priors"] = priors
-    return Setup(**names, **fields, guidelines=guidelines and _text_of(Path(guidelines))), instances
+    return Setup(**names, **fields, guidelines=None if guidelines is None else _text_of(guidelines)), instances
 
 
-def _text_of(guidelines: Path) -> str:
-    if not guidelines.expanduser().is_file():
+def _text_of(guidelines: StrPath) -> str:
+    if not guidelines:  # which forgets them
+        return ""
+    if not (path := Path(guidelines).expanduser()).is_file():
         raise FewlabelError(f"There is no file {guidelines}. The guidelines are a file of plain text.")
-    text = read_text(guidelines.expanduser(), None)
+    text = read_text(path, None)
     require_within(guidelines, len(text), "characters")
     return text
 

@@ -46,7 +46,7 @@ class Sample:
             if not rates:
                 continue
             members: dict[float, list[int]] = defaultdict(list)
-            for place in np.flatnonzero(worth[rows]):
+            for place in np.flatnonzero(worth[rows]).tolist():
                 members[turns[rows[place]]].append(place)
             # Chance moves the weights' mean from one, and dividing by it takes that noise out.
             relative = worth[rows] / copies[rows] / (worth[rows[drawn[rows]]].mean() if members else 1)

@@ -45,9 +45,9 @@ class Sums:
 
     def add(self, groups: np.ndarray, outputs: list[int], **terms: Any) -> None:
         """Each term has a row for each item, and a column for each of these outputs or one for all."""
+        places: Any = (..., groups[:, None], outputs)
         for name, values in terms.items():
-            sums = getattr(self, name)
-            np.add.at(sums, (..., groups[:, None], outputs), values)
+            np.add.at(getattr(self, name), places, values)
 
 
 @dataclass(frozen=True)

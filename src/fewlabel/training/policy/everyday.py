@@ -23,12 +23,12 @@ def draw_any_problem(sources: Sequence[Source], rng: np.random.Generator) -> Pro
         return draw_problem(tasks, GENERATED_SHARE, rng)
     others = [source for source, is_many in zip(sources, many, strict=True) if not is_many]
     if not others or rng.random() < GENERATED_SHARE:
-        return _problem(_generated(rng), rng)
+        return varied_problem(_generated(rng), rng)
     source = others[rng.integers(len(others))]
-    return _problem(_other_target(source, rng) if source.layout.table and rng.random() < 0.3 else source, rng)
+    return varied_problem(_other_target(source, rng) if source.layout.table and rng.random() < 0.3 else source, rng)
 
 
-def _problem(source: Source, rng: np.random.Generator) -> Problem:
+def varied_problem(source: Source, rng: np.random.Generator) -> Problem:
     """Classes may be merged or made rare, and some labels wrong."""
     y = source.y
     if not source.has_classes:
