@@ -98,7 +98,7 @@ def compare(sets, seeds):
         said, trust = pd.concat(runs).mean(), pd.concat(runs).trust[100].mean()
         print(f"{folder}: lead {with_interval(np.ravel(leads), '.1f')}, saving {np.exp(np.mean(savings)):.1f}x")
         print(
-            f"  the range held in {said.held:.0%}, {100 * said.width:.0f} wide; the estimate was {100 * said.off:.1f} off"
+            f"  the range held in {said.held:.0%}, {100 * said.width:.0f} wide; the value was {100 * said.off:.1f} off"
         )
         print(f"  at 100 labels, {'coverage' if folder == 'numbers' else 'calibration error'} {trust:.3f}")
 
