@@ -19,7 +19,7 @@ from fewlabel.stats.consensus import Consensus, Votes
 from fewlabel.store.ledger import Ledger
 
 MOST_EVIDENCE = 3000  # labels that calibrate
-FORECAST_WEIGHT = 0.5  # of a label's two tests: what was predicted before it came, against today's fit without it
+TYPICAL_ITEMS = 256
 
 
 @dataclass
@@ -145,19 +145,24 @@ class Family:
 
     def checked(self, places: np.ndarray, prior: Calibration) -> Calibration:
         """The correction that these labelled items call for, by each prediction that did not see their label."""
+        places = places[self.head.learned_from(self.labelled)[places]]  # a slip says nothing of the model
         places = places[:: len(places) // MOST_EVIDENCE + 1]
         forecasts = [forecast_of(self.ledger, self.items[place]) for place in places]
         was_forecast = np.array([forecast is not None for forecast in forecasts], dtype=bool)
         recalled = self.left_out.recalled([f for f in forecasts if f is not None], self.classes)
-        y, weights = self.y[places], np.full(was_forecast.sum(), FORECAST_WEIGHT)
-        evidence = self.left_out[places].joined(recalled)
-        weights = np.append(1 - FORECAST_WEIGHT * was_forecast, weights)
+        y, evidence, share = self.y[places], self.left_out[places].joined(recalled), self.left_out.forecast_weight
+        weights = np.append(1 - share * was_forecast, np.full(was_forecast.sum(), share))
         return evidence.calibration(np.concatenate([y, y[was_forecast]]), weights, prior)
+
+    @cached_property
+    def prior(self) -> Calibration:
+        rows = np.random.default_rng(0).permutation(len(self.pool.data))[:TYPICAL_ITEMS]
+        return self.uncalibrated(rows).prior(self.pool.data.inputs.is_table)
 
     @cached_property
     def calibration(self) -> Calibration | None:
         """None until two labels can test each other."""
-        return self.checked(np.arange(len(self.rows)), self.left_out.prior()) if len(self.rows) > 1 else None
+        return self.checked(np.arange(len(self.rows)), self.prior) if len(self.rows) > 1 else None
 
     @cached_property
     def model(self) -> FittedModel:

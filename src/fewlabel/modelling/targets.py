@@ -124,6 +124,5 @@ def relevance(family: Family, made: Distribution) -> np.ndarray:
     goals = [goal for goal in Goal.all_of(family.ledger.setup.target) if goal.applies_to(family)]
     if not goals:
         return np.sqrt(made.variance().sum(1))
-    return np.mean(
-        [goal.scores(made, family.classes) ** (0.25 if goal.measure == "recall" else 1) for goal in goals], axis=0
-    )
+    # What a threshold misses could be any of the items below it.
+    return np.mean([goal.scores(made, family.classes) ** (goal.measure != "recall") for goal in goals], axis=0)

@@ -17,6 +17,9 @@ from fewlabel.review.audit import Z
 from fewlabel.stats.calibration import Calibration
 
 FEWEST_FAIR = 20  # labels that were not chosen for being hard, below which the range says why it is wide
+# As on the development sets:
+SHRINKAGE = 0.6  # of the gain, from one doubling of the labels to the next
+MISFIT, RARE_ERRORS = 0.015, 0.12  # of the correction: in a share, and in the logarithm of an error
 OWN_DOUBT = 0.25  # of the prior's variance, by which one task's correction may differ from its family's
 
 
@@ -71,16 +74,18 @@ def learning_curve(
     values = np.array([made.calibrated(parameters).merit(predicted)[0] for parameters in calibration.draws()])
     (value, score), (baseline, least) = now.merit(predicted), now.merit(now.constant())
     luck, fair = now.luck(len(sample)), _fair_places(family, places, draws)
+    untried = 1 / (len(family.rows) + 1)  # the prior is that of models with dozens of labels
     if kind.has_classes:
         unseen, value = _unseen_share(family, fair), float(values.mean())
         # Mistakes that no probability foresees show only among fair labels, and may have escaped a few.
-        deviation = np.sqrt(values.var() + luck**2 + (1 / (len(fair) + FEWEST_FAIR)) ** 2)
+        deviation = np.linalg.norm([values.std(), luck, MISFIT, 1 / (len(fair) + FEWEST_FAIR), untried])
         value, low, high = (np.clip(value + side * Z * deviation, 0, 1) * (1 - unseen) for side in (0, -1, 1))
         low, high = low * (1 - draws.skipped), high + draws.skipped * (1 - high)
     else:
-        factor = np.exp(Z * np.sqrt(np.log(values + 1e-300).var() + (luck / max(value, 1e-300)) ** 2))
-        low = value / factor * (1 - draws.skipped) ** 0.5
-        high = np.sqrt((1 - draws.skipped) * (value * factor) ** 2 + draws.skipped * (2 * max(baseline, value)) ** 2)
+        doubt = np.linalg.norm([np.log(values + 1e-300).std(), luck / max(value, 1e-300), RARE_ERRORS / 2, untried])
+        low = value * np.exp(-Z * doubt) * (1 - draws.skipped) ** 0.5
+        high = value * np.exp(Z * np.hypot(doubt, RARE_ERRORS))  # the largest errors may not have been met yet
+        high = np.sqrt((1 - draws.skipped) * high**2 + draws.skipped * (2 * max(baseline, value)) ** 2)
     points = _points(family, sample, calibration, earlier, Point(len(family.rows), float(value), score))
     skill, caveat = (score - least) / max(1 - least, 1e-9), _caveat(len(fair), draws)
     return LearningCurve(kind, kind.measure, points, float(low), float(high), baseline, _gain(points), skill, caveat)
@@ -91,9 +96,7 @@ def task_calibration(family: Family, places: np.ndarray) -> Calibration:
     assert shared is not None
     if len(places) == len(family.rows):
         return shared
-    return family.checked(
-        places, Calibration(shared.mode, shared.covariance + OWN_DOUBT * family.left_out.prior().covariance)
-    )
+    return family.checked(places, Calibration(shared.mode, shared.covariance + OWN_DOUBT * family.prior.covariance))
 
 
 def as_if_new(family: Family, rows: np.ndarray) -> Distribution:
@@ -130,11 +133,12 @@ def _points(
 
 
 def _gain(points: list[Point]) -> float:
-    """Gains shrink from one doubling to the next as the last two did, as under a power law."""
-    gains = np.diff([point.score for point in points]).clip(min=0)
-    if len(gains) < 2:
+    """From the gain since the last head with fewer labels, which lies one or more doublings back."""
+    if len(points) < 3:
         return 1 - points[-1].score
-    return float(min(gains[1] * np.clip(gains[1] / max(gains[0], 1e-9), 0.5, 1), 1 - points[-1].score))
+    *_, before, now = points
+    left = SHRINKAGE ** np.log2(now.labels / before.labels)
+    return float(np.clip((now.score - before.score) * (1 - SHRINKAGE) * left / (1 - left), 0, 1 - now.score))
 
 
 def _caveat(fair: int, draws: Draws) -> str:

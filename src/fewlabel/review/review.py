@@ -24,7 +24,7 @@ from fewlabel.review.suspects import Suspect, doubts, suspects
 
 CHECKED_ITEMS, MOST_EARLIER = 1024, 1000
 FEWEST_LABELS, FEWEST_PER_CLASS = 15, 3
-LEVELLED_OFF = 0.01  # what twice the labels would add to the score
+LEVELLED_OFF = 0.008  # what twice the labels would add to the score
 GOOD_SKILL, CLEAR_F1 = 0.55, 0.95
 SUSPECT, MANY_SUSPECTS = 0.5, 0.03  # a label's doubt, and the share of such labels that is worth a review
 

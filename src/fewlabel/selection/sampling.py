@@ -8,7 +8,8 @@ import numpy as np
 RANDOM_SHARE = 0.3  # of the default strategy's items
 FIRST_LABELS, FIRST_OF_A_CLASS = 10, 2  # which are all chosen, since each counts for most
 FIRST_FOR_A_LEARNER = 10  # of a class, likewise, since a trained learner gains less from a random label
-EVEN_SHARE = 0.4  # of an audit's chances, which bounds how many times one item can count
+# Of the even chance. A sure item's label tells little of a share, but only such labels show what a threshold misses.
+LEAST_CHANCE = 0.8
 
 
 def random_places(
@@ -33,8 +34,12 @@ def draw(
     An item's chance grows with its `worth`, and with the number of copies that it stands for, its size. The sample is
     systematic along `order`, and so is stratified by it.
     """
-    n = min(n, len(sizes))
-    relative = EVEN_SHARE + (1 - EVEN_SHARE) * worth / max(np.average(worth, weights=sizes), 1e-300)
+    from scipy.optimize import brentq
+
+    def lifted(factor: float) -> np.ndarray:
+        return np.maximum(factor * worth / np.average(worth, weights=sizes), LEAST_CHANCE)
+
+    n, relative = min(n, len(sizes)), lifted(brentq(lambda factor: np.average(lifted(factor), weights=sizes) - 1, 0, 2))
     chance = n * sizes * relative / (sizes @ relative)
     while (chance > 1 + 1e-9).any():  # those are taken for sure, and the rest share what is left
         sure = chance >= 1

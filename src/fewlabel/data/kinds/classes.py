@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fewlabel.data.tables import Table
 
 # How the corrections that sets need are spread, which is what is believed of a new one.
-USUAL_WEIGHTS, WEIGHT_DOUBT, OFFSET_DOUBT = (1.0, 0.0), (0.25, 0.7), 0.25
+TABLES_EXCESS, COMMON_CLASSES_LACK, WEIGHT_DOUBT, OFFSET_DOUBT = 0.15, 0.15, (0.3, 0.8), 0.4
 FEWEST_TO_DOUBT = 3
 
 
@@ -98,9 +98,15 @@ class ClassDistribution(Distribution):
     def constant(self) -> np.ndarray:
         return np.full(len(self), self.expected().sum(0).argmax())
 
-    def prior(self) -> Calibration:
-        classes = self.logits.shape[1]
-        return Calibration.independent([*USUAL_WEIGHTS, *[0.0] * classes], [*WEIGHT_DOUBT, *[OFFSET_DOUBT] * classes])
+    def prior(self, of_a_table: bool) -> Calibration:
+        """The offsets move with the weights, so that less confidence leads to the classes' shares, not to even odds."""
+        shares = self.expected().mean(0)
+        logarithms = np.log(shares + 0.003) - np.log(shares + 0.003).mean()
+        effects = np.eye(2 + len(shares))
+        effects[2:, :2] = -np.column_stack([logarithms, shares])
+        unchanged = np.array([1, 0, *(COMMON_CLASSES_LACK * logarithms)])
+        variances = np.square([*WEIGHT_DOUBT, *[OFFSET_DOUBT] * len(shares)])
+        return Calibration(unchanged - of_a_table * TABLES_EXCESS * effects[:, 0], effects * variances @ effects.T)
 
     def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:
         return correction(self.logits, y, weights, prior)

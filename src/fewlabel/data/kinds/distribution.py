@@ -27,6 +27,8 @@ class Distribution:
     """
 
     per_item: ClassVar[tuple[str, ...]]  # the fields that have a row for each item
+    # Of a label's two tests: what was predicted before it came, against today's fit without it.
+    forecast_weight: ClassVar[float] = 0.5
 
     def __len__(self) -> int:
         return len(getattr(self, self.per_item[0]))
@@ -79,8 +81,8 @@ class Distribution:
         value = self.merit(self.prediction())[0]
         return (value * (1 - value) / size) ** 0.5
 
-    def prior(self) -> Calibration:
-        """How far such a distribution tends to be off, before any label has checked it."""
+    def prior(self, of_a_table: bool) -> Calibration:
+        """How far the model that says this of a pool tends to be off, before any label has checked it."""
         raise NotImplementedError
 
     def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fewlabel.data.tables import Table
 
 # How the corrections that sets need are spread, which is what is believed of a new one.
-USUAL_EXCESS, EXCESS_DOUBT, USUAL_KURTOSIS = 0.0, 0.5, 5.0
+USUAL_EXCESS, EXCESS_DOUBT, USUAL_KURTOSIS = 0.1, 0.5, 9.0
 SLIPS, TAILS = 0.01, 4  # the usual share of answers that are slips, and the degrees of freedom of the others' errors
 
 
@@ -103,6 +103,7 @@ class NumberDistribution(Distribution):
     has_spread: bool = True  # a learner may predict none
 
     per_item = ("mean", "centre", "deviation")
+    forecast_weight = 0.1  # the first few models are far off, and their squared errors would outweigh the rest
 
     @classmethod
     def of(cls, centre: np.ndarray, deviation: np.ndarray, scale: Scale) -> "NumberDistribution":
@@ -155,17 +156,17 @@ class NumberDistribution(Distribution):
             np.sqrt((USUAL_KURTOSIS * np.square(variance / variance.mean()).mean() - 1) / size * variance.mean()) / 2
         )
 
-    def prior(self) -> Calibration:
+    def prior(self, of_a_table: bool) -> Calibration:
         """The one parameter is the logarithm of a factor for the variance."""
         return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT])
 
     def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:
-        """The ratio of squared errors to variances. It is less sure where a few errors make up most of the sum."""
-        squares, variance = np.square(y - self.mean), self.variance()[:, 0]
-        if not (weights @ variance and weights @ squares):
+        """The mean ratio of squared errors to variances. It is less sure where a few errors make up most of it."""
+        surprises, count = np.square(y - self.mean) / self.variance()[:, 0].clip(min=1e-300), weights.sum()
+        if not (self.variance().all() and weights @ surprises):
             return prior
-        count, ratio = weights.sum(), weights @ squares / (weights @ variance)
-        scatter = weights @ np.square((squares - ratio * variance) / (weights @ squares / count))
+        ratio = weights @ surprises / count
+        scatter = weights @ np.square(surprises / ratio - 1)
         doubt = (scatter + 20 * (USUAL_KURTOSIS - 1)) / (count + 20) / count
         covariance = 1 / (1 / prior.covariance + 1 / doubt)
         return Calibration(prior.mode + covariance[0] / doubt * (np.log(ratio) + doubt / 2 - prior.mode), covariance)

@@ -125,7 +125,7 @@ class TagDistribution(Distribution):
         shares = self.expected().mean(0)
         return np.tile(shares >= min(best_threshold(shares), shares.max()), (len(self), 1)).astype(float)
 
-    def prior(self) -> Calibration:
+    def prior(self, of_a_table: bool) -> Calibration:
         """A factor and an offset for the log-odds."""
         return Calibration.independent([1.0, 0.0, 0.0, 0.0], [0.2, 1e-3, 1e-3, 0.5])
 

@@ -31,6 +31,10 @@ class FittedHead:
         """The distribution for each item that it was fitted to, without that item's label."""
         raise NotImplementedError
 
+    def learned_from(self, labelled: Labelled) -> np.ndarray:
+        """False for the labels that it left out as slips."""
+        return np.ones(len(labelled), dtype=bool)
+
     @torch.no_grad()
     def distribution(self, features: Features) -> Distribution:
         """For any number of items."""
@@ -48,10 +52,6 @@ class ViewHead(FittedHead):
     def fit(cls, pool: PoolStatistics, labelled: Labelled, earlier: Any = None) -> Self:
         """An `earlier` fit to more of the same labels lends its hyperparameters."""
         raise NotImplementedError
-
-    def learned_from(self, labelled: Labelled) -> np.ndarray:
-        """True for the labels that its regression has."""
-        return np.ones(len(labelled), dtype=bool)
 
     @property
     def clusters_lead(self) -> bool:
