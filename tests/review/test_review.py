@@ -31,9 +31,9 @@ def test_draws_lean_to_what_is_worth_most_and_their_chances_undo_that():
     rng, worth = np.random.default_rng(0), np.where(np.arange(2000) < 20, 20.0, 1)
     right = rng.random(2000) < np.where(worth > 1, 0.2, 0.8)
     shares = []
-    for _ in range(400):
-        places, chances = draw(np.ones(2000), worth, np.arange(2000), 50, rng)
-        assert len(set(places)) == 50 and (places < 20).sum() >= 4
+    for size in [*range(40, 80)] * 20:
+        places, chances = draw(np.ones(2000), worth, np.arange(2000), size, rng)
+        assert len(set(places)) == size and (places < 20).sum() >= 4
         shares.append(Share.of(right[places], 1 / chances))
     assert np.mean([share.value for share in shares]) == pytest.approx(right.mean(), abs=0.01)
     assert np.mean([share.low <= right.mean() <= share.high for share in shares]) > 0.87
@@ -76,13 +76,13 @@ def test_the_advice_is_to_stop_when_predictions_settle_but_never_with_a_named_cl
 def test_numbers_stop_when_only_noise_is_left_and_their_intervals_cover():
     inside = []
     for seed in range(30):
-        data = fewlabel.linear_tasks(1, 150, inputs=4, noise=0.5, spread=1, seed=seed)
+        data = fewlabel.linear_tasks(1, 300, inputs=4, noise=0.5, spread=1, seed=seed)
         task = ActiveTask(data.x)
         task.tell(dict(enumerate(data.y[:8])))
         low, high = task.predictor().predict_interval(data.x[8:]).T
         inside.append(np.mean((low < data.y[8:]) & (data.y[8:] < high)))
     assert np.mean(inside) == pytest.approx(0.9, abs=0.06) and not task.review().reason.enough
-    task.tell(dict(enumerate(data.y[:100])))
+    task.tell(dict(enumerate(data.y[:200])))
     assert task.review().reason.enough
 
 

@@ -11,8 +11,8 @@ from fewlabel.errors import FewlabelError
 from fewlabel.stats.odds import ABSENT, softmax
 
 WHOLE_NUMBER = re.compile(r"[-+]?\d+")
-PULL = 1.0  # of the place that the model expects on the scale, against its odds for each class alone
-STEP_COST = 1.0  # of being one step further off, against being wrong at all
+PULL = 0.5  # of the place that the model expects on the scale, against its odds for each class alone
+STEP_COST = 0.75  # of being one step further off, against being wrong at all
 
 
 class Ordered(Classes):
