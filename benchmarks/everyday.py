@@ -2,6 +2,7 @@
 
     everyday.py sets         on the sets that were set aside: the lead, the saving, and what it says of itself
     everyday.py photos       classes that cut across the clusters
+    everyday.py ordered      five moods as an ordered scale, and as plain classes
     everyday.py irrelevant   what a column that says nothing costs
     everyday.py setfit       SetFit on two sets of texts (`make peers`; slow)
 
@@ -15,7 +16,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageFilter
-from shared import data_file, everyday_sets, halves, label, points, task_on, unseen_sets, with_interval
+from shared import data_file, everyday_sets, halves, label, points, sets_in, task_on, unseen_sets, with_interval
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -117,6 +118,21 @@ def photos():
         yield f"photos/{name}", pixels, np.array(["plain", name])[np.arange(len(pixels)) % 2], "classes"
 
 
+def ordered(seeds):
+    scale = ["very negative", "negative", "neutral", "positive", "very positive"]
+    [(_, items, y, _)] = sets_in([data_file("practice/texts/five_moods.csv")])
+
+    def steps_off(kind, seed):
+        pool, held = halves(len(y), seed)
+        task = label(task_on(items, pool, kind=kind, classes=scale, seed=seed), y[pool], 150, batch=10)
+        predicted = task.predictor().predict(items.iloc[held])
+        return np.array([abs(scale.index(a) - scale.index(b)) for a, b in zip(predicted, y[held], strict=True)])
+
+    ours, plain = (np.array([steps_off(kind, seed) for seed in seeds]) for kind in ("ordered", "classes"))
+    for name, a, b in (("Steps off", ours, plain), ("Accuracy", ours == 0, plain == 0)):
+        print(f"{name}: {a.mean():.3f}, as classes {b.mean():.3f}, difference {with_interval(a.mean(1) - b.mean(1))}")
+
+
 def irrelevant(seeds):
     sets, rng = list(everyday_sets("texts", "tables")), np.random.default_rng(0)
     texts = next(items.text for name, items, *_ in sets if name == "texts/trec")
@@ -157,13 +173,14 @@ def setfit(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["sets", "photos", "irrelevant", "setfit"])
+    parser.add_argument("part", choices=["sets", "photos", "ordered", "irrelevant", "setfit"])
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     parts = {
         "sets": lambda seeds: compare(unseen_sets("texts", "languages", "tables", "numbers"), seeds),
         "photos": lambda seeds: compare(photos(), seeds),
+        "ordered": ordered,
         "irrelevant": irrelevant,
         "setfit": setfit,
     }
