@@ -1,7 +1,7 @@
 """A head for classes that are clusters. It learns from the unlabelled pool as well as from the labels.
 
 Labels spread over the pool's neighbour graph, which seeds soft k-means. The logits are a sum of six terms, with
-meta-learned weights that follow the evidence. docs/selection.md describes them.
+meta-learned weights that follow the evidence.
 """
 
 from dataclasses import dataclass, replace
