@@ -17,12 +17,6 @@ settings.load_profile("seeded")
 torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", 1)))  # `make test` runs on one, and in part on two
 
 
-@pytest.fixture(autouse=True)
-def private_folders(tmp_path, monkeypatch):
-    monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("FEWLABEL_DATA", "/nonexistent")).resolve()

@@ -1,5 +1,6 @@
 """The docs' examples run, and their flags and links exist."""
 
+import itertools
 import re
 import shlex
 import socket
@@ -16,10 +17,12 @@ from fewlabel.data.tables import read_table
 from fewlabel.data.writing import write_table
 from fewlabel.encoders.defaults import DEFAULT_ENCODERS
 from fewlabel.learners import LEARNERS
+from fewlabel.models.heads import HEADS
 from fewlabel.selection.strategies import STRATEGIES
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
+PAGES = {page.name: page for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]}
+GUIDES = sorted({page.name for page in ROOT.glob("docs/guides/*.md")} - {"notebook.md", "team.md"})
 
 
 def blocks(page, language):
@@ -38,8 +41,11 @@ def files(tiny_encoders, write_images, blobs, monkeypatch):
         monkeypatch.setitem(DEFAULT_ENCODERS, modality, getattr(tiny_encoders, modality))
     monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
     monkeypatch.setattr("webbrowser.open", lambda _: None)
-    for name in ("tickets.csv", "tickets.xlsx", "next_week.xlsx"):
-        write_table(name, ["message"], [[f"my card number {n} is lost again"] for n in range(90)])
+    tickets = [[f"my card number {n} is lost again", ("app", "email")[n % 3 > 0]] for n in range(90)]
+    for name in ("tickets.csv", "tickets.xlsx", "next_week.csv"):
+        write_table(name, ["message", "channel"], tickets)
+    write_table("houses.csv", ["area", "rooms"], [[50 + n * 7 % 90, 1 + n % 5] for n in range(60)])
+    Path("grades.txt").write_text("poor\nfair\ngood")
     write_table(
         "routed.csv", ["message", "old_queue"], [[f"card {n} is lost again, I think", "AB"[n % 2]] for n in range(40)]
     )
@@ -54,15 +60,25 @@ def files(tiny_encoders, write_images, blobs, monkeypatch):
         pd.DataFrame(data.x).add_prefix("x").assign(label=data.y + name[0]).to_csv(name, index=False)
 
 
+def write_public_set(path):
+    """In place of the public set, a small one with its columns, of which the guides take a part."""
+    rows = range(2000)
+    table = pd.DataFrame({"text": [f"{'ab'[n % 3 > 0] * 9} is the word of item {n}" for n in rows]})
+    table["label"] = ["card_arrival" if n % 3 else "compromised_card" for n in rows]
+    table["domain"] = ["travel" if n % 3 else "banking" for n in rows]
+    table.assign(split=["train" if n % 7 else "test" for n in rows]).to_csv(path, index=False)
+
+
 def fill(batch):
-    ids = read_table(batch).frame["id"]
-    write_table(batch, ["id", "label"], [(item, ("scratch", "fraud")[n % 2]) for n, item in enumerate(ids)])
+    table = read_table(batch)
+    labels = (200, 340, 410) if table.find("area") else ("scratch", "fraud")
+    write_table(batch, ["id", "label"], list(zip(table.frame["id"], itertools.cycle(labels))))
 
 
 def run(page, cli):
     """Plays the person too, who fills in batches and answers on the page."""
     for words in commands(page):
-        if words[0] == "guess":  # tests/labelling/test_guessing.py has a server for it
+        if words[0] in ("guess", "fetch"):  # their own tests have a server
             continue
         if words[0] == "record":
             fill(words[2])
@@ -76,14 +92,15 @@ def run(page, cli):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "extending.md"])
 def test_python_examples(page, files, capsys):
     names = {}
+    for words in commands(page):
+        if words[0] == "fetch":
+            write_public_set(words[-1])
     for code in blocks(page, "python"):
         exec(code, names)
         assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "tickets.md", "photos.md", "pilot.md", "labelling.md", "tags.md", "guesses.md", "shipping.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "labelling.md", "shipping.md", *GUIDES])
 def test_command_examples(page, files, cli):
     run(page, cli)
 
@@ -124,5 +141,15 @@ def test_flags_and_links_exist(page):
 
 
 def test_the_reference_names_everything():
-    text = PAGES["reference.md"].read_text("utf-8")
-    assert not [name for name in [*fewlabel.__all__, *typer.main.get_command(app).commands] if f"`{name}" not in text]
+    verbs = [
+        f"Project.{name}" for name, member in vars(fewlabel.Project).items() if callable(member) and name[0] != "_"
+    ]
+    names = [*fewlabel.__all__, *verbs, *typer.main.get_command(app).commands, *STRATEGIES, *HEADS]
+    assert set(names) <= set(re.findall(r"`([^`]+)`", PAGES["reference.md"].read_text("utf-8")))
+
+
+def test_each_public_name_has_an_example_that_runs():
+    """In its docstring, or else in a guide, where a small encoder stands in for the default one."""
+    code = "".join(block for page in PAGES for block in blocks(page, "python"))
+    assert [name for name in fewlabel.__all__ if ">>>" not in getattr(fewlabel, name).__doc__] == ["embed"]
+    assert "fewlabel.embed(" in code

@@ -5,11 +5,25 @@ from difflib import get_close_matches
 
 
 class FewlabelError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the cure."""
+    """A mistake that the user can mend. The message names the cause and the cure.
+
+    >>> import fewlabel
+    >>> fewlabel.Dataset([[1.0]], ["cheap"], kind="number")
+    Traceback (most recent call last):
+    fewlabel.errors.FewlabelError: The label 'cheap' is not a finite number, and the kind is 'number'.
+    """
 
 
 class DataWarning(UserWarning):
-    """The data can be used, but the result may mislead."""
+    """The data can be used, but the result may mislead.
+
+    >>> import warnings, fewlabel, pandas
+    >>> project = fewlabel.Project(pandas.DataFrame({"id": [1, 2], "weight": [3, 40]}), store="parcels.db")
+    >>> with warnings.catch_warnings(action="error", category=DataWarning):
+    ...     project.record({1: "fragile", 2: "fragil"})
+    Traceback (most recent call last):
+    fewlabel.errors.DataWarning: ...
+    """
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

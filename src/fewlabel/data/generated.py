@@ -17,6 +17,9 @@ def linear_tasks(
 ) -> Dataset:
     """y = w·x + N(0, noise²), with x ~ N(0, I) and each task's w ~ N(mean, spread²/inputs · I).
 
+    >>> linear_tasks(tasks=3, labels=5, inputs=2).x.shape
+    (15, 2)
+
     Args:
         tasks: How many tasks.
         labels: Labelled items in each.
@@ -41,6 +44,9 @@ def linear_arrays(
 
 def sinusoid_tasks(tasks: int, labels: int, *, noise: float = 0.0, seed: int = 0) -> Dataset:
     """y = A sin(x + φ), with x ~ U(-5, 5) and each task's A ~ U(0.1, 5) and φ ~ U(0, π).
+
+    >>> sinusoid_tasks(tasks=3, labels=5).x.shape
+    (15, 1)
 
     Args:
         tasks: How many tasks.

@@ -51,6 +51,11 @@ def read(
 ) -> Dataset:
     """Read a table, or a folder of images.
 
+    >>> import pandas as pd
+    >>> data = read(pd.DataFrame({"area": [54, 80, 121], "price": [200, None, 410]}), label="price", kind="number")
+    >>> data.labelled.tolist()
+    [True, False, True]
+
     Args:
         source: The path of a CSV, TSV, text, xlsx, JSON, JSON Lines, Parquet or npz file or of a folder of images;
             or a DataFrame.

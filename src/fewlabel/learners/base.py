@@ -29,6 +29,15 @@ class Learner(nn.Module):
 
     An item passes through `prepare`, the work that does not depend on the context, only once. The
     results are the `x` of the examples given to `adapt`, and the input of what it returns.
+
+    >>> from fewlabel import Dataset, train
+    >>> from fewlabel.learners.protonet import ProtoNet
+    >>> class OnASphere(ProtoNet):
+    ...     def prepare(self, x, mask):
+    ...         return torch.nn.functional.normalize(super().prepare(x, mask), dim=-1)
+    >>> data = Dataset([[n % 10, n] for n in range(100)], [n % 10 for n in range(100)])
+    >>> train(data, OnASphere, steps=2).blueprint.learner
+    'OnASphere'
     """
 
     kinds: ClassVar[tuple[Kind, ...]]

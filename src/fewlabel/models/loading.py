@@ -38,6 +38,11 @@ def load(
 ) -> Any:
     """Open a saved Model, Predictor or Policy. Code is never saved, so a part of your own is passed again.
 
+    >>> from fewlabel import ActiveTask, Dataset
+    >>> ActiveTask(Dataset([[0], [1], [8], [9]], ["low", "low", "high", "high"])).predictor().save("levels")
+    >>> load("levels").predict([[7]]).tolist()
+    ['high']
+
     Args:
         folder: What `save`, `train` or `export --predictor` wrote.
         backbone: A custom backbone that is more than a plain stack of layers.

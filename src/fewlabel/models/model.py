@@ -29,6 +29,11 @@ from fewlabel.storage import write_folder
 class Model(TrainedLearner):
     """What `train` returns: pass it as `model=` to learn a new task from few labels.
 
+    >>> from fewlabel import linear_tasks, train
+    >>> model, new = train(linear_tasks(12, 10, inputs=2), "ridge"), linear_tasks(1, 8, inputs=2, seed=1)
+    >>> model.adapt(new.x[:5], new.y[:5]).predict(new.x[5:]).shape
+    (3,)
+
     Args:
         encoder: Turns items into the learner's inputs.
         blueprint: The names of the learner and its backbone, and the shape of an input.

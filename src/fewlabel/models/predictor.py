@@ -30,6 +30,11 @@ class Predictor:
 
     `classes_` names the columns of `predict_proba`. A class with no label or hint has probability zero. If it has
     several tasks, the items must be a table with their column.
+
+    >>> from fewlabel import ActiveTask
+    >>> predictor = ActiveTask(Dataset([[0], [1], [8], [9]], ["low", "low", "high", "high"])).predictor()
+    >>> predictor.predict([[2], [7]]).tolist(), predictor.classes_.tolist()
+    (['low', 'high'], ['high', 'low'])
     """
 
     def __init__(self, models: Sequence[FittedModel], column: str | None = None) -> None:

@@ -34,6 +34,11 @@ class TwoArms:
     An arm's payoff is the validation loss after a short training on trial extensions of the data.
     A learner that takes no steps is fitted afresh each time.
 
+    >>> from fewlabel import LinearMAML, allocate, linear_tasks
+    >>> replay = allocate(linear_tasks(40, 20), 60, new_task_labels=4, method=TwoArms(), learner=LinearMAML())
+    >>> replay.labels_read > replay.labels  # its trials read labels that it does not pay for
+    True
+
     Args:
         tasks: Tasks to start from.
         labels_per_task: Labels that each starts with.

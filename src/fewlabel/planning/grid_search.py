@@ -86,6 +86,11 @@ def grid(
 
     Within a repeat, the allocations are cut from the same tasks and scored on the same new ones.
 
+    >>> from fewlabel import LinearMAML, linear_tasks
+    >>> tried = grid(linear_tasks(60, 20), 64, new_task_labels=4, labels_per_task=[4, 8], learner=LinearMAML())
+    >>> sorted((allocation.tasks, allocation.labels_per_task) for allocation in tried.allocations[0])
+    [(8, 8), (16, 4)]
+
     Args:
         data: Labelled tasks, as for `train`, or a function like `sinusoid_tasks` that makes them.
         budgets: One budget or several. With several, a power law is fitted to the best numbers of tasks.

@@ -48,6 +48,11 @@ def allocate(
 
     Items are labelled at random, and it goes on where a campaign would pause.
 
+    >>> from fewlabel import LinearMAML, linear_tasks
+    >>> replay = allocate(linear_tasks(40, 20, inputs=2), 100, new_task_labels=4, task_cost=5, learner=LinearMAML())
+    >>> 5 * replay.tasks + replay.labels <= 100
+    True
+
     Args:
         data: Labelled items with a task column, as for `train`.
         budget: The money to spend.

@@ -18,6 +18,11 @@ class Allocation:
 class Plan:
     """What `plan` returns. Print it for the advice in words.
 
+    >>> from fewlabel import LinearTheory, plan
+    >>> best = plan(LinearTheory(inputs=8, noise=0.5, spread=0.5), 4000, new_task_labels=10, task_cost=20)
+    >>> best.tasks * (20 + best.labels_per_task) == best.cost <= 4000
+    True
+
     Args:
         tasks: Tasks to label, with those already owned. Classes, if the pilot has no task column.
         labels_per_task: Labels to give each.

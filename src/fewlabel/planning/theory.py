@@ -136,6 +136,10 @@ class LinearMAML:
 
     The adapted prediction is linear in the start weights, so the best ones solve a least-squares problem.
 
+    >>> from fewlabel import allocate, linear_tasks
+    >>> allocate(linear_tasks(40, 20, inputs=2), 60, new_task_labels=4, learner=LinearMAML(inner_lr=0.1)).labels <= 60
+    True
+
     Args:
         inner_lr: The rate of the one inner step.
     """

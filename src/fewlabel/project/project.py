@@ -58,6 +58,23 @@ class Project:
     The store remembers the arguments from `label` to `guidelines`, but for `where`, once a method has succeeded with
     them, so give each once. "" forgets one. An instance in place of a name counts for this object alone.
 
+    >>> parcels = pd.DataFrame({"weight": range(100), "depot": ["north", "south"] * 50})
+    >>> truth = parcels.weight.map(lambda weight: "heavy" if weight >= 70 else "light")
+    >>> project = Project(parcels, store="parcels.db")
+    >>> project.record(project.select(10, audit=30).assign(label=truth)).total
+    40
+    >>> project.estimate(by="depot").columns.tolist()
+    ['depot', 'label', 'share', 'low', 'high']
+    >>> [promise] = project.target(accuracy=0.8)
+    >>> promise.threshold is not None  # the labels show it
+    True
+    >>> project.predict([{"weight": 95, "depot": "north"}]).label.tolist()
+    ['heavy']
+    >>> project.explain(95)[0].reasons[0].column
+    'weight'
+    >>> project.suspects(3).columns.tolist()
+    ['id', 'label', 'likelier', 'doubt', 'weight', 'depot']
+
     Args:
         pool: A table's file, a folder of images, or a DataFrame. It is read once.
         store: The file for the labels. By default it is beside the pool; a DataFrame needs one.

@@ -38,6 +38,9 @@ Result: TypeAlias = Plan | Grid | Evaluation | Model | pd.DataFrame | Sequence[P
 def report(path: StrPath, *results: Result, title: str = "fewlabel report") -> None:
     """Write results as one HTML page, which needs no network and runs no script.
 
+    >>> from fewlabel import linear_tasks, train
+    >>> report("training.html", train(linear_tasks(12, 10, inputs=2), "ridge"), title="Our customers")
+
     Args:
         path: The file to write. One that exists is replaced.
         *results: What `estimate`, `target`, `plan`, `grid`, `evaluate` or `train` gave. Each gets a section.

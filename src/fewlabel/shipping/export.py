@@ -60,6 +60,11 @@ class Exported:
 def export_onnx(predictor: Predictor | StrPath, folder: StrPath, items: Any = None) -> Exported:
     """Write a predictor that runs with onnxruntime alone, and with tokenizers for texts or Pillow for images.
 
+    >>> from fewlabel import ActiveTask
+    >>> task = ActiveTask(Dataset([[0], [1], [8], [9]], ["low", "low", "high", "high"]))
+    >>> export_onnx(task.predictor(), "levels", items=[[2], [7]]).agreement
+    1.0
+
     Args:
         predictor: One with a default head, or the folder that it was saved to.
         folder: A new or empty one, or an earlier export.

@@ -59,6 +59,9 @@ def reproduce(
 ) -> Findings:
     """Run an experiment of either paper, and say whether its claims hold.
 
+    >>> reproduce("imbalance", "quick").claims[0].verdict  # a quick run judges nothing
+    'too noisy to tell'
+
     Args:
         study: A name from `fewlabel reproduce --list`, such as linear or active-testing.
         scale: quick takes seconds and only shows that the study runs, cpu takes minutes, and paper needs GPUs.

@@ -68,6 +68,11 @@ def evaluate(
     Tasks that share their classes or quantity are replayed with the other tasks' labels known, or a hierarchical
     model's. Random labels with a plain scikit-learn model are scored too, as `baselines`.
 
+    >>> from fewlabel import linear_tasks
+    >>> result = evaluate(linear_tasks(1, 80), labels=[2, 20], strategies=["random"], head="linear", episodes=3)
+    >>> result.score("random", 20).value < result.score("random", 2).value  # the squared error falls
+    True
+
     Args:
         data: Labelled items: a Dataset, a DataFrame, or the path of a table or a folder of images.
         model: A trained model or its folder. By default the encoder's own vectors are used.

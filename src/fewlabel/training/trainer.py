@@ -123,6 +123,10 @@ def train_many(
 
     Runs with a linear or MLP backbone are trained side by side, in one tensor program.
 
+    >>> from fewlabel import sinusoid_tasks
+    >>> len(train_many(sinusoid_tasks(10, 10), "maml", seeds=[0, 1], steps=5, inner_lr=0.01))
+    2
+
     Args:
         data: As for `train`, or a list with a Dataset for each seed.
         learner: As for `train`.

@@ -49,6 +49,11 @@ def _folder(data_dir: StrPath | None) -> Path:
 def public_data(name: str, split: str | None = None, data_dir: StrPath | None = None) -> Dataset:
     """A public data set, or its train, val or test classes. In a mix, each source is a task.
 
+    >>> copy = pd.DataFrame({"text": ["Where is my card?", "My PIN is blocked"], "label": ["arrival", "pin"]})
+    >>> copy.to_csv("banking77.csv", index=False)  # without a copy in data_dir, it is downloaded
+    >>> public_data("banking77", data_dir=".").y.tolist()
+    ['arrival', 'pin']
+
     Args:
         name: banking77, clinc150, cifar100, omniglot, mini_imagenet, tiered_imagenet, mix or mix_excluded.
         split: train, val or test, whose classes differ; or None for all classes. A mix needs one.

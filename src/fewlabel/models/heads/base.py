@@ -15,6 +15,20 @@ Fitted: TypeAlias = Any
 class Head:
     """Turns the labels of a batch of pools into predictions. A subclass defines `kinds`, `fit` and `bind`.
 
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.learners.beliefs import ClassBeliefs
+    >>> class NearestMean(Head):
+    ...     kinds = ("classes",)
+    ...
+    ...     def fit(self, statistics, labelled):
+    ...         return {"means": labelled.class_means(labelled.x), "present": labelled.present()}
+    ...
+    ...     def bind(self, fitted):
+    ...         distances = lambda x: (x[:, :, None] - fitted["means"][:, None]).square().sum(-1)
+    ...         return lambda x: ClassBeliefs.among(-distances(x), fitted["present"])
+    >>> FewLabelClassifier(head=NearestMean()).fit([[0], [1], [8], [9]], [*"aabb"]).predict([[7]]).tolist()
+    ['b']
+
     Args:
         policy: Gives the meta-learned settings, for a head that has some.
     """

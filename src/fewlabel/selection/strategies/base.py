@@ -15,6 +15,18 @@ class Strategy:
 
     Its state is a value: `start` builds it, `update` returns a new one, and `pick` leaves it alone.
     A strategy that only ranks items defines `score`; one whose picks affect each other defines `pick`.
+
+    >>> from fewlabel import ActiveTask
+    >>> class Outliers(Strategy):
+    ...     reason = "it lies far from the centre"
+    ...
+    ...     def start(self, pool, mask):
+    ...         return (pool - pool.mean(1, keepdim=True)).norm(dim=-1)
+    ...
+    ...     def score(self, state, outlook):
+    ...         return state
+    >>> ActiveTask([[0], [1], [50], [2]], strategy=Outliers()).ask(1)
+    [2]
     """
 
     kinds: ClassVar[tuple[str, ...]] = tuple(KINDS)

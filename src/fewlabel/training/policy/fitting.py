@@ -28,6 +28,10 @@ def train_policy(
 ) -> Policy:
     """Fit `auto` to labelled data like yours: the pool head's settings, the ranker, and the ensemble's weights.
 
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import Dataset
+    >>> train_policy(Dataset(*load_iris(return_X_y=True)), episodes=1).save("policy")  # then pass policy="policy"
+
     Args:
         data: A source that `read` takes, a Dataset, or a list of them. Some must have classes.
         episodes: Problems to practise on in each round. They are cut from the data, or generated.
