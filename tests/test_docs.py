@@ -64,7 +64,7 @@ def write_public_set(path):
     """In place of the public set, a small one with its columns, of which the guides take a part."""
     rows = range(2000)
     table = pd.DataFrame({"text": [f"{'ab'[n % 3 > 0] * 9} is the word of item {n}" for n in rows]})
-    table["label"] = ["card_arrival" if n % 3 else "compromised_card" for n in rows]
+    table["label"] = ["card_arrival" if n % 3 else "failed_transfer" for n in rows]
     table["domain"] = ["travel" if n % 3 else "banking" for n in rows]
     table.assign(split=["train" if n % 7 else "test" for n in rows]).to_csv(path, index=False)
 

@@ -57,7 +57,10 @@ def test_until_it_is_shown_predictions_are_safe_and_batches_are_random(world):
     made.label(12)
     [promise] = made.project.target(recall={"SPAM ": 0.9})
     assert promise.threshold is None and promise.more_labels > 22 and "cannot show" in str(promise)
-    assert set(made.project.predict().query("source == 'predicted'").label) == {"spam"}
+    with pytest.warns(fewlabel.DataWarning, match="100% of the items are flagged as spam"):
+        assert set(made.project.predict().query("source == 'predicted'").label) == {"spam"}
+    with pytest.warns(fewlabel.DataWarning, match="cannot show"):
+        made.project.predictor()
     assert made.project.status().tasks[0].review.reason.code in ("target", "too few")
     made.label(promise.more_labels)
     [promise] = made.project.status().promises

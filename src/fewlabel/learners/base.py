@@ -37,7 +37,7 @@ class Learner(nn.Module):
     ...         return torch.nn.functional.normalize(super().prepare(x, mask), dim=-1)
     >>> data = Dataset([[n % 10, n] for n in range(100)], [n % 10 for n in range(100)])
     >>> train(data, OnASphere, steps=2).blueprint.learner
-    'OnASphere'
+    'custom OnASphere'
     """
 
     kinds: ClassVar[tuple[Kind, ...]]

@@ -58,7 +58,7 @@ class Project:
     The store remembers the arguments from `label` to `guidelines`, but for `where`, once a method has succeeded with
     them, so give each once. "" forgets one. An instance in place of a name counts for this object alone.
 
-    >>> parcels = pd.DataFrame({"weight": range(100), "depot": ["north", "south"] * 50})
+    >>> parcels = pd.DataFrame({"weight": [n * 37 % 100 for n in range(100)], "depot": ["north", "south"] * 50})
     >>> truth = parcels.weight.map(lambda weight: "heavy" if weight >= 70 else "light")
     >>> project = Project(parcels, store="parcels.db")
     >>> project.record(project.select(10, audit=30).assign(label=truth)).total
@@ -70,7 +70,7 @@ class Project:
     True
     >>> project.predict([{"weight": 95, "depot": "north"}]).label.tolist()
     ['heavy']
-    >>> project.explain(95)[0].reasons[0].column
+    >>> project.explain({"weight": 95, "depot": "north"})[0].reasons[0].column
     'weight'
     >>> project.suspects(3).columns.tolist()
     ['id', 'label', 'likelier', 'doubt', 'weight', 'depot']
@@ -315,7 +315,7 @@ class Project:
         """
         from fewlabel.project.explaining import explained
 
-        return Explanations(explained(self._pool, self._modeller(), items))
+        return Explanations(explained(self._pool, self._deciding(), items))
 
     @_verb
     def labels(self) -> LabelsById:
@@ -359,7 +359,7 @@ class Project:
         """
         from fewlabel.exchange.predicting import LabelRule, prediction_table
 
-        modeller, rule = self._modeller(), LabelRule(rank, threshold, none_of_these)
+        modeller, rule = self._deciding(), LabelRule(rank, threshold, none_of_these)
         if out is not None:
             require_free_to_write(self._pool, Path(out), _file_of(items))
         header, rows, order = prediction_table(modeller, items, rule)
@@ -393,7 +393,7 @@ class Project:
         """
         from fewlabel.exchange.predicting import LabelRule, write_predictions
 
-        modeller = self._modeller()
+        modeller = self._deciding()
         require_free_to_write(self._pool, Path(out), _file_of(items))
         counts = write_predictions(modeller, items, LabelRule(rank, threshold, none_of_these), Path(out))
         return counts
@@ -404,7 +404,7 @@ class Project:
 
         It holds its labelled items. So with a filter, it is fitted to the items that the filter keeps, and no others.
         """
-        return self._modeller().narrowed().predictor()
+        return self._deciding(narrowed=True).predictor()
 
     @_verb
     def export_onnx(self, folder: StrPath, items: Any = None) -> "Exported":
@@ -416,7 +416,7 @@ class Project:
         """
         from fewlabel.shipping.export import export_onnx
 
-        modeller = self._modeller().narrowed()
+        modeller = self._deciding(narrowed=True)
         return export_onnx(modeller.predictor(), folder, modeller.held_out() if items is None else items)
 
     @_verb
@@ -556,6 +556,14 @@ class Project:
 
     def _name(self) -> str:
         return self._who or getpass.getuser()
+
+    def _deciding(self, narrowed: bool = False) -> "Modeller":
+        """For what follows the target."""
+        from fewlabel.review.promises import warn_if_unshown
+
+        modeller = self._modeller().narrowed() if narrowed else self._modeller()
+        warn_if_unshown(modeller)
+        return modeller
 
     def _modeller(self) -> "Modeller":
         from fewlabel.modelling.modeller import Modeller

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.data.notes import warn
 from fewlabel.modelling.family import Family
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.modelling.targets import Goal, tested_on, thresholds
@@ -53,6 +54,14 @@ class Promise:
 
 def all_promises(modeller: Modeller) -> list[Promise]:
     return [promise for family in modeller.families(modeller.pool.tasks) for promise in promises(family)]
+
+
+def warn_if_unshown(modeller: Modeller) -> None:
+    """On the safe side, predictions flag every item or none. Nobody should use those unawares."""
+    for family in modeller.families(modeller.pool.tasks):
+        for goal, threshold in thresholds(family).items():
+            if threshold is None:
+                return warn(str(_promise(family, goal, None)))
 
 
 def promises(family: Family) -> list[Promise]:

@@ -59,7 +59,7 @@ def reproduce(
 ) -> Findings:
     """Run an experiment of either paper, and say whether its claims hold.
 
-    >>> reproduce("imbalance", "quick").claims[0].verdict  # a quick run judges nothing
+    >>> reproduce("linear", "quick").claims[0].verdict  # a quick run judges nothing
     'too noisy to tell'
 
     Args:
