@@ -137,6 +137,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "hstack": lambda parts: op("Concat", *map(real, parts), axis=1),
     "isin": lambda x, values: op("Equal", x[:, None], np.append(values, np.nan)).max(1),
     "pad": lambda x, sides, value, **_: op("Pad", x, list(sides), np.float64(value), [-1]),
+    "einsum": lambda equation, *parts: op("Einsum", *map(real, parts), equation=equation),
     "normalize": _normalize,
 }
 
