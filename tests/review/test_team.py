@@ -11,6 +11,7 @@ import fewlabel
 from fewlabel import FewlabelError
 from fewlabel.data.kinds import CLASSES, NUMBER
 from fewlabel.review.labellers import krippendorffs_alpha
+from fewlabel.stats.consensus import Votes, true_numbers
 
 OTHER = {"ham": "spam", "spam": "ham"}
 ERRORS = {"careful": 0.03, "usual": 0.15, "hasty": 0.4}
@@ -97,6 +98,23 @@ def test_wrong_labels_come_first_are_counted_and_hold_up_the_advice_to_stop(worl
     )
     assert average_precision_score(found.id < 30, found.doubt) > 0.7 and 12 < found.attrs["wrong"] < 45
     assert made.project.status().tasks[0].review.reason.code == "suspects"
+
+
+def test_a_slip_among_numbers_is_not_averaged_in_and_close_answers_are_no_dispute(world):
+    made = world(size=100, truth=lambda pool, score: 1000 * np.exp(score / 3), kind="number", votes=True)
+    made.project.record({n: made.y[n] * (10 if n == 3 else 1) for n in range(50)})
+    recorded = made.project.record(pd.DataFrame({"id": range(6), "label": 1.01 * made.y[:6], "who": "second"}))
+    labels = made.project.labels()
+    assert labels[3] == pytest.approx(1.01 * made.y[3]) and labels[2] == pytest.approx(1.005 * made.y[2], rel=0.003)
+    assert recorded.disputed == 1
+
+
+def test_a_precise_persons_number_counts_for_more():
+    rng, item, person = np.random.default_rng(0), np.repeat(np.arange(300), 3), np.tile(np.arange(3), 300)
+    truth = rng.normal(size=300)
+    said = truth[item] + np.array([0.05, 0.1, 0.4])[person] * rng.normal(size=900)
+    weights = true_numbers(np.zeros(300), np.ones(300), Votes(item, person, said))[1]
+    assert np.std(np.bincount(item, weights * said) - truth) < 0.07  # the best is 0.044, and a plain mean 0.14
 
 
 def test_a_second_person_is_asked_about_doubtful_labels_and_never_sees_the_first_answer(world):

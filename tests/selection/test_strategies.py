@@ -18,7 +18,8 @@ def test_entropy_asks_for_the_least_certain(blobs):
     data = blobs(classes=3, spread=2.0)
     task = ActiveTask(data.x, strategy="entropy")
     task.tell({row: data.y[row] for row in (0, 30, 60)})
-    scores = entropy(task.predictor().predict_proba(data.x), axis=1)
+    [model] = task.predictor().models  # a strategy reads the head, before its probabilities are corrected
+    scores = entropy(model.head.distribution(model.features(data)).expected(), axis=1)
     scores[[0, 30, 60]] = -1
     assert task.ask(4) == np.argsort(-scores)[:4].tolist()
 

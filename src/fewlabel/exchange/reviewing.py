@@ -7,10 +7,10 @@ from fewlabel.data.writing import write_table
 from fewlabel.exchange.exporting import Rows, everyones_answers
 from fewlabel.exchange.item_tables import item_table
 from fewlabel.exchange.overwriting import require_free_to_write
-from fewlabel.review.suspects import Suspect
+from fewlabel.review.suspects import WORTH_A_LOOK, Suspect
 from fewlabel.store.pool import Pool
 
-WORTH_A_LOOK, FEWEST = 0.2, 10  # the doubt from which a label goes into a batch, and the size of the smallest
+FEWEST = 10  # labels in a batch
 
 
 def suspect_table(pool: Pool, suspects: list[Suspect], folder: Path | None = None) -> Rows:

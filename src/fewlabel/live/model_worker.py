@@ -21,7 +21,6 @@ from fewlabel.store.database import Event
 from fewlabel.store.pool import Pool
 
 if TYPE_CHECKING:  # torch takes seconds to load, which the page need not wait for
-    from fewlabel.modelling.family import Family
     from fewlabel.modelling.modeller import Modeller, Suggestion
     from fewlabel.modelling.offer import Query
     from fewlabel.review.review import Review
@@ -237,13 +236,12 @@ class ModelWorker:
         return Asker(modeller).ask({scope.task: PICKS}, self.strategy)
 
     def _review(self, pool: Pool, task: Any) -> Insight:
-        from fewlabel.exchange.reviewing import WORTH_A_LOOK
         from fewlabel.review.review import reviews
-        from fewlabel.review.suspects import doubts, suspects
+        from fewlabel.review.suspects import WORTH_A_LOOK, doubts, suspects
 
         modeller = self._modeller_for(pool)
         review, family = reviews(modeller, [task])[task], modeller.family(task)
-        doubt, contested = doubts(family), pool.disputed().keys() | _overruled(family)
+        doubt, contested = doubts(family), pool.disputed()
         places = [n for n, item in enumerate(family.items) if doubt[n] >= WORTH_A_LOOK or item in contested]
         found = [each for each in suspects(family, np.array(places, int), doubt) if pool.task_of(each.id) == task]
         return Insight(review, found, pool.snapshot.votes, pool.kind, family.classes, len(pool.snapshot.renames))
@@ -270,12 +268,6 @@ class ModelWorker:
             return campaign.next_quotas(pool.supposing(owed), self._modeller_for(pool))
         except campaign.Paused:
             return {}
-
-
-def _overruled(family: "Family") -> set[str]:
-    """With votes, the model can outweigh an item's only answer. A person should have the last word on that."""
-    answers = family.labels.given if family.kind.has_classes else {}
-    return {item for item, label in answers.items() if family.given[item] != label and item not in family.labels.votes}
 
 
 def _second_opinions(modeller: "Modeller", who: str, scope: Scope) -> "list[Query]":

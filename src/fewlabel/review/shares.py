@@ -191,7 +191,7 @@ def _notes(modeller: Modeller, sums: Sums, added: int) -> Iterator[str]:
         "hold however good the model is, if the labels are right."
     )
     if waiting := sum(map(pool.is_wanted, pool.snapshot.audited.keys() - pool.snapshot.answers.keys())):
-        yield f"{waiting:,} more random items are unanswered. They are taken to be like those that were answered."
+        yield f"Random items that are unanswered, {waiting:,} in all, are taken to be like those that were answered."
     if (blind := sums.blind.max(1).sum() / size) > 0.001:
         any_label = "any label" if modeller.kind.has_classes else "any number in the range of the labels"
         yield (

@@ -10,6 +10,7 @@ from fewlabel.modelling.family import Family
 from fewlabel.modelling.modeller import Modeller
 
 LONGEST_TEXT = 200
+WORTH_A_LOOK = 0.2  # the doubt from which a label is up for review
 DISPUTED = 0.51  # of two people who differ, one is wrong
 
 
@@ -27,6 +28,10 @@ def doubts(family: Family) -> np.ndarray:
     if len(family.rows) < 2:
         return np.zeros(len(family.rows))
     doubt = family.consensus.doubt if family.has_votes else 1 - family.consensus.right
+    if family.has_votes and family.kind.has_classes:  # a label that nobody gave is the model's word against a person's
+        said, given = family.labels, family.given
+        is_overruled = [item not in said.votes and said.given[item] != given[item] for item in family.items]
+        doubt = np.maximum(doubt, WORTH_A_LOOK * np.array(is_overruled))
     if family.labels.votes and not family.ledger.setup.votes:
         disputed = family.ledger.disputed()
         doubt = np.maximum(doubt, [DISPUTED * (item in disputed) for item in family.items])

@@ -7,6 +7,7 @@ import numpy as np
 from fewlabel.stats.odds import softmax
 
 ROUNDS = 40
+SLIPS, TAILS = 0.01, 4  # among numbers: the usual share of slips, and the degrees of freedom of the other errors
 # What a person is taken to be like at first, and as how many answers that counts.
 USUAL_ACCURACY, USUAL_WEIGHT = 0.9, 10
 
@@ -55,6 +56,53 @@ def true_classes(prior: np.ndarray, votes: Votes, known: np.ndarray, by_class: b
         if max(np.abs(accuracy - before).max(), abs(step) / 10) < 1e-4:
             break
     return truth
+
+
+def true_numbers(centre: np.ndarray, deviation: np.ndarray, votes: Votes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each answer the probability that it is no slip, and its weight in its item's label; and each label's doubt.
+
+    The truth is near one of an item's answers, or all of them are slips. Each case is weighed by the model's `centre`
+    and `deviation` for the item, and by how well the other answers agree with it.
+    """
+    from scipy.stats import t as student
+
+    item, person, errors = votes.item, votes.person, votes.y - centre[votes.item]
+    # Slips swell the model's deviation, and the median error is blind to them.
+    typical = np.median(np.abs(errors) / (deviation[item] + 1e-12)) / student.ppf(0.75, TAILS) if len(item) >= 20 else 1
+    deviation = deviation * np.clip(typical, 0.1, 1) + 1e-12
+    usual = np.square(deviation).mean()
+    as_expected = student.logpdf(errors, TAILS, scale=deviation[item])
+    as_a_slip = student.logpdf(errors, 1, scale=2 * (usual + centre.var()) ** 0.5)
+    case, other = _pairs(item)
+    squares = np.square(votes.y[case] - votes.y[other])
+    common = (np.median(np.append(squares, usual / 2)) + 1e-6 * usual) / 2
+    scatter, odds = np.full(person.max() + 1, common), np.log(SLIPS)
+    for _ in range(ROUNDS // 4):
+        spread = np.sqrt(scatter[person[case]] + scatter[person[other]])
+        for_agreeing = student.logpdf(np.sqrt(squares), TAILS, scale=spread) - as_a_slip[other] - odds
+        agrees = np.exp(-np.logaddexp(0, -for_agreeing))
+        support = as_expected - as_a_slip - odds + np.bincount(case, np.logaddexp(0, for_agreeing), len(item))
+        np.logaddexp.at(total := np.zeros(len(centre)), item, support)
+        chance = np.exp(support - total[item])
+        right = chance + np.bincount(other, chance[case] * agrees, len(item))
+        odds = np.log(((1 - right).sum() + 50 * SLIPS) / (right.sum() + 50))
+        both = agrees * right[case]
+        excess = np.bincount(person[case], both * (squares - scatter[person[other]]), len(scatter)).clip(min=0)
+        scatter = (scatter + (excess + 2 * common) / (np.bincount(person[case], both, len(scatter)) + 2)) / 2
+    best, order = np.zeros(len(centre), int), np.argsort(support)
+    best[item[order]] = order
+    weights = np.bincount(other, agrees * (case == best[item[case]]), len(item)) + np.isin(range(len(item)), best)
+    weights /= scatter[person]
+    return right, weights / np.bincount(item, weights)[item], 1 - right[best]
+
+
+def _pairs(item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every two places that have the same item, both ways round."""
+    from scipy.sparse import csr_array
+
+    of_item = csr_array((np.ones(len(item)), (np.arange(len(item)), item)))
+    first, second = (of_item @ of_item.T).nonzero()
+    return first[first != second], second[first != second]
 
 
 def _sums(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:

@@ -127,6 +127,7 @@ class Ledger:
     def disputed(self) -> dict[str, dict[str, Any]]:
         """The answers to the items on which people differ, and that no review has settled."""
         found: dict[str, dict[str, Any]] = {}
+        tolerance = cache(lambda: self.kind and self.kind.tolerance(e.label for e in self.snapshot.labels.values()))
         for item, votes in self.snapshot.votes.items():
             if len(votes) > 1 and not self.is_settled(item):
                 # Correcting the pool's own file is no dispute with a person.
@@ -135,7 +136,9 @@ class Ledger:
                     for who, given in votes.items()
                     if who or self.setup.votes
                 }
-                found |= {item: answers} if len(set(map(name_key, answers.values()))) > 1 else {}
+                said = answers.values()
+                if len(set(map(name_key, said))) > 1 and (not tolerance() or max(said) - min(said) > tolerance()):
+                    found[item] = answers
         return found
 
     def is_settled(self, item: str) -> bool:

@@ -87,6 +87,10 @@ class Kind(str):
         """[n, n], how far people who give these labels are from agreeing."""
         return np.array([[a != b for a in labels] for b in labels], dtype=float)
 
+    def tolerance(self, labels: Iterable[Any]) -> float:
+        """How far apart two answers may be without a dispute, where the items have these labels."""
+        return 0.0
+
     def shown(self, value: float) -> str:
         """A value of the `measure`."""
         return f"{value:.0%}"

@@ -13,14 +13,14 @@ from fewlabel.data.kinds.base import Kind
 from fewlabel.data.kinds.distribution import Distribution, Rule
 from fewlabel.errors import FewlabelError
 from fewlabel.stats.calibration import Calibration
-from fewlabel.stats.consensus import Consensus, Votes
+from fewlabel.stats.consensus import Consensus, Votes, true_numbers
 
 if TYPE_CHECKING:
     from fewlabel.data.tables import Table
 
 # How the corrections that sets need are spread, which is what is believed of a new one.
 USUAL_EXCESS, EXCESS_DOUBT, USUAL_KURTOSIS = 0.1, 0.5, 9.0
-SLIPS, TAILS = 0.01, 4  # the usual share of answers that are slips, and the degrees of freedom of the others' errors
+DISPUTED_SHARE = 0.25  # of the labels' interquartile range
 
 
 class Number(Kind):
@@ -65,6 +65,9 @@ class Number(Kind):
 
     def distances(self, labels: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
         return np.square(np.subtract.outer(labels, labels))
+
+    def tolerance(self, labels: Iterable[Any]) -> float:
+        return DISPUTED_SHARE * float(np.ptp(np.quantile([*map(self.check, labels)], [0.25, 0.75])))
 
     def shown(self, value: float, digits: int = 3) -> str:
         """With no exponent for everyday sizes.
@@ -184,35 +187,8 @@ class NumberDistribution(Distribution):
         return replace(self, mean=mean, centre=self.scale.warped(mean), deviation=deviation)
 
     def consensus(self, votes: Votes, settled: np.ndarray) -> Consensus:
-        """A mean of the answers, weighed by each person's scatter. An answer is a slip if it is far from all else."""
-        from scipy.stats import t as student
-
-        said, items, person = self.scale.warped(votes.y), votes.item, votes.person
-        # Slips swell the model's deviation, and the median error is blind to them.
-        typical = np.median(np.abs(said - self.centre[items]) / (self.deviation[items] + 1e-12)) / student.ppf(
-            0.75, TAILS
-        )
-        variance = np.square(self.deviation) * (np.clip(typical, 0.1, 1) if len(said) >= 20 else 1) ** 2 + 1e-24
-        usual = variance.mean()
-        scatter, right = np.full(person.max() + 1, usual / 4), np.ones(len(said))
-        for _ in range(10):
-            # What the model and the item's other answers say, against which each answer is judged.
-            own, model = right / scatter[person], 1 / variance
-            precision = (model + np.bincount(items, own))[items] - own
-            rest = ((model * self.centre + np.bincount(items, own * said))[items] - own * said) / precision
-            is_alone = np.bincount(items)[items] == 1  # the model's deviation has a lone answer's scatter in it
-            deviation = np.sqrt(1 / precision + np.where(is_alone, 0, scatter[person]))
-            rate = ((1 - right).sum() + 50 * SLIPS) / (len(said) + 50)
-            honest = (1 - rate) * student.pdf((said - rest) / deviation, TAILS) / deviation
-            width = 2 * (usual + self.centre.var()) ** 0.5
-            right = (honest / (honest + rate * student.pdf((said - rest) / width, 1) / width + 1e-300)).clip(min=1e-9)
-            right[settled[settled >= 0]] = 1
-            counts = right * ~is_alone
-            excess = np.bincount(person, counts * (np.square(said - rest) - 1 / precision)).clip(min=0)
-            scatter = (excess + usual / 2) / (np.bincount(person, counts) + 2)
-        weights = right / scatter[person]
-        y = np.where(
-            settled >= 0, votes.y[settled], np.bincount(items, weights * votes.y) / np.bincount(items, weights)
-        )
-        doubt = np.exp(np.bincount(items, np.log1p(-right.clip(max=1 - 1e-15))))
-        return Consensus(y, y[:, None], doubt, right)
+        right, weights, doubt = true_numbers(self.centre, self.deviation, replace(votes, y=self.scale.warped(votes.y)))
+        is_settled = settled >= 0
+        right[settled[is_settled]] = 1
+        y = np.where(is_settled, votes.y[settled], np.bincount(votes.item, weights * votes.y))
+        return Consensus(y, y[:, None], doubt * ~is_settled, right)
