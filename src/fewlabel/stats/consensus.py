@@ -91,8 +91,8 @@ def true_numbers(centre: np.ndarray, deviation: np.ndarray, votes: Votes) -> tup
         scatter = (scatter + (excess + 2 * common) / (np.bincount(person[case], both, len(scatter)) + 2)) / 2
     best, order = np.zeros(len(centre), int), np.argsort(support)
     best[item[order]] = order
-    weights = np.bincount(other, agrees * (case == best[item[case]]), len(item)) + np.isin(range(len(item)), best)
-    weights /= scatter[person]
+    counted = np.append(best, other[(agrees > 0.5) & (case == best[item[case]])])
+    weights = np.isin(np.arange(len(item)), counted) / scatter[person]
     return right, weights / np.bincount(item, weights)[item], 1 - right[best]
 
 
