@@ -16,6 +16,8 @@ from fewlabel.stats.thresholds import LEAST_RISK
 from fewlabel.stats.totals import margins
 
 PART = 20_000  # items at a time
+# Each label taught the others' predictions, so left-out errors move together a little. It is a variance's factor.
+CORRELATION = 1.12
 NO_DRAWS = (
     "No labelled item was drawn by chance, and other labels say nothing sure of the items that have none. "
     "Label a random sample first: select(0, audit=100), or `fewlabel select -n 0 --audit 100`."
@@ -85,7 +87,7 @@ def shares(modeller: Modeller, groups: np.ndarray, level: float) -> Shares:
 
     least, most = _extremes(modeller)
     total, unit = sums.predicted + sums.correction, sums.cubes / sums.squares.clip(min=1e-300)
-    below, above = margins(sums.variance, unit, level)
+    below, above = margins(CORRELATION * sums.variance, unit, level)
     low = total - below + np.minimum(sums.blind * least - sums.blind_predicted, 0)
     high = total + above + np.maximum(sums.blind * most - sums.blind_predicted, 0)
     sizes = np.where(sums.items > 0, sums.items.max(1, keepdims=True), np.nan)
