@@ -1,5 +1,6 @@
 """Replays of campaigns on the practice families, with random items, scored on a held-out quarter of the tasks.
 
+campaign_replays.py split   a campaign's loss over that of ten labels a task, with free tasks and with costly ones
 campaign_replays.py pause   the money that pausing saves, and the loss that it costs
 campaign_replays.py order   opening tasks that cover the others' unlabelled inputs, against a random order
 """
@@ -14,12 +15,13 @@ from scipy.spatial.distance import cdist
 from shared import with_interval
 
 from fewlabel.planning.costs import Costs
-from fewlabel.planning.online import hold_out
+from fewlabel.planning.online import hold_out, in_rounds
 from fewlabel.planning.pilot import Pilot
 from fewlabel.planning.rounds import Rounds
 
 SHOTS = 4
-BUDGET = 1280  # labels, of tasks that cost nothing
+AMPLE = 1280  # labels, of tasks that cost nothing
+TERMS = {"free tasks": (0, 160), "costly tasks": (20, 480)}  # the cost of a task, and the budget
 OPENED, EACH = 8, 10
 
 
@@ -28,9 +30,22 @@ def losses(pilot, tests, training_sets, seed):
     return (errors.sum(-1) / (tests.query >= 0).sum(1)).mean((1, 2))
 
 
+def split(pilot, tests, supply, seed):
+    def change(task_cost, budget):
+        by_rule, money = [], budget
+        for rows in supply:
+            if (count := min(EACH, len(rows), money - task_cost)) > 0:
+                by_rule.append(rows[:count])
+                money -= task_cost + count
+        bought = in_rounds(pilot, supply, Rounds(budget, Costs(task_cost), SHOTS, seed))[0]
+        return np.log(np.divide(*losses(pilot, tests, [bought, by_rule], seed)))
+
+    return {name: change(*terms) for name, terms in TERMS.items()}
+
+
 def pause(pilot, tests, supply, seed):
     """Against the same campaign going on, until its money or its items run out."""
-    rounds, sizes = Rounds(BUDGET, Costs(), SHOTS, seed), np.array([*map(len, supply)])
+    rounds, sizes = Rounds(AMPLE, Costs(), SHOTS, seed), np.array([*map(len, supply)])
     taken, pauses = 0 * sizes, []
 
     def bought(counts):
@@ -75,7 +90,7 @@ def replays(replay, name, seeds):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["pause", "order"])
+    parser.add_argument("what", choices=["split", "pause", "order"])
     parser.add_argument("--seeds", type=int, default=10)
     given = parser.parse_args()
     names = [path.stem for paths in PRACTICE.values() for path in paths]
