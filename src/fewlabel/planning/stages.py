@@ -24,7 +24,7 @@ def best_stage(pilot: Pilot, shots: int, seed: int) -> int:
     testable = rng.permutation(np.flatnonzero(pilot.room() >= shots))[:MOST_TASKS]
     if len(stages) < 2 or len(testable) < FEWEST_UNITS["tasks"]:
         return total
-    losses = []
+    losses: list[np.ndarray] = []
     # Dealt in the order of opening, so that no fold holds out most of an early stage.
     for held_out in (np.sort(testable)[fold::FOLDS] for fold in range(FOLDS)):
         others = [units[unit] for unit in np.setdiff1d(pilot.usable, held_out)]

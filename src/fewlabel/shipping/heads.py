@@ -32,23 +32,28 @@ def head_graph(model: FittedModel) -> bytes:
     return graph_bytes({"features": (values, np.float32), "task": (task, np.int64)}, outputs)
 
 
-times_upper.register(Value, lambda rows, upper: rows @ upper)
+def in_place_of(step: Any) -> Any:
+    """Register a function as what this step does when it is traced."""
+    return step.register(Value)
 
 
-@one_hot_of_largest.register(Value)  # type: ignore[misc]
+in_place_of(times_upper)(lambda rows, upper: rows @ upper)
+
+
+@in_place_of(one_hot_of_largest)
 def _one_hot(scores: Any) -> Any:
     places = op("CumSum", FUNCTIONS["ones_like"](scores), 1) - 1
     return op("Equal", op("ArgMax", scores, axis=1).cast(TensorProto.DOUBLE), places)
 
 
-@largest_by_class.register(Value)  # type: ignore[misc]
+@in_place_of(largest_by_class)
 def _largest_by_class(cosines: Any, classes: Tensor, ways: int) -> Any:
     members = (np.flatnonzero(classes[0].cpu().numpy() == number) for number in range(ways))
     none = 0 * cosines[:, :, :1] - 1
     return op("Concat", *(cosines[:, :, rows].max(2, keepdims=True) if len(rows) else none for rows in members), axis=2)
 
 
-@tf_idf.register(Value)  # type: ignore[misc]
+@in_place_of(tf_idf)
 def _tf_idf(terms: Any, scaling: Scaling) -> Any:
     """Dense, with a last column of zero for the unknown terms."""
     places, rarity = _place_in(terms, scaling.vocabulary), np.append(scaling.rarity, 0)
@@ -56,7 +61,7 @@ def _tf_idf(terms: Any, scaling: Scaling) -> Any:
     return op("ScatterElements", 0 * terms[:, :1] + 0 * rarity, places, weights, axis=1, reduction="add")
 
 
-@forest_mean.register(Value)  # type: ignore[misc]
+@in_place_of(forest_mean)
 def _forest_mean(x: Any, forest: Forest) -> Any:
     nodes, outputs = np.arange(len(forest.feature)), forest.value.shape[1]
     tree, is_leaf = np.searchsorted(forest.roots, nodes, side="right") - 1, forest.children[:, 0] == nodes
@@ -76,7 +81,7 @@ def _forest_mean(x: Any, forest: Forest) -> Any:
     )
 
 
-@by_task.register(Value)  # type: ignore[misc]
+@in_place_of(by_task)
 def _by_task(task: Any, items: Scaled, blocks: Mapping[int, TaskBlock], of: Callable[[Scaled, TaskBlock], Any]) -> Any:
     """The graph holds every task's block, and picks the items' own. A task without one gets the first's, times zero."""
     place, each = _place_in(task[:1], list(blocks)), [*blocks.values(), next(iter(blocks.values()))]
