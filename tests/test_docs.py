@@ -131,7 +131,8 @@ def test_the_learner_and_the_strategy_of_the_guide_need_only_their_registry_line
 def test_flags_and_links_exist(page):
     known, text = typer.main.get_command(app).commands, PAGES[page].read_text("utf-8")
     for name, *words in commands(page):
-        assert {word for word in words if word.startswith("--")} <= {f for p in known[name].params for f in p.opts}
+        flags = {flag for parameter in known[name].params for flag in parameter.opts + parameter.secondary_opts}
+        assert {word for word in words if word.startswith("--")} <= flags
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = PAGES[page].parent / file if file else PAGES[page]
         assert target.exists()

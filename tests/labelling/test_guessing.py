@@ -2,6 +2,7 @@
 
 import _thread
 import json
+import signal
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -230,6 +231,7 @@ def test_answers_that_are_under_way_are_stored_however_a_run_stops(project, llm,
             return 401 if stop is FewlabelError else _thread.interrupt_main()
         time.sleep(0.3 if request["number"] else 0)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     llm.rule = stop_the_fifth
     with pytest.raises(stop):
         project.guess(llm.address, "tiny", 50, parallel=4)

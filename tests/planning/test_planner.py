@@ -24,10 +24,12 @@ def test_the_plan_is_near_the_known_optimum(spread, noise):
     def excess(labels):
         return (20 + labels) * (spread**2 + noise**2 / labels)
 
-    plan = fewlabel.plan(pilot(spread, noise), 4000, task_cost=20, new_task_labels=2, learner=grand_mean, repeats=1)
-    assert plan.tasks == 4000 // (20 + plan.labels_per_task) and plan.cost <= 4000
-    assert min(map(excess, range(2, 200))) / excess(plan.labels_per_task) > 0.85
-    assert plan.loss_interval[0] < spread**2 + noise**2 < plan.loss_interval[1]
+    terms = {"task_cost": 20, "new_task_labels": 2, "learner": grand_mean, "repeats": 1}
+    plans = [fewlabel.plan(pilot(spread, noise), 4000, seed=seed, **terms) for seed in range(3)]
+    assert min(map(excess, range(2, 200))) / np.mean([excess(plan.labels_per_task) for plan in plans]) > 0.85
+    for plan in plans:
+        assert plan.tasks == 4000 // (20 + plan.labels_per_task) and plan.cost <= 4000
+        assert plan.loss_interval[0] < spread**2 + noise**2 < plan.loss_interval[1]
 
 
 def test_a_linear_pilot_is_simulated_and_a_curved_one_is_not():

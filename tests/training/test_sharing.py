@@ -1,14 +1,11 @@
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import fewlabel
 from fewlabel.data.episodes import Episodes
-from fewlabel.data.kinds import CLASSES
+from fewlabel.data.kinds import TAGS
 from fewlabel.training.hierarchical import is_hierarchical
-from fewlabel.training.plain import mean_error
 from fewlabel.training.settings import Settings
 from fewlabel.training.sharing import side_by_side
 
@@ -55,13 +52,6 @@ def test_tasks_that_were_kept_apart_lend_nothing_together():
     predictor = fewlabel.Project(frame, store="labels.db", task="task", separate=True).predictor()
     with pytest.raises(fewlabel.FewlabelError, match="did not learn together"):
         fewlabel.ActiveTask(frame[list("abc")], priors=[predictor])
-
-
-@pytest.mark.parametrize("command", ["train", "plan", "campaign"])
-def test_tags_are_refused(cli, command):
-    pd.DataFrame({"a": range(40), "task": list("wxyz") * 10, "label": ["p; q", "p"] * 20}).to_csv("t.csv", index=False)
-    terms = "" if command == "train" else "--budget 100 --new-task-labels 2"
-    assert re.search("classes or number.*tags", cli(command, "t.csv --task task --kind tags", terms, code=2).err, re.S)
 
 
 def test_a_saved_model_predicts_classes_for_a_task_without_labels():
@@ -136,6 +126,6 @@ def test_no_task_is_labelled_beside_itself():
     assert [group.tasks.tolist() for group in groups] == [[0, 1], [1, 2, 3], [4, 5]]
 
 
-def test_columns_of_classes_are_scored_by_micro_f1():
+def test_tags_are_scored_by_micro_f1():
     predicted, truth = np.array([[1, 1, 0], [0, 0, 1]]), np.array([[1, 0, 0], [1, 1, 1]])
-    assert 1 - mean_error(CLASSES, predicted, truth) == pytest.approx(2 / (3 / 2 + 4 / 2))
+    assert 1 - TAGS.error(predicted, truth) == pytest.approx(2 / (3 / 2 + 4 / 2))
