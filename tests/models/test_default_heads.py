@@ -110,3 +110,11 @@ def test_an_embedding_that_says_nothing_gets_little_weight(table):
     y = np.where(table.x0 + 0.7 * rng.normal(size=400) > 0, "yes", "no")
     regression = taught(fewlabel.read(pool, inputs=["x0", "x1", "remark"]), y, 60).predictor().models[0].head.regression
     assert regression.variance_shares()["embedding"] < 0.2
+
+
+def test_skewed_counts_with_zeros_are_learned_in_proportion(table):
+    rate = np.exp(1.5 * table.x0).to_numpy()
+    predictor = taught(table, np.random.default_rng(1).poisson(rate), 80, kind="number").predictor()
+    widths = np.ptp(predictor.predict_interval(table), axis=1)
+    assert widths[rate > 5].mean() > 3 * widths[rate < 0.5].mean()
+    assert np.median(np.abs(predictor.predict(table) - rate)[rate < 0.5]) < 0.2

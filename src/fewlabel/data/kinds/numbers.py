@@ -87,12 +87,18 @@ class Scale:
     ceiling: float = np.inf
     variance: float = 0.0  # of the labels
     freedom: float = 1e12  # of Student's t, where the noise is estimated from few labels
+    shift: float = 0  # added before a logarithm, where some numbers are zero
 
     def number(self, warped: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(np.exp(warped) if self.logarithmic else warped, self.floor), self.ceiling)
+        numbers = np.exp(warped) - self.shift if self.logarithmic else warped
+        return np.minimum(np.maximum(numbers, self.floor), self.ceiling)
 
     def warped(self, numbers: np.ndarray) -> np.ndarray:
-        return np.log(numbers.clip(min=1e-300)) if self.logarithmic else numbers
+        return np.log(self.slope(numbers)) if self.logarithmic else numbers
+
+    def slope(self, numbers: np.ndarray) -> np.ndarray:
+        """Of each number against its warped value."""
+        return np.maximum(numbers + self.shift, 1e-150) if self.logarithmic else 0 * numbers + 1
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,7 @@ class NumberDistribution(Distribution):
         return cls(mean, centre, deviation, scale)
 
     def spread(self) -> np.ndarray:
-        return self.mean * self.deviation if self.scale.logarithmic else self.deviation
+        return self.scale.slope(self.mean) * self.deviation
 
     def decided(self, rule: Rule) -> dict[str, np.ndarray]:
         """The confidence is the share of the labels' variance that a prediction is expected to explain."""
@@ -142,7 +148,7 @@ class NumberDistribution(Distribution):
 
     def stakes(self) -> np.ndarray:
         """An error in a logarithm costs more where the number is large."""
-        return self.mean / self.mean.mean() if self.scale.logarithmic else np.ones(len(self))
+        return (slope := self.scale.slope(self.mean)) / slope.mean()
 
     def merit(self, predicted: np.ndarray) -> tuple[float, float]:
         """The root mean squared error and R²."""
@@ -160,8 +166,8 @@ class NumberDistribution(Distribution):
         )
 
     def prior(self, of_a_table: bool) -> Calibration:
-        """The one parameter is the logarithm of a factor for the variance."""
-        return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT])
+        """The one parameter is the logarithm of a factor for the variance. A long tail can make it far larger."""
+        return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT * (2 if self.scale.logarithmic else 1)])
 
     def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:
         """The mean ratio of squared errors to variances. It is less sure where a few errors make up most of it."""
@@ -182,9 +188,7 @@ class NumberDistribution(Distribution):
 
     def recalled(self, forecasts: Sequence[Any], classes: Sequence[Any]) -> Self:
         mean, spread = np.reshape(forecasts, (-1, 2)).T
-        mean = mean.clip(min=1e-12) if self.scale.logarithmic else mean
-        deviation = spread / mean if self.scale.logarithmic else spread
-        return replace(self, mean=mean, centre=self.scale.warped(mean), deviation=deviation)
+        return replace(self, mean=mean, centre=self.scale.warped(mean), deviation=spread / self.scale.slope(mean))
 
     def consensus(self, votes: Votes, settled: np.ndarray) -> Consensus:
         right, weights, doubt = true_numbers(self.centre, self.deviation, replace(votes, y=self.scale.warped(votes.y)))

@@ -1,6 +1,6 @@
 """The default head for numbers: a Gaussian process and trees, on the labels or on their logarithms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -31,27 +31,22 @@ class ProcessHead(ViewHead):
 
     @classmethod
     def fit(cls, pool: PoolStatistics, labelled: Labelled, earlier: Self | None = None) -> Self:
-        def attempt(logarithmic: bool) -> tuple[float, bool, Regression]:
-            targets = np.log(y) if logarithmic else y
-            regression, evidence = pool.regression(
-                features, targets[:, None], earlier.regression.hyperparameters if earlier else None
-            )
-            # The logarithm's Jacobian makes the two evidences comparable.
-            return (
-                evidence - (targets.mean() + LOGARITHM_PENALTY / len(y) if logarithmic else 0),
-                logarithmic,
-                regression,
-            )
+        def attempt(scale: Scale) -> tuple[float, Scale, Regression]:
+            known = earlier.regression.hyperparameters if earlier else None
+            regression, evidence = pool.regression(features, scale.warped(y)[:, None], known)
+            if scale.logarithmic:  # the Jacobian makes the two evidences comparable
+                evidence -= np.log(scale.slope(y)).mean() + LOGARITHM_PENALTY / len(y)
+            return evidence, scale, regression
 
         kept = ~slips(labelled.y)
         features, y = labelled.features[kept], labelled.y[kept].astype(float)
-        is_positive = len(set(y)) > 1 and y.min() > 0
-        choices = [earlier.scale.logarithmic and is_positive] if earlier else [False, True][: 1 + is_positive]
-        _, logarithmic, regression = max(map(attempt, map(bool, choices)), key=lambda tried: tried[0])
+        scales = _scales(y)
+        if earlier:
+            scales = scales[-1:] if earlier.scale.logarithmic else scales[:1]
+        _, scale, regression = max(map(attempt, scales), key=lambda tried: tried[0])
         # A leaf mixes tasks, so in a family the trees would pull each task's level towards the others'.
         if not pool.has_tasks or len(np.unique(features.task)) < FEWEST_IN_A_FAMILY:
             regression = regression.with_forest(smallest_leaf=1, share_of_features=1.0)
-        scale = Scale(logarithmic, *_bounds(y), float(y.var()) if len(y) else 0.0, max(len(y) - 1, 1))
         return cls(regression, scale, _inflation(regression))
 
     def __call__(self, features: Features) -> NumberDistribution:
@@ -103,6 +98,14 @@ def straightened(logarithms: np.ndarray, largest: np.ndarray | float) -> np.ndar
     """Past the largest label a prediction follows the exponential's tangent, or one odd item could be far too high."""
     beyond = np.maximum(logarithms - largest, 0)
     return logarithms - beyond + np.log1p(beyond)
+
+
+def _scales(y: np.ndarray) -> list[Scale]:
+    """The numbers as they are, and for amounts their logarithms. With zeros among them, the mean is added first."""
+    plain = Scale(False, *_bounds(y), float(y.var()) if len(y) else 0.0, max(len(y) - 1, 1))
+    if len(set(y)) < 2 or y.min() < 0 or (y.min() == 0 and plain.ceiling < np.inf):
+        return [plain]
+    return [plain, replace(plain, logarithmic=True, shift=0 if y.min() else float(y.mean()))]
 
 
 def _bounds(y: np.ndarray) -> tuple[float, float]:
