@@ -88,8 +88,8 @@ def review(
         return print_json({"out": out if suspects else None, "suspects": suspects, **found.attrs})
     if found.empty:
         return print("No label is in doubt.")
-    print(f"Wrote {len(found):,} labels to {out}. About {found.doubt.sum():.0f} of them are wrong,", end=" ")
-    print(f"and {found.attrs['wrong']:.0f} of all labels.")
+    print(f"Wrote {len(found):,} labels to {out}.", end=" ")
+    print(f"Expect about {found.doubt.sum():.0f} wrong among them, and {found.attrs['wrong']:.0f} among all labels.")
     print("Fill in the label column of each row that you check, also where the label was right, then record it.")
 
 
