@@ -50,5 +50,5 @@ def require_at_least(minimum: float, **values: float | None) -> None:
 
 
 def require_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise FewlabelError(f"level must lie between 0 and 1, as 0.9 does for 90%, and not be {level}.")
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise FewlabelError(f"level must lie between 0 and 1, as 0.9 does for 90%, and not be {level!r}.")

@@ -64,3 +64,10 @@ def _replace(draft: Path, path: Path) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def require_a_page(path: StrPath | None) -> StrPath | None:
+    """A report may replace an earlier one, but never a pool, a batch or a store."""
+    if path is not None and Path(path).exists() and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FewlabelError(f"The report would overwrite {path}. Please give it a name that ends in .html.")
+    return path

@@ -173,3 +173,12 @@ def test_refusals_and_the_command(world, cli):
     assert pd.DataFrame(rows).equals(project.estimate("region"))
     assert "95% interval" in cli("estimate pool.csv --level 0.95 --report shares.html").out
     assert "image/svg+xml" in Path("shares.html").read_text()
+
+
+@pytest.mark.parametrize("known", ["the spam", "all"])
+def test_a_new_file_is_like_the_whole_pool_and_not_like_its_unlabelled_rest(world, known):
+    made, new = world(noise=1.5), world(size=2000, noise=1.5, seed=1)
+    made.project.record({n: y for n, y in enumerate(made.y) if known == "all" or (y == "spam" and n < 400)})
+    made.label(audit=150) if known != "all" else None
+    spam = made.project.estimate(items=new.pool).set_index("label").loc["spam"]
+    assert 0.2 < spam.low < 0.3 < spam.high < 0.4

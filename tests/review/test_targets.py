@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 import fewlabel
 from fewlabel import FewlabelError
+from fewlabel.live.classes import rename_events
 from fewlabel.modelling.targets import Goal
 from fewlabel.selection.sampling import draw
 from fewlabel.serving.service import Service
@@ -125,3 +126,45 @@ def test_the_command(world, cli):
     assert "90% recall for spam is met" in cli("target pool.csv --recall spam=90% --report target.html").out
     assert json.loads(cli("target pool.csv --json").out)["promises"][0]["value"] == 0.9
     assert "image/svg+xml" in Path("target.html").read_text() and "no target" in cli("target pool.csv --clear").out
+
+
+def test_it_holds_for_new_items_although_labelling_took_the_hard_ones_out_of_the_pool(world):
+    kept = []
+    for seed in range(5):
+        made, new = world(size=260, noise=0.6, seed=seed), world(size=3000, noise=0.6, seed=seed + 50)
+        made.label(20), made.label(100, strategy="margin"), made.label(audit=70)
+        made.project.target(accuracy=0.9)
+        answered = made.project.predict(new.pool).dropna(subset="label")
+        kept.append(answered.empty or np.mean(answered.label == new.y[answered.index]) >= 0.9)
+    assert np.mean(kept) >= 0.8
+
+
+def test_a_pool_that_is_all_labelled_shows_it(world):
+    made, new = world(size=400), world(size=2000, seed=1)
+    made.project.record(dict(enumerate(made.y)))
+    [promise] = made.project.target(recall={"spam": 0.9})
+    flagged = made.project.predict(new.pool).label == "spam"
+    assert promise.random_labels == 400 and flagged[new.y == "spam"].mean() >= 0.9 and flagged.mean() < 0.6
+
+
+def test_it_follows_its_class_to_a_new_name_and_a_threshold_overrides_it(world):
+    made = world()
+    made.label(20), made.label(audit=100)
+    [before] = made.project.target(recall={"spam": 0.8})
+    with (pool := made.project._pool).transaction() as events:
+        events += rename_events(pool, None, "spam", "junk", "reader")
+    [after] = made.project.status().promises
+    assert after.name == "junk" and after.threshold == pytest.approx(before.threshold, rel=0.02)
+    overridden = made.project.predict(threshold=0.5)
+    made.project.target()
+    assert overridden.equals(made.project.predict(threshold=0.5))
+
+
+@pytest.mark.parametrize("command", ["estimate pool.csv", "target pool.csv --accuracy 0.8"])
+def test_a_report_overwrites_neither_the_pool_nor_its_labels(world, cli, command):
+    made = world(size=60)
+    made.pool.assign(label=made.y).to_csv("pool.csv", index=False)
+    cli("target pool.csv --recall spam=0.5")
+    before = {path: path.read_bytes() for path in (Path("pool.csv"), Path("pool.csv.fewlabel.db"))}
+    assert all("would overwrite" in cli(f"{command} --report {path}", code=2).err for path in before)
+    assert before == {path: path.read_bytes() for path in before}

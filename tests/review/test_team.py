@@ -156,3 +156,42 @@ def test_guidelines_are_kept_as_text(world):
     )
     with pytest.raises(FewlabelError, match="no file rules"):
         world(guidelines="rules.md")
+
+
+def test_whoever_settled_a_label_can_correct_it_and_others_are_told_that_they_cannot(world):
+    made = world(size=40, votes=True)
+    made.project.record(votes_on(made.y, np.random.default_rng(0)))
+    [item] = (reviewed := made.project.suspects(1)).id
+    assert made.project.record(reviewed.assign(label="ham", who="lead")).corrected == 0
+    spam = pd.DataFrame({"id": [item], "label": "spam"})
+    with pytest.warns(fewlabel.DataWarning, match="change no label"):
+        assert made.project.record(spam.assign(who="newcomer")).corrected == 0
+    assert made.project.labels()[item] == "ham"
+    assert made.project.record(spam.assign(who="lead")).corrected == 1 and made.project.labels()[item] == "spam"
+
+
+def test_counts_and_credit_follow_the_consensus(world):
+    made = world(size=100, votes=True)
+    made.project.record(votes := votes_on(made.y, np.random.default_rng(0)).assign(note=lambda rows: rows.who + "'s"))
+    labels = pd.Series(made.project.labels())
+    assert made.project.status().tasks[0].classes == labels.value_counts().to_dict()
+    made.project.export("labels.csv")
+    exported, said = pd.read_csv("labels.csv"), votes.set_index(["id", "who"]).label
+    assert said[list(zip(exported.id, exported.labelled_by, strict=True))].tolist() == exported.label.tolist()
+    assert "hasty: hasty's" in exported.notes[0]
+
+
+def test_people_are_judged_by_all_their_answers_without_votes_too(world):
+    made = world(size=300)
+    made.project.record(votes_on(made.y, np.random.default_rng(0)))
+    found = made.project.labellers().set_index("who").accuracy.to_dict()
+    assert found == pytest.approx({who: 1 - rate for who, rate in ERRORS.items()}, abs=0.06)
+
+
+def test_a_person_whose_numbers_scatter_is_less_accurate(world):
+    made, rng = world(size=60, votes=True, kind="number", truth=lambda _, score: score), np.random.default_rng(1)
+    noises = {"first": 0.05, "second": 0.05, "rough": 1}
+    rows = [(n, who, y + noise * rng.normal()) for n, y in enumerate(made.y) for who, noise in noises.items()]
+    made.project.record(pd.DataFrame(rows, columns=["id", "who", "label"]))
+    found = made.project.labellers().set_index("who")
+    assert found.high["rough"] < 0.6 and found.low["first"] > 0.85

@@ -11,7 +11,6 @@ from fewlabel.cli.labelling import PoolPath
 from fewlabel.cli.output import print_json, print_table, write_report
 from fewlabel.errors import FewlabelError
 
-Level = Annotated[float, Option(help="The probability that it holds.")]
 ByClass = "CLASS=SHARE"
 
 
@@ -20,7 +19,7 @@ def estimate(
     pool: PoolPath,
     flags: EncodingPoolFlags,
     by: Annotated[str | None, Option(metavar="COL", help="Group by this column. It need not be an input.")] = None,
-    level: Level = 0.9,
+    level: Annotated[float, Option(help="The probability that an interval holds.")] = 0.9,
     width: Annotated[float | None, Option(help="Say how many more labels make high - low this small.")] = None,
     items: Annotated[Path | None, Option(help="Estimate for these new items instead of the pool.")] = None,
     report: Report = None,
@@ -45,7 +44,7 @@ def target(
     recall: Annotated[list[str] | None, Option(metavar=ByClass, help="Catch this share, as in spam=0.95.")] = None,
     precision: Annotated[list[str] | None, Option(metavar=ByClass, help="Be right on this share of those.")] = None,
     accuracy: Annotated[float | None, Option(help="Be right on this share, and leave the rest to people.")] = None,
-    level: Level = 0.9,
+    level: Annotated[float | None, Option(help="The probability that it holds.", show_default="0.9")] = None,
     clear: Annotated[bool, Option("--clear", help="Forget the target.")] = False,
     report: Report = None,
     device: Device = "cpu",
@@ -55,7 +54,10 @@ def target(
     project, is_new = flags.open(pool, device=device), bool(recall or precision or accuracy is not None)
     if clear and is_new:
         raise FewlabelError("Give a target or --clear, and not both.")
+    if level is not None and not is_new:
+        raise FewlabelError("Give --level together with the target that it is for.")
     if clear or is_new:
+        level = 0.9 if level is None else level
         made = project.target(recall=_by_class(recall), precision=_by_class(precision), accuracy=accuracy, level=level)
     else:
         made = project.status().promises
@@ -68,6 +70,8 @@ def _by_class(pairs: list[str] | None) -> dict[str, float]:
     for pair in pairs or ():
         if not (parts := re.fullmatch(r"(.+)=\s*(\d*\.?\d+)(%?)", pair)):
             raise FewlabelError(f"Write a target as a class and a share, as in spam=0.95, and not as {pair!r}.")
+        if parts[1] in found:
+            raise FewlabelError(f"There are two targets for {parts[1]}. Please give one.")
         found[parts[1]] = float(parts[2]) / (100 if parts[3] else 1)
     return found
 

@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import fewlabel
+from fewlabel.files import require_a_page
 
 if TYPE_CHECKING:
     from fewlabel.data.dataset import Dataset
     from fewlabel.models.model import Model
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report with plots.")]
+Report = Annotated[
+    Path | None,
+    Option(metavar="FILE.html", help="Also write a report with plots.", callback=require_a_page),
+]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N, mps or auto.")]
 ENCODER = "A Hugging Face model or folder for texts or images."

@@ -25,8 +25,8 @@ MOST_GROUPS = 200
 def estimate_table(modeller: Modeller, by: str | None, level: float, width: float | None, items: Any) -> pd.DataFrame:
     """See `Project.estimate`."""
     require_level(level)
-    if width is not None and not width > 0:
-        raise FewlabelError(f"width must be above 0, not {width}.")
+    if width is not None and not (isinstance(width, int | float) and width > 0):
+        raise FewlabelError(f"width must be a number above 0, not {width!r}.")
     pool, numbers, names = modeller.pool, dict[str, int](), list[Any]()
 
     def groups_of(data: Dataset) -> np.ndarray:

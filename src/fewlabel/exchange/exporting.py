@@ -1,10 +1,12 @@
 """The store's labels and their history, as tables and as a Dataset."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from fewlabel.data.kinds import CLASSES
 from fewlabel.exchange.item_tables import heading, item_table
+from fewlabel.store.database import Event
 from fewlabel.store.pool import Pool
 
 LABELLED_AT = "labelled_at"
@@ -27,9 +29,11 @@ def label_table(pool: Pool, labels: Mapping[str, Any]) -> Rows:
         cells: dict[Any, Any] = {**inputs, "id": item, pool.layout.task: kept.task}
         shown.append([cells.get(name) for name in header])
 
+    votes = pool.votes(labels)
+
     def provenance(item: str) -> list[Any]:
         assert pool.kind is not None
-        event, asked = pool.snapshot.labels[item], pool.snapshot.drawn.get(item)
+        event, asked = _deciding(pool, item, labels[item], votes[item]), pool.snapshot.drawn.get(item)
         return [pool.kind.cell(labels[item]), event.who, event.at, event.detail, asked.detail if asked else ""]
 
     notes = {item: "\n".join(f"{e.who}: {e.label}" for e in own) for item, own in pool.snapshot.notes.items()}
@@ -37,6 +41,14 @@ def label_table(pool: Pool, labels: Mapping[str, Any]) -> Rows:
     more = {name: found for name, found in remarks.items() if labels.keys() & found.keys()}
     header += ["label", "labelled_by", LABELLED_AT, "source", "asked_because", *more]
     return header, [[*row, *provenance(row[0]), *(found.get(row[0], "") for found in more.values())] for row in shown]
+
+
+def _deciding(pool: Pool, item: str, label: Any, answers: Mapping[str, Any]) -> Event:
+    """The review's answer, or else the latest that agrees with the label. Its time is that of the very latest."""
+    latest, agreeing = pool.snapshot.labels[item], [who for who, answer in answers.items() if answer == label]
+    if pool.is_settled(item):
+        return replace(pool.snapshot.settled[item].event, at=latest.at)
+    return replace(pool.snapshot.votes[item][agreeing[-1]].event, at=latest.at) if agreeing else latest
 
 
 def everyones_answers(pool: Pool, items: Iterable[str]) -> dict[str, str]:

@@ -39,7 +39,7 @@ class LabelRule:
         if self.threshold is None:
             return rule
         if not self.rank and not kind.several:
-            return replace(rule, least_confidence=self.threshold)
+            return replace(rule, thresholds=None, least_confidence=self.threshold)
         own = np.full(len(classes), np.nan) if rule.thresholds is None or not kind.several else rule.thresholds
         return replace(rule, thresholds=np.where(self.ranks(classes) | (not self.rank), self.threshold, own))
 

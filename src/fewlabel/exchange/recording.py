@@ -72,6 +72,7 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
         pool.kind = pool.kind or inferred_kind(pool, batch)
         before, known, answers = pool.snapshot, pool.spellings(), answers_of(pool, batch, who)
         labels, in_batches, news = pool.labels(), before.in_batches, unrecorded(pool, batch, answers, name)
+        votes = pool.votes({answer.item for answer in news} & before.votes.keys())
         filled = {answer.item for answer in answers if answer.label != ""}
         for answer in news:
             facts = typed_facts(answer.label, answer.typed) | ({"settles": True} if answer.settles else {})
@@ -102,6 +103,9 @@ def record(pool: Pool, source: Any, who: str) -> Recorded:
         )
     items = {event.item for event in told}
     labelled, corrected = len(items - labels.keys()), sum(labels.get(item, now[item]) != now[item] for item in items)
+    if pool.setup.votes:  # only a person's own answer can be corrected
+        corrected = sum(votes.get(event.item, {}).get(event.who, event.label) != event.label for event in told)
+        _warn_if_overruled(pool, told)
     if pool.setup.campaign and labelled:
         _warn_of_overrun(campaign.standing(pool))
     return Recorded(
@@ -123,9 +127,16 @@ def _notes(pool: Pool, batch: Batch, who: str) -> list[Event]:
     """Those in a column `note` that the store lacks."""
     if not (column := own_column(pool, batch, "note")):
         return []
-    notes = dict.fromkeys(zip(batch.items, cells.texts(batch.table, column), strict=True))
+    people = cells.texts(batch.table, named) if (named := own_column(pool, batch, "who")) else [""] * len(batch.items)
+    notes = dict(zip(zip(batch.items, cells.texts(batch.table, column), strict=True), people, strict=True))
     known = {(item, note.label) for item, of_item in pool.snapshot.notes.items() for note in of_item}
-    return [Event(item, "noted", text, who) for item, text in notes if text and (item, text) not in known]
+    return [Event(i, "noted", text, by or who) for (i, text), by in notes.items() if text and (i, text) not in known]
+
+
+def _warn_if_overruled(pool: Pool, told: list[Event]) -> None:
+    if items := [e.item for e in told if pool.is_settled(e.item) and pool.settled_label(e.item) != e.label]:
+        message = f"A review has settled {listing(items)}, so those answers are kept but change no label."
+        warnings.warn(f"{message} Whoever settled them can.", DataWarning, stacklevel=4)
 
 
 def _warn_of_overrun(money: campaign.Standing) -> None:

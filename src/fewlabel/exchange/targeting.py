@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fewlabel.data.notes import warn
 from fewlabel.data.spelling import name_key
-from fewlabel.errors import FewlabelError, require_level, suggestion
+from fewlabel.errors import FewlabelError, listing, require_level, suggestion
 from fewlabel.modelling.targets import Goal
 from fewlabel.review.promises import fewest_cases
 from fewlabel.store.ledger import Ledger
@@ -27,7 +28,11 @@ def target_setting(pool: Ledger, recall: Any, precision: Any, accuracy: float | 
         raise FewlabelError("One threshold cannot keep two promises. Give one target, or for tags one for each tag.")
     for goal in goals:
         _require_within_reach(goal, int(pool.wanted.sum()))
-    return {"level": level, "goals": [[goal.measure, goal.name, goal.value] for goal in goals]}
+    dropped = [goal for goal in Goal.all_of(pool, pool.tasks[0]) if goal.name not in names]
+    if dropped and pool.kind and pool.kind.several:
+        warn(f"This replaces the target of {listing(dropped)}. Targets for several tags must be given together.")
+    stored = [[goal.measure, goal.name, goal.value] for goal in goals]
+    return {"level": level, "goals": stored, "renames": len(pool.snapshot.renames)}
 
 
 def _known(pool: Ledger, name: Any) -> Any:

@@ -39,6 +39,22 @@ class Draws:
         return len(self.places)
 
 
+def for_all_items(family: Family, draws: Draws) -> Draws:
+    """With the labels that were not drawn. Each stands for itself, as far as it was gone before the draws were made."""
+    ledger, turns = family.ledger, family.ledger.snapshot.turns
+    wanted = np.flatnonzero([ledger.is_wanted(item) for item in family.items])
+    size = sum(ledger.sizes.get(task, 0) for task in family.tasks)
+    if len(wanted) == size:  # a census
+        return Draws(wanted, np.ones(size), 0.0)
+    if not len(draws):
+        return draws
+    others = np.setdiff1d(wanted, draws.places)
+    drawn_at, taken_at = ([turns[family.items[place]] for place in places] for places in (draws.places, others))
+    own = 1 - np.searchsorted(np.sort(drawn_at), taken_at, side="right") / len(draws)
+    weights = np.append(draws.weights * (1 - own.sum() / size), own[own > 0])
+    return Draws(np.append(draws.places, others[own > 0]), weights, draws.skipped)
+
+
 def weight_of(ledger: Ledger, item: Any) -> float:
     """How many times an item counts, and 0 unless it was drawn from all the items that are now in question."""
     asked = ledger.snapshot.drawn.get(item)

@@ -3,7 +3,6 @@
 Items that were drawn by chance test them. Those items teach too, so each is scored by the model without its own label.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,11 @@ import numpy as np
 
 from fewlabel.data.kinds.distribution import Distribution, Rule
 from fewlabel.data.spelling import name_key
-from fewlabel.modelling.draws import Draws
+from fewlabel.modelling.draws import Draws, for_all_items
 from fewlabel.modelling.family import Family
 from fewlabel.stats.thresholds import Trials, among_members, among_those_above
+from fewlabel.store.ledger import Ledger
+from fewlabel.store.renames import present_name
 
 WHILE_UNSHOWN, ONCE_SHOWN = 1.0, 0.5  # the share of a batch that is drawn by chance
 FEW_NEWCOMERS = 0.05  # of the items
@@ -28,18 +29,19 @@ class Goal:
     level: float
 
     @classmethod
-    def all_of(cls, target: Mapping[str, Any]) -> list["Goal"]:
-        """From a store's setting."""
-        return [cls(measure, name, value, target["level"]) for measure, name, value in target.get("goals", ())]
+    def all_of(cls, ledger: Ledger, task: Any) -> list["Goal"]:
+        """The stored ones, under their classes' present names."""
+        target, renames = ledger.setup.target, ledger.snapshot.renames
+        return [
+            cls(measure, name and present_name(name, task, renames, target["renames"]), value, target["level"])
+            for measure, name, value in target.get("goals", ())
+        ]
 
     def __str__(self) -> str:
         return f"{100 * self.value:.6g}% {self.measure}" + (f" for {self.name}" if self.name is not None else "")
 
     def place(self, classes: list[Any]) -> int | None:
         return next((n for n, name in enumerate(classes) if name_key(name) == name_key(self.name)), None)
-
-    def applies_to(self, family: Family) -> bool:
-        return self.name is None or self.place(family.classes) is not None
 
     def scores(self, made: Distribution, classes: list[Any]) -> np.ndarray:
         """What the threshold is set on. Each is also the model's probability of a hit."""
@@ -78,15 +80,30 @@ class Goal:
         return 0.0 if self.measure == "recall" else NEVER
 
 
-def tested_on(family: Family, goal: Goal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The scores, hits and weights of the items that were drawn by chance."""
-    if family.calibration is None or not len(draws := Draws.of(family)):
-        return np.zeros(0), np.zeros(0), np.zeros(0)
-    made = (family.as_newcomers if _has_newcomers(family) else family.left_out)[draws.places].calibrated(
-        family.calibration.mode
-    )
-    known = ~np.isnan(hits := goal.hits(made, family.y[draws.places], family.classes))
-    return goal.scores(made, family.classes)[known], hits[known], draws.weights[known]
+def goals_of(family: Family) -> list[Goal]:
+    goals = Goal.all_of(family.ledger, family.tasks[0])
+    return [goal for goal in goals if goal.name is None or goal.place(family.classes) is not None]
+
+
+def shown_threshold(family: Family, goal: Goal, times: float = 1) -> float | None:
+    """One that holds both for the items without a label and for new ones.
+
+    The two differ, since labelling takes the hardest items out of the pool and leaves them in any new file.
+    """
+    draws = Draws.of(family)
+    samples = [sample for sample in (draws, for_all_items(family, draws)) if len(sample)]
+    if family.calibration is None or not samples:
+        return None
+    unseen = family.as_newcomers if _has_newcomers(family) else family.left_out
+    found = []
+    for sample in samples:
+        made = unseen[sample.places].calibrated(family.calibration.mode)
+        known = ~np.isnan(hits := goal.hits(made, family.y[sample.places], family.classes))
+        threshold = goal.threshold(goal.scores(made, family.classes)[known], hits[known], sample.weights[known], times)
+        if threshold is None:
+            return None
+        found.append(threshold)
+    return min(found) if goal.measure == "recall" else max(found)
 
 
 def _has_newcomers(family: Family) -> bool:
@@ -97,8 +114,7 @@ def _has_newcomers(family: Family) -> bool:
 
 
 def thresholds(family: Family) -> dict[Goal, float | None]:
-    goals = (goal for goal in Goal.all_of(family.ledger.setup.target) if goal.applies_to(family))
-    return {goal: goal.threshold(*tested_on(family, goal)) for goal in goals}
+    return {goal: shown_threshold(family, goal) for goal in goals_of(family)}
 
 
 def promised_rule(family: Family) -> Rule:
@@ -121,8 +137,7 @@ def evidence_share(family: Family) -> float:
 
 def relevance(family: Family, made: Distribution) -> np.ndarray:
     """[n], how much each item's label would tell: of the target's classes if there are any, and else of the shares."""
-    goals = [goal for goal in Goal.all_of(family.ledger.setup.target) if goal.applies_to(family)]
-    if not goals:
+    if not (goals := goals_of(family)):
         return np.sqrt(made.variance().sum(1))
     # What a threshold misses could be any of the items below it.
     return np.mean([goal.scores(made, family.classes) ** (goal.measure != "recall") for goal in goals], axis=0)

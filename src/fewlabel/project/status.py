@@ -42,6 +42,9 @@ def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[Task
         if answered[task] == size and review.reason.code != "suspects":
             review = replace(review, reason=Advice("all labelled"))
         classes = pool.class_counts(task)
+        if pool.setup.votes and task in found and pool.kind and pool.kind.has_classes:
+            labels = (label for item, label in get_modeller().family(task).given.items() if pool.task_of(item) == task)
+            classes = dict.fromkeys(classes, 0) | Counter(name for label in labels for name in pool.kind.names(label))
         if not pool.setup.classes:
             classes = dict(Counter(classes).most_common())
         statuses.append(TaskStatus(task, size, pool.labelled(task), pending[task], skipped[task], classes, review))

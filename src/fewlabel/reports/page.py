@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from fewlabel.errors import FewlabelError
-from fewlabel.files import StrPath, write_atomically
+from fewlabel.files import StrPath, require_a_page, write_atomically
 from fewlabel.models.model import Model
 from fewlabel.planning.grid_search import Grid
 from fewlabel.planning.result import Plan
@@ -42,10 +42,11 @@ def report(path: StrPath, *results: Result, title: str = "fewlabel report") -> N
     >>> report("training.html", train(linear_tasks(12, 10, inputs=2), "ridge"), title="Our customers")
 
     Args:
-        path: The file to write. One that exists is replaced.
+        path: The file to write. An .html file that exists is replaced.
         *results: What `estimate`, `target`, `plan`, `grid`, `evaluate` or `train` gave. Each gets a section.
         title: The page's heading.
     """
+    require_a_page(path)
     write_page(path, title, [*map(section, results)])
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from fewlabel.data.kinds import Kind
+from fewlabel.modelling.family import Family
 from fewlabel.modelling.modeller import Modeller
 from fewlabel.review.audit import wilson
 
@@ -18,7 +19,7 @@ SHOWN = 5
 
 @dataclass(frozen=True)
 class Labeller:
-    """For numbers, an answer is right unless it is a slip."""
+    """A number is right if it is no slip, and near enough to its item's label not to dispute it."""
 
     who: str
     answers: int
@@ -40,10 +41,8 @@ class Team:
 
 def team(modeller: Modeller) -> Team:
     right, kind = defaultdict(list), modeller.kind
-    for family in modeller.families():
-        for person, chance in (
-            zip(family.votes.person, family.consensus.right, strict=True) if len(family.rows) > 1 else ()
-        ):
+    for family in (_weighing_votes(family) for family in modeller.families() if len(family.rows) > 1):
+        for person, chance in zip(family.votes.person, _chances_right(family), strict=True):
             right[family.people[person]].append(chance)
     answers = [list(votes.values()) for votes in modeller.labels.votes.values()]
     pairs = (
@@ -63,11 +62,32 @@ def team(modeller: Modeller) -> Team:
     )
 
 
+def _weighing_votes(family: Family) -> Family:
+    """People are judged by all their answers, even where only the latest one is the label."""
+    if family.ledger.setup.votes or not family.labels.votes:
+        return family
+    ledger = family.ledger.frozen()
+    ledger.setup = replace(ledger.setup, votes=True)
+    return replace(family, ledger=ledger)
+
+
+def _chances_right(family: Family) -> np.ndarray:
+    """For each answer. A number that is its item's only one is the label, and so can be judged only as a slip."""
+    votes, consensus = family.votes, family.consensus
+    if family.kind.has_classes:
+        return consensus.right
+    is_near = np.abs(votes.y - consensus.y[votes.item]) <= family.kind.tolerance(votes.y)
+    is_compared = np.bincount(votes.item)[votes.item] > 1
+    can_tell = is_compared | ~np.isin(votes.person, votes.person[is_compared])
+    return np.where(can_tell, is_near & (consensus.right > 0.5), np.nan)
+
+
 def _labeller(who: str, right: np.ndarray) -> Labeller:
     """Wilson's interval, for as many answers as would tell as much if the truth were known."""
+    answers, right = len(right), right[~np.isnan(right)]
     p = float(right.mean())
     hidden = (right * (1 - right)).mean() / max(p * (1 - p), 1e-9)  # the share of the information that is missing
-    return Labeller(who, len(right), p, *wilson(p, max(len(right) * (1 - hidden), 1)))
+    return Labeller(who, answers, p, *wilson(p, max(len(right) * (1 - hidden), 1)))
 
 
 def krippendorffs_alpha(answers: Sequence[Sequence[Any]], kind: Kind, classes: Sequence[Any]) -> float | None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from fewlabel.data.notes import warn
+from fewlabel.modelling.draws import Draws, for_all_items
 from fewlabel.modelling.family import Family
 from fewlabel.modelling.modeller import Modeller
-from fewlabel.modelling.targets import Goal, tested_on, thresholds
+from fewlabel.modelling.targets import Goal, shown_threshold, thresholds
 
 SAMPLE, POINTS = 4096, 60
 MORE = 1.25 ** np.arange(1, 40)  # times the random labels
@@ -40,14 +41,14 @@ class Promise:
         goal = Goal(self.measure, self.name, self.value, self.level)
         done = "answered, and the rest are left to people" if self.name is None else f"flagged as {self.name}"
         if self.threshold is not None:
-            met = f"{goal} is met with {self.level:.0%} confidence, by {self.random_labels:,} random labels."
+            met = f"{goal} is met with {100 * self.level:g}% confidence, by {self.random_labels:,} random labels."
             cost = f"From a probability of {self.threshold:.3g}, {self.share:.0%} of the items are {done}."
             return f"{met} {cost}" + (
                 f" Twice those labels would make it about {self.share_with_twice:.0%}." if self.share_with_twice else ""
             )
         safe = f"Until then {self.share:.0%} of the items are {done}."
         if self.more_labels is None:
-            return f"{goal} is beyond the present model, so label more items or lower it. {safe}"
+            return f"{goal} is beyond the present model and pool, so label or add more items, or lower it. {safe}"
         more = f"That takes about {self.more_labels:,} more, which are asked for next."
         return f"The labels cannot show {goal} yet. {more} {safe}"
 
@@ -74,8 +75,9 @@ def fewest_cases(goal: Goal) -> int:
 
 
 def _promise(family: Family, goal: Goal, threshold: float | None) -> Promise:
-    _, _, weights = tested = tested_on(family, goal)
-    terms = list(family.tasks), goal.measure, goal.name, goal.value, goal.level, len(weights)
+    draws = Draws.of(family)
+    count = len(draws) or len(for_all_items(family, draws))
+    terms = list(family.tasks), goal.measure, goal.name, goal.value, goal.level, count
     if not family.can_predict:
         return Promise(*terms, None, float(goal.measure == "recall"), None, fewest_cases(goal))
     rows = np.random.default_rng(0).permutation(len(family.pool.data))
@@ -89,18 +91,13 @@ def _promise(family: Family, goal: Goal, threshold: float | None) -> Promise:
     expected = goal.trials(scores, scores, np.ones(len(scores)))
     sizes = (
         size
-        for size in max(len(weights), 10) * MORE
+        for size in max(count, 10) * MORE
         if expected.bounds(goal.level, size / 2 / len(scores)).min() <= 1 - goal.value
     )
-    needed = next(sizes, np.inf) - len(weights)
-    more = (
-        0
-        if threshold is not None
-        else int(needed) + 1
-        if needed <= family.ledger.wanted.sum() - len(family.rows)
-        else None
-    )
-    twice = goal.threshold(*tested, times=2)
+    needed, more = next(sizes, np.inf) - count, None if threshold is None else 0
+    if threshold is None and needed <= family.ledger.wanted.sum() - len(family.rows):
+        more = int(needed) + 1
+    twice = shown_threshold(family, goal, times=2)
     steps = np.unique(np.linspace(0, len(expected.thresholds) - 1, POINTS).astype(int))
     curve = [
         (share(expected.thresholds[n]), float(1 - expected.errors[n] / max(expected.cases[n], 1e-12))) for n in steps

@@ -1,7 +1,7 @@
 """The share of each class or tag, or the mean of a number, with an interval that holds however bad the model is."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from fewlabel.data.kinds.distribution import Distribution
 from fewlabel.errors import FewlabelError
 from fewlabel.modelling.family import Family
 from fewlabel.modelling.modeller import Modeller
-from fewlabel.review.sampled import Sample
+from fewlabel.review.sampled import FEWEST_FRESH, Sample
 from fewlabel.stats.thresholds import LEAST_RISK
 from fewlabel.stats.totals import margins
 
@@ -31,6 +31,8 @@ class Sums:
     items: np.ndarray
     draws: np.ndarray
     known: np.ndarray  # of the labels
+    known_errors: np.ndarray  # of the model on those, each without its own label
+    scatter: np.ndarray  # of the squared errors: those that were seen, and those that are expected
     unknown: np.ndarray  # how many items have none
     predicted: np.ndarray  # for those
     correction: np.ndarray  # of that, by the errors
@@ -61,14 +63,18 @@ class Shares:
     low: np.ndarray
     high: np.ndarray
     sums: Sums
+    growth: np.ndarray  # how much wider the intervals are for items that came after the draws
     notes: list[str] = field(default_factory=list)  # what the intervals assume
 
     def more_labels(self, width: float) -> np.ndarray:
         """The random labels, over the whole pool, that would make each interval so wide."""
         draws, unknown = self.sums.draws.max(1).sum(), self.sums.unknown.max(1).sum()
         with np.errstate(divide="ignore"):
-            narrowing = np.square(width / (self.high - self.low)).clip(max=1)
-        return np.ceil((draws + unknown) / (1 + narrowing * unknown / max(draws, 1)) - draws - 1e-9).clip(min=0)
+            narrowing = np.square(width / (self.high - self.low - self.growth))
+        in_all = (draws + unknown) / (1 + narrowing * unknown / max(draws, 1))
+        # In a pool that grew, fresh draws take the place of the earlier ones.
+        more = np.maximum(in_all, FEWEST_FRESH) if self.growth.any() else in_all - draws
+        return np.where(self.high - self.low > width, np.ceil(more - 1e-9), 0)
 
 
 def shares(modeller: Modeller, groups: np.ndarray, level: float) -> Shares:
@@ -83,7 +89,10 @@ def shares(modeller: Modeller, groups: np.ndarray, level: float) -> Shares:
         _add_family(sums, modeller, family, data, sample, groups[rows], [*map(classes.index, family.classes)] or [0])
         added += sample.added
     if sums.unknown.any() and not sums.draws.any():
-        raise FewlabelError(NO_DRAWS)
+        is_narrowed = any(event.facts.get("where") for event in pool.snapshot.drawn.values())
+        raise FewlabelError(
+            NO_DRAWS + (" Items drawn with a filter count only with that filter." if is_narrowed else "")
+        )
 
     least, most = _extremes(modeller)
     total, unit = sums.predicted + sums.correction, sums.cubes / sums.squares.clip(min=1e-300)
@@ -95,8 +104,8 @@ def shares(modeller: Modeller, groups: np.ndarray, level: float) -> Shares:
     value, low, high = (
         (sums.known + t.clip(least * sums.unknown, most * sums.unknown)) / sizes for t in (total, low, high)
     )
-    low, high = (np.where(sums.unknown > 0, end + new * (far - end), end) for end, far in ((low, least), (high, most)))
-    return Shares(classes, value, low, high, sums, list(_notes(modeller, sums, added)))
+    down, up = (np.nan_to_num(new * room) * (sums.unknown > 0) for room in (low - least, most - high))
+    return Shares(classes, value, low - down, high + up, sums, down + up, list(_notes(modeller, sums, added)))
 
 
 def carried_over(pool: Shares, modeller: Modeller, parts: Iterable[tuple[Dataset, np.ndarray]], level: float) -> Shares:
@@ -110,17 +119,19 @@ def carried_over(pool: Shares, modeller: Modeller, parts: Iterable[tuple[Dataset
             made, outputs = model.distribution(model.features(own)), [*map(pool.classes.index, model.classes)] or [0]
             sums.add(groups[rows], outputs, items=1, predicted=made.expected(), variance=made.variance() / 2)
     old, sizes = pool.sums, np.where(sums.items > 0, sums.items.max(1, keepdims=True), np.nan)
-    # The pool's interval is for all its items, and its doubt lies in those that have no label.
-    stretch = old.items.max(1, keepdims=True) / np.where(old.unknown > 0, old.unknown, np.nan)
-    value = sums.predicted / sizes + old.correction / old.unknown.clip(min=1)
-    luck = margins(sums.variance, 0 * sums.variance, level) / sizes
-    below, above = np.hypot(np.stack([pool.value - pool.low, pool.high - pool.value]) * stretch, luck)
+    # New items are like all of the pool's, whose labelled ones may be far from typical.
+    size = old.items.max(1, keepdims=True).clip(min=1)
+    value = sums.predicted / sizes + (old.known_errors + old.correction) / size
+    # Both files are samples of whatever they come from.
+    variance = sums.variance / sizes**2 + old.scatter / 2 / size**2
+    luck = margins(variance, 0 * variance, level)
+    below, above = np.hypot(np.stack([pool.value - pool.low, pool.high - pool.value]), luck)
     value, low, high = (end.clip(*_extremes(modeller)) for end in (value, value - below, value + above))
     note = (
         "The model and its measured errors carry over from the pool. That holds if the new items come about as the "
         "pool's did. If the mix of labels may have changed, make them a pool of their own, and label an audit of it."
     )
-    return Shares(pool.classes, value, low, high, old, [*pool.notes, note])
+    return replace(pool, value=value, low=low, high=high, notes=[*pool.notes, note])
 
 
 def _add_family(
@@ -150,6 +161,8 @@ def _add_family(
             groups[rows],
             outputs,
             known=np.nan_to_num(y),
+            known_errors=errors,
+            scatter=np.where(is_unknown, made.variance(), np.square(errors)),
             unknown=is_unknown,
             predicted=p * is_unknown,
             correction=sample.weights[rows, None] * errors,

@@ -35,7 +35,7 @@ class Snapshot:
     given: Mapping[str, Given] = field(default_factory=dict)  # the same, before any rename
     replaced: Mapping[str, tuple[Given, ...]] = field(default_factory=dict)  # what undoing would restore
     votes: Mapping[str, Mapping[str, Given]] = field(default_factory=dict)  # each person's latest label, newest last
-    settled: Mapping[str, Given] = field(default_factory=dict)  # the latest label that was given in a review
+    settled: Mapping[str, Given] = field(default_factory=dict)  # the latest of a review, or its correction
     notes: Mapping[str, tuple[Event, ...]] = field(default_factory=dict)
     declined: Set[tuple[str, str]] = frozenset()  # an item, and who skipped it when asked for a second opinion
     turns: Mapping[str, float] = field(default_factory=dict)  # how many items had been asked for when each was taken
@@ -188,7 +188,8 @@ def _count_votes(draft: SimpleNamespace, item: str) -> None:
         if given.event.action != "skipped":
             votes.pop(given.event.who, None)
             votes[given.event.who], draft.votes[item] = given, votes
-        if given.event.facts.get("settles"):
+        is_settlers = item in draft.settled and draft.settled[item].event.who == given.event.who
+        if given.event.facts.get("settles") or (is_settlers and given.event.action == "labelled"):
             draft.settled[item] = given
 
 
