@@ -19,6 +19,8 @@ from pathlib import Path
 os.environ |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import torch
 from PIL import Image
@@ -30,6 +32,7 @@ from fewlabel.data.inputs import Inputs
 from fewlabel.encoders.conversion import agreement
 from fewlabel.encoders.defaults import DEFAULT_ENCODERS
 from fewlabel.encoders.encoder import Encoder
+from fewlabel.encoders.graph import Graph
 
 DATA = Path(os.environ["FEWLABEL_DATA"])
 ROUNDS = 4
@@ -42,11 +45,14 @@ def text_sets(count):
 
 
 def product_seconds(config, tokens):
-    """What a model's linear layers would take at the best rate that oneDNN reaches here on large 8-bit matrices."""
-    a = torch.ones(2048, 2048, dtype=torch.int8)
-    rate = (
-        2 * len(a) ** 3 / min(timeit.repeat(lambda: torch._int_mm(a, a), timer=time.process_time, number=1, repeat=9))
-    )
+    """What a model's linear layers would take at the rate that ONNX Runtime reaches here on large 8-bit matrices."""
+    graph, options, side = Graph(), onnxruntime.SessionOptions(), 1024
+    options.intra_op_num_threads = 1
+    product = graph.op("MatMulInteger", graph.input("a", np.uint8, [side, side]), np.ones((side, side), np.int8))
+    graph.output("product", graph.op("Cast", product, to=onnx.TensorProto.FLOAT))
+    session, a = onnxruntime.InferenceSession(graph.serialized(), options), np.ones((side, side), np.uint8)
+    times = timeit.repeat(lambda: session.run(None, {"a": a}), timer=time.process_time, number=1, repeat=30)
+    rate = 2 * side**3 / min(times)
     weights = 12 * config.hidden_size**2 * config.num_hidden_layers
     return 2 * weights * tokens / rate, rate
 

@@ -2,7 +2,7 @@
 
 An expert is taken out of the blend, and the blender is trained again without it on the development sets. So the others
 can make up for it. Without the blender, one set of weights is trained for all problems. The ranker is replaced by the
-process's own picks.
+process's own picks. Numbers have no blender, so their trees are simply given no weight.
 """
 
 import argparse
@@ -93,9 +93,22 @@ def ranker(episodes):
     print("the ranker:", *(f"{group} {with_interval(values, '.1f')};" for group, values in gains.items()))
 
 
+def trees_for_numbers():
+    gains = {}
+    for name, items, y, kind in unseen_sets("numbers"):
+        for seed, (pool, held) in enumerate(halves(len(y), seed) for seed in range(5)):
+            predictor = label(task_on(items, pool, kind=kind, seed=seed), y[pool], 100, 10).predictor()
+            whole = points(y[held], predictor.predict(items.iloc[held]))
+            with patch("fewlabel.models.heads.process.FOREST_WEIGHT", 0):
+                gains.setdefault(name, []).append(whole - points(y[held], predictor.predict(items.iloc[held])))
+    mean, most = with_interval(np.ravel([*gains.values()]), ".1f"), max(map(np.mean, gains.values()))
+    print(f"the trees: numbers {mean}, and {most:.1f} on the set where they earn most")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=44, help="for each kind of data")
     warnings.simplefilter("ignore")
     experts(episodes := parser.parse_args().episodes, np.random.default_rng(0))
     ranker(episodes)
+    trees_for_numbers()

@@ -130,13 +130,15 @@ def test_the_command(world, cli):
 
 def test_it_holds_for_new_items_although_labelling_took_the_hard_ones_out_of_the_pool(world):
     kept = []
-    for seed in range(5):
-        made, new = world(size=260, noise=0.6, seed=seed), world(size=3000, noise=0.6, seed=seed + 50)
-        made.label(20), made.label(100, strategy="margin"), made.label(audit=70)
+    for seed in range(8):
+        made, new = world(size=400, share=0.5, seed=seed), world(size=3000, share=0.5, seed=seed + 50)
+        for strategy in ("auto", "margin", "margin", "margin"):
+            made.label(55, strategy=strategy)
+        made.label(audit=100)
         made.project.target(accuracy=0.9)
         answered = made.project.predict(new.pool).dropna(subset="label")
         kept.append(answered.empty or np.mean(answered.label == new.y[answered.index]) >= 0.9)
-    assert np.mean(kept) >= 0.8
+    assert np.mean(kept) >= 0.87
 
 
 def test_a_pool_that_is_all_labelled_shows_it(world):

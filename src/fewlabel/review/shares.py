@@ -90,9 +90,8 @@ def shares(modeller: Modeller, groups: np.ndarray, level: float) -> Shares:
         added += sample.added
     if sums.unknown.any() and not sums.draws.any():
         is_narrowed = any(event.facts.get("where") for event in pool.snapshot.drawn.values())
-        raise FewlabelError(
-            NO_DRAWS + (" Items drawn with a filter count only with that filter." if is_narrowed else "")
-        )
+        filtered = " Items that were drawn with a filter count only with that filter." if is_narrowed else ""
+        raise FewlabelError(NO_DRAWS + filtered)
 
     least, most = _extremes(modeller)
     total, unit = sums.predicted + sums.correction, sums.cubes / sums.squares.clip(min=1e-300)
