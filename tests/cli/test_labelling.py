@@ -211,9 +211,11 @@ def test_an_audit_is_mixed_in_and_status_reports_it(cli):
     cli("record pool.csv batch.csv")
     [task] = json.loads(cli("status pool.csv --json").out)["tasks"]
     audit = task["review"]["audit"]
+    assert task["review"]["advice"].startswith("You can stop") and task["review"]["enough"] is True
     drawn = audit["accuracy"]["items"]  # the ordinary part of a batch has random items too
     assert (task["labelled"], audit["accuracy"]["value"]) == (32, 1) and 28 <= drawn < 32
-    assert 0.5 <= audit["majority"]["value"] < 0.8 and 0.85 < audit["accuracy"]["low"] <= drawn / (drawn + 1.645**2)
+    assert 0.5 <= audit["majority"]["value"] < 0.8
+    assert audit["accuracy"]["low"] == pytest.approx(drawn / (drawn + 1.645**2), abs=0.001)
     assert "Precision" in cli("status pool.csv").out
 
 

@@ -39,7 +39,25 @@ def test_one_wild_price_is_left_out_and_named(factor):
 
 def test_an_offset_changes_nothing_and_equal_labels_have_no_error():
     assert fit(taught(SIGNAL + 1.7e9), SIGNAL + 1.7e9) == pytest.approx(fit(taught(SIGNAL), SIGNAL), abs=0.01)
-    assert taught(np.full(60, 7.5), kind="number").review().curve.value < 0.01
+    for number in (7.5, 1.7e9):
+        review = taught(np.full(60, number), kind="number").review()
+        assert review.curve.value < 0.01 and review.reason.code == "one number"
+
+
+def test_a_common_code_for_unknown():
+    wild = POOL.assign(a=POOL.a.mask(POOL.index >= 360, 99999))
+    assert r2_score(SIGNAL[100:360], taught(SIGNAL, wild).predictor().predict(wild[100:360])) > 0.9
+
+
+@pytest.mark.parametrize(
+    "column",
+    [np.where(POOL.index < 110, PRICES / 50, np.nan), np.where(POOL.index < 100, PRICES / 50, 0), 1000 + 10 * POOL.id],
+    ids=["filled a little ahead", "a formula on the label", "a counter in tens"],
+)
+def test_a_column_that_new_items_will_not_have_in_the_same_way_is_left_out(column):
+    POOL.assign(extra=column, label=np.where(POOL.index < 100, PRICES, np.nan)).to_csv("pool.csv", index=False)
+    predicted = fewlabel.Project("pool.csv", kind="number").predict(POOL[100:]).label
+    assert r2_score(PRICES[100:], predicted) > 0.9
 
 
 def test_few_whole_numbers_are_also_categories_however_they_are_written():

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,13 @@ from fewlabel.progress import log
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(result, indent=1, default=lambda part: str(part) if isinstance(part, Path) else asdict(part)))
+    print(json.dumps(result, indent=1, default=_plain))
+
+
+def _plain(part: Any) -> Any:
+    if isinstance(part, Path):
+        return str(part)
+    return {field.name: getattr(part, field.name) for field in fields(part)} | getattr(part, "more_in_json", {})
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

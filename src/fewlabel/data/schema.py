@@ -22,7 +22,11 @@ ID_NAME = re.compile(
 TIME_NAME = re.compile(r"(^|[ _])(t|time|day|week|month|year|visit|step)$", re.IGNORECASE)
 # In fewer rows, a column may well differ on every one without being an id.
 FEWEST_CODES, TOP_ROWS = 30, 100
-FEWEST_LABELLED, FEWEST_UNLABELLED = 5, 10  # that show a column to be filled in along with the labels
+FEWEST_LABELLED, MANY_LABELLED, FEWEST_UNLABELLED = (
+    5,
+    30,
+    10,
+)  # that show a column to come with the labels
 AFTER_LABELLING = "the unlabelled rows lack it"
 
 
@@ -80,9 +84,21 @@ def default_schema(table: Table, taken: Collection[str], labelled: np.ndarray) -
 
 def comes_with_labels(labelled: np.ndarray, are_filled: Callable[[np.ndarray], np.ndarray]) -> bool:
     """Whether a column is filled in along with the label. A model would lean on it, and then have to do without."""
-    known, unknown = (rows[:: len(rows) // 500 + 1] for rows in map(np.flatnonzero, (labelled, ~labelled)))
+    known, unknown = _samples(labelled)
     is_telling = len(known) >= FEWEST_LABELLED and len(unknown) >= FEWEST_UNLABELLED
-    return bool(is_telling and are_filled(unknown).mean() < 0.05 and are_filled(known).mean() >= 0.5)
+    is_lacking = is_telling and are_filled(unknown).mean() < 0.05 and are_filled(known).mean() >= 0.5
+    return bool(is_lacking or is_nearly_theirs_alone(labelled, are_filled))
+
+
+def is_nearly_theirs_alone(labelled: np.ndarray, have_it: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Whether nearly all of many labelled rows have something that most others lack. Picking never goes so far."""
+    known, unknown = _samples(labelled)
+    is_telling = len(known) >= MANY_LABELLED and len(unknown) >= FEWEST_UNLABELLED
+    return bool(is_telling and have_it(unknown).mean() < 0.25 and have_it(known).mean() >= 0.95)
+
+
+def _samples(labelled: np.ndarray) -> list[np.ndarray]:
+    return [rows[:: len(rows) // 500 + 1] for rows in map(np.flatnonzero, (labelled, ~labelled))]
 
 
 def typed_columns(table: Table, schema: Schema, optional: Collection[str] = ()) -> dict[str, Column]:
@@ -145,7 +161,7 @@ def _is_like_an_id(table: Table, name: str, type: ColumnType) -> bool:
 
 
 def _is_a_counter(table: Table, name: str) -> bool:
-    """From any start, up or down, and perhaps with gaps. A measurement that lay as densely would have ties."""
+    """From any start, up or down, in equal steps or with small gaps. A measurement so dense would have ties."""
     for part in (table.top(TOP_ROWS), table):  # the first rows settle most columns
         texts = [text for text in cells.texts(part, name) if text]
         if not all(text.removeprefix("-").isdecimal() and len(text) < 19 for text in texts):
@@ -154,7 +170,8 @@ def _is_a_counter(table: Table, name: str) -> bool:
         if not ((steps > 0).all() or (steps < 0).all()):
             return False
     # In a short table, small numbers in order may well be a dose or an age.
-    return abs(steps.mean()) < 5 and (len(texts) >= TOP_ROWS or int(texts[0]) >= 1000)
+    is_dense_or_even = abs(steps.mean()) < 5 or len(set(steps)) == 1
+    return is_dense_or_even and (len(texts) >= TOP_ROWS or int(texts[0]) >= 1000)
 
 
 def _distinct_share(table: Table, name: str) -> float:

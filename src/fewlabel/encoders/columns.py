@@ -55,8 +55,11 @@ def describe(column: Column, standardize: bool) -> dict[str, Any]:
 
 def _wild(values: np.ndarray) -> np.ndarray:
     """Such as 99999 for "unknown". One of them would squeeze all other values into a point."""
-    low, high = np.nanquantile(values, [0.05, 0.95], axis=0, method="nearest")
-    return (high > low) & ((values > high + WILD * (high - low)) | (values < low - WILD * (high - low)))
+    ordered = np.sort(values, 0)
+    distinct = np.where(np.diff(ordered, axis=0, prepend=np.nan) == 0, np.nan, ordered)  # a common one counts once
+    low, high = np.stack([np.nanquantile(v, [0.05, 0.95], axis=0, method="nearest") for v in (values, distinct)], 1)
+    reach, cells = np.where(high > low, WILD * (high - low), np.inf), values[:, None]
+    return ((cells > high + reach) | (cells < low - reach)).any(1)
 
 
 def _codes(values: np.ndarray) -> list[float]:

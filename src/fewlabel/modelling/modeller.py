@@ -119,7 +119,8 @@ class Modeller:
     def predictor(self) -> Predictor:
         """For all the tasks that have something to predict from."""
         if not (models := [self.model(family) for family in self.families() if family.can_predict]):
-            raise FewlabelError(NO_LABELS)
+            kept = " Only the labels of the items that the filter keeps count here." if self.pool.layout.where else ""
+            raise FewlabelError(NO_LABELS + kept)
         return Predictor(models, None if self.pool.data.task is None else self.pool.layout.task or "task")
 
     def narrowed(self) -> "Modeller":

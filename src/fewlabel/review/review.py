@@ -51,6 +51,11 @@ class Review:
     shared: float | None = None  # of what the model explains, the share that its tasks have in common
     sources: list[SourceReport] = field(default_factory=list)  # of guesses
 
+    @property
+    def more_in_json(self) -> dict[str, Any]:
+        """What a script cannot work out from the reason's code."""
+        return {"advice": str(self.reason), "enough": self.reason.enough}
+
 
 def reviews(modeller: Modeller, tasks: Iterable[Any]) -> dict[Any, Review]:
     tasks = list(tasks)
@@ -115,6 +120,8 @@ class _Reviewer:
             return Advice("unseen classes", {"classes": unseen})
         if self._has_one_class:
             return Advice("one class")
+        if not family.kind.has_classes and len(family.y) > 1 and not np.ptp(family.y):
+            return Advice("one number")
         is_clear = np.zeros(len(family.classes), dtype=bool)
         if (
             made is not None

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.data.columns import Column
 from fewlabel.data.inputs import Inputs
 from fewlabel.data.kinds import CLASSES
 from fewlabel.data.reading import Layout, read_layout
-from fewlabel.data.schema import AFTER_LABELLING, comes_with_labels
+from fewlabel.data.schema import AFTER_LABELLING, comes_with_labels, is_nearly_theirs_alone
 from fewlabel.encoders.defaults import default_encoder
 from fewlabel.errors import DataWarning, FewlabelError, listing
 from fewlabel.progress import log
@@ -70,11 +71,17 @@ def open_pool(
     return pool
 
 
+def _is_late(column: Column, labelled: np.ndarray) -> bool:
+    """A spreadsheet's formula on the label gives 0 where that is empty."""
+    is_formula = column.type == "number" and is_nearly_theirs_alone(labelled, lambda rows: column.values[rows] != 0)
+    return is_formula or comes_with_labels(labelled, column.are_filled)
+
+
 def leave_out_late_inputs(pool: Pool) -> bool:
     """Stop using the inputs that only labelled items have, and say whether there were any."""
     labelled, columns = np.zeros(len(pool.data), dtype=bool), pool.data.inputs.columns
     labelled[[pool.row_of[item] for item in pool.snapshot.labels if item in pool.row_of]] = True
-    late = [name for name, column in columns.items() if comes_with_labels(labelled, column.are_filled)]
+    late = [name for name, column in columns.items() if _is_late(column, labelled)]
     # Some input must remain, and a trained model needs all of its own.
     if not 0 < len(late) < len(columns) or pool.setup.model or "model" in pool.instances:
         return False

@@ -138,7 +138,7 @@ def fit_process(
     shift = targets.mean(0) if len(targets) else np.zeros(targets.shape[1])
     varies = bool(len(targets)) and bool((targets != targets[0]).any())
     # Labels that are all equal say nothing about the scale, but each further one makes a wide one less likely.
-    fallback = max(float(np.abs(shift).max()), 1.0) / max(len(targets), 1) ** 2
+    fallback = max(float(np.abs(shift).max()), 1.0) * max(0.5 ** max(len(targets) - 1, 0), 1e-15)
     scale = float((targets - shift).std()) if varies else fallback
     standard = (targets - shift) / scale * varies
     if known is not None:

@@ -96,6 +96,7 @@ function advice(reason) {
     "no labels": ["Keep going.", "There are no labels yet."],
     "unseen classes": ["Keep going.", `There is no label yet for ${names}. “Find a class” looks for one.`],
     "one class": ["Keep going.", "Only one class is known."],
+    "one number": ["Keep going.", "All the labels are the same number."],
     "thin classes": ["Keep going.", `There are fewer than ${fewest} labels for ${names}.`],
     "too few": ["Keep going.", "There are too few labels to judge by."],
     suspects: ["Settle the doubts first.", "Enough labels look wrong to hold the model back."],
