@@ -8,6 +8,7 @@ import numpy as np
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from fewlabel.data.inputs import Inputs
+from fewlabel.encoders.cache import remembered
 from fewlabel.progress import log
 
 Names: TypeAlias = str | dict[str, str]  # one model, or one each for "text" and "image"
@@ -44,8 +45,9 @@ def _languages(inputs: Inputs) -> list[str]:
     columns = [column.values for column in inputs.columns.values() if column.type == "text"]
     rows = np.flatnonzero(np.any([values.astype(bool) for values in columns], axis=0))
     sample = np.random.default_rng(0).permutation(rows)[:SAMPLE_ITEMS]
-    texts = (" ".join(values[row][:SAMPLE_CHARACTERS] for values in columns) for row in sample)
-    return [_identifier().classify(text.encode(errors="replace").decode())[0] for text in texts]
+    starts = (" ".join(values[row][:SAMPLE_CHARACTERS] for values in columns) for row in sample)
+    texts = [text.encode(errors="replace").decode() for text in starts]
+    return remembered(["languages", texts], lambda: [_identifier().classify(text)[0] for text in texts])
 
 
 @cache

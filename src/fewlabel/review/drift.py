@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.stats import hypergeom
 from torch import Tensor
 
 from fewlabel.data.dataset import Dataset
@@ -29,6 +28,8 @@ class Drift:
     @property
     def is_beyond_chance(self) -> bool:
         """By Fisher's exact test, since the pool's own 5% is a sample too. A small excess is of no account."""
+        from scipy.stats import hypergeom
+
         known = sum(len(novelty.vectors) for novelty in self._novelties.values())
         count, usual = round(self.share * self._sampled), int(np.ceil(FALSE_ALARMS * known))
         chance = hypergeom.sf(count - 1, known + self._sampled, usual + count, self._sampled)
@@ -42,7 +43,7 @@ class Drift:
         self._items, self._sampled = self._items + len(data), self._sampled + len(sample)
 
     def warn_if_large(self) -> None:
-        if self.is_beyond_chance:
+        if self._items and self.is_beyond_chance:
             warn(
                 f"About {self.share:.0%} of these items are unlike the pool's, where {FALSE_ALARMS:.0%} is usual. "
                 "Their predictions may be wrong, however confident. Add such items to the pool, and label some."

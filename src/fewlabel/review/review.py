@@ -25,6 +25,7 @@ from fewlabel.review.suspects import Suspect, doubts, suspects
 CHECKED_ITEMS, MOST_EARLIER = 1024, 1000
 FEWEST_LABELS, FEWEST_PER_CLASS = 15, 3
 LEVELLED_OFF = 0.008  # what twice the labels would add to the score
+LATE_START = 250  # labels, before which a model with no skill may still take off. A skilful one needs far fewer
 GOOD_SKILL, CLEAR_F1 = 0.55, 0.95
 SUSPECT, MANY_SUSPECTS = 0.5, 0.03  # a label's doubt, and the share of such labels that is worth a review
 
@@ -152,6 +153,8 @@ class _Reviewer:
             saving = max(abs((promise.share_with_twice or promise.share) - promise.share) for promise in self._promises)
             gain = max(saving, curve.gain)
             return Advice("rising" if gain > 3 * LEVELLED_OFF else "target met", values | {"points": 100 * gain})
+        if curve.gain <= LEVELLED_OFF and len(self.family.rows) < LATE_START * (1 - np.clip(curve.skill, 0, 1)) ** 2:
+            return Advice("too few")
         code: Code = "rising" if curve.gain > LEVELLED_OFF else "good" if curve.skill >= GOOD_SKILL else "poor"
         return Advice(code, values)
 
