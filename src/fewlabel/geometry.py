@@ -20,7 +20,8 @@ def on_sphere(x: Tensor) -> Tensor:
 
 
 def masked_mean(values: Tensor, mask: Tensor, dim: int | tuple[int, ...]) -> Tensor:
-    return (values * mask).sum(dim, keepdim=True) / mask.sum(dim, keepdim=True).clamp(min=1)
+    weights = mask.to(values.dtype)  # summing booleans is slow
+    return (values * weights).sum(dim, keepdim=True) / weights.sum(dim, keepdim=True).clamp(min=1)
 
 
 def sampled_rows(mask: Tensor) -> Tensor:

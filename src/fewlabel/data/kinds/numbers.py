@@ -166,8 +166,8 @@ class NumberDistribution(Distribution):
         )
 
     def prior(self, of_a_table: bool) -> Calibration:
-        """The one parameter is the logarithm of a factor for the variance. A long tail can make it far larger."""
-        return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT * (2 if self.scale.logarithmic else 1)])
+        """The one parameter is the logarithm of a factor for the variance."""
+        return Calibration.independent([USUAL_EXCESS], [EXCESS_DOUBT])
 
     def calibration(self, y: np.ndarray, weights: np.ndarray, prior: Calibration) -> Calibration:
         """The mean ratio of squared errors to variances. It is less sure where a few errors make up most of it."""

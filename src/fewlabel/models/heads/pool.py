@@ -111,8 +111,7 @@ class PoolHead(Head):
         diffusion = linalg.inverse(identity - DIFFUSION_RATE * scale * graph.links * scale.mT)
         mean = masked_mean(graph.vectors, real, 1)
         centred = (graph.vectors - mean) * real
-        gram = centred @ centred.mT / real.sum(1, keepdim=True).clamp(min=1)
-        whitened = linalg.solve(gram + 0.02 * (1 - graph.centre) * identity, centred)
+        whitened = _whitened(centred, real.sum(1, keepdim=True).clamp(min=1), 0.02 * (1 - graph.centre))
         return PoolStructure(graph, _without_traces(diffusion), mean, whitened, _groups(graph))
 
     def fit(self, statistics: PoolStructure, labelled: Examples) -> PoolFit:
@@ -174,6 +173,14 @@ def _groups(graph: NeighbourGraph) -> Tensor:
         for weights, rows in zip(of_pool, small_groups(vectors[real].cpu().numpy()), strict=False):
             weights[rows] = 1 / len(rows)
     return torch.from_numpy(groups).to(graph.real.device)
+
+
+def _whitened(x: Tensor, count: Tensor, ridge: Tensor) -> Tensor:
+    """(x xᵀ / count + ridge)⁻¹ x, by the smaller of the two Gram matrices."""
+    if x.shape[1] > x.shape[2]:
+        return _whitened(x.mT, count, ridge).mT.contiguous()
+    gram = x @ x.mT / count
+    return linalg.solve(gram + ridge * linalg.identity(gram), x)
 
 
 def _without_traces(shares: Tensor) -> Tensor:
