@@ -40,8 +40,11 @@ if __name__ == "__main__":
     runs = pd.DataFrame([row for known in sets for seed in seeds for row in replay(*known, seed)], columns=columns)
     if options.csv:
         runs.to_csv(options.csv, index=False)
-    stops, flat = runs[runs.stop], runs[runs.thrice < 1]
-    print(f"Of {len(stops)} times that it said stop, tripling gained over 3 points in {(stops.thrice > 3).mean():.0%}.")
+    flat = runs[runs.thrice < 1]
+    for code, said in runs[runs.stop].groupby("code"):
+        print(f"Of {len(said)} stops as {code}, tripling gained over 3 points in {(said.thrice > 3).mean():.0%}.")
     print(f"Of {len(flat)} times that tripling gained under 1 point, it had said stop in {flat.stop.mean():.0%}.")
-    print(f"Doubling was forecast to add {runs.forecast.mean():.1f} points, and added {runs.twice.mean():.1f}.")
+    print(
+        f"Doubling was forecast to add {runs.forecast.median():.1f} in the median, and added {runs.twice.median():.1f}."
+    )
     print(f"The estimate's range held the held-out value in {runs.covered.mean():.0%} of {len(runs)} reviews.")
