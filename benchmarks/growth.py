@@ -33,7 +33,7 @@ def read(rows):
 
 def encode(texts):
     words = np.random.default_rng(texts).choice(["my", "card", "was", "not", "sent", "to", "the", "bank"], (texts, 12))
-    return fewlabel.ActiveTask([" ".join(text) for text in words]).encode
+    return lambda: fewlabel.embed([" ".join(text) for text in words])
 
 
 def select(rows):
