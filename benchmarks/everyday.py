@@ -6,8 +6,9 @@
     everyday.py irrelevant   what a column that says nothing costs
     everyday.py setfit       SetFit on two sets of texts (`make peers`; slow)
 
-The baseline is random labels with the best in hindsight, for each set and budget, of a few scikit-learn models. For
-texts and photos they read the same encoder's vectors as we do, and for texts TF-IDF too.
+The baseline is the best in hindsight, for each set and budget, of a few scikit-learn models, with random labels or
+margin sampling. For texts and photos they read the same encoder's vectors as we do, and for texts TF-IDF too. The
+saving is counted in random labels.
 """
 
 import argparse
@@ -50,15 +51,33 @@ def baselines(items, kind):
     return [(x, linear[0]), (x, forest)]
 
 
+def scores(x, model, y, order, held, budgets):
+    def score(rows):
+        fitted = (model if len(set(y[rows])) > 1 else DummyClassifier()).fit(x[rows], y[rows])
+        return points(y[held], fitted.predict(x[held]))
+
+    return [score(order[:n]) for n in budgets]
+
+
 def at_random(models, y, seed):
     """[models, FURTHER]"""
-    pool, held = halves(len(y), seed)
+    return [scores(x, model, y, *halves(len(y), seed), FURTHER) for x, model in models]
 
-    def score(x, model, rows):
-        model = model if len(set(y[rows])) > 1 else DummyClassifier()
-        return points(y[held], model.fit(x[rows], y[rows]).predict(x[held]))
 
-    return [[score(x, model, pool[:n]) for n in FURTHER] for x, model in models]
+def by_margin(x, model, y, seed):
+    """[BUDGETS]. Batches are random until two classes have been seen."""
+    order, held = halves(len(y), seed)
+    for n in range(10, BUDGETS[-1], 10):
+        rows, rest = order[:n], order[n:]
+        if len(set(y[rows])) > 1:
+            p = np.sort(model.fit(x[rows], y[rows]).predict_proba(x[rest]))
+            order = np.append(rows, rest[np.argsort(p[:, -1] - p[:, -2])])
+    return scores(x, model, y, order, held, BUDGETS)
+
+
+def best_of(runs):
+    """[seeds, ways, budgets] to [seeds, budgets], by the way with the best mean at each budget."""
+    return runs[:, runs.mean(0).argmax(0), range(runs.shape[2])]
 
 
 def chosen(items, y, kind, seed):
@@ -86,11 +105,13 @@ def compare(sets, seeds):
     for name, items, y, kind in sets:
         models = baselines(items, kind)
         random = np.array([at_random(models, y, seed) for seed in seeds])
-        best = random[:, random.mean(0).argmax(0), range(len(FURTHER))]
+        rivals = random[:, :, np.isin(FURTHER, BUDGETS)]
+        if kind == "classes":
+            rivals = np.hstack([rivals, [[by_margin(*model, y, seed) for model in models] for seed in seeds]])
         runs = [chosen(items, y, kind, seed) for seed in seeds]
         ours = np.array([run.score for run in runs])
-        leads = ours.mean(1) - best[:, np.isin(FURTHER, BUDGETS)].mean(1)
-        matching = np.interp(ours.mean(0)[1:3], np.maximum.accumulate(best.mean(0)), np.log(FURTHER))
+        leads = ours.mean(1) - best_of(rivals).mean(1)
+        matching = np.interp(ours.mean(0)[1:3], np.maximum.accumulate(best_of(random).mean(0)), np.log(FURTHER))
         saving = np.mean(matching - np.log(BUDGETS[1:3]))
         print(f"{name}: {ours.mean(0).round(1)}, lead {leads.mean():.1f}, saving {np.exp(saving):.1f}x", flush=True)
         groups.setdefault(name.split("/")[0], []).append((leads, saving, pd.concat(runs)))
