@@ -1,6 +1,6 @@
 """How far each of a pool's tasks has come."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -33,22 +33,33 @@ def task_statuses(pool: Pool, get_modeller: Callable[[], Modeller]) -> list[Task
         for items in (snapshot.pending, snapshot.skipped, snapshot.answers)
     )
     found: dict[Any, Review] = {}
+    by_consensus: dict[Any, Counter[str]] = {}
     # With no labels there is nothing to review, and no need to wait for an encoder.
     if started := list(filter(pool.labelled, pool.tasks)):
-        found = reviews(get_modeller(), started)
+        found = reviews(modeller := get_modeller(), started)
+        if pool.setup.votes and modeller.kind.has_classes:
+            by_consensus = _consensus_counts(modeller, started)
     statuses = []
     for task, size in pool.sizes.items():
         review = found.get(task) or Review(Advice("open batch" if pending[task] else "no labels"))
         if answered[task] == size and review.reason.code != "suspects":
             review = replace(review, reason=Advice("all labelled"))
         classes = pool.class_counts(task)
-        if pool.setup.votes and task in found and pool.kind and pool.kind.has_classes:
-            labels = (label for item, label in get_modeller().family(task).given.items() if pool.task_of(item) == task)
-            classes = dict.fromkeys(classes, 0) | Counter(name for label in labels for name in pool.kind.names(label))
+        if task in by_consensus:
+            classes = dict.fromkeys(classes, 0) | by_consensus[task]
         if not pool.setup.classes:
             classes = dict(Counter(classes).most_common())
         statuses.append(TaskStatus(task, size, pool.labelled(task), pending[task], skipped[task], classes, review))
     return statuses
+
+
+def _consensus_counts(modeller: Modeller, tasks: list[Any]) -> dict[Any, Counter[str]]:
+    """For each task, the labels of each class once the votes are weighed."""
+    counts = defaultdict[Any, Counter[str]](Counter)
+    for family in modeller.families(tasks):
+        for item, label in family.given.items():
+            counts[modeller.pool.task_of(item)].update(modeller.kind.names(label))
+    return counts
 
 
 def suggestions(pool: Pool) -> list[str]:
