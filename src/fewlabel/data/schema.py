@@ -22,11 +22,8 @@ ID_NAME = re.compile(
 TIME_NAME = re.compile(r"(^|[ _])(t|time|day|week|month|year|visit|step)$", re.IGNORECASE)
 # In fewer rows, a column may well differ on every one without being an id.
 FEWEST_CODES, TOP_ROWS = 30, 100
-FEWEST_LABELLED, MANY_LABELLED, FEWEST_UNLABELLED = (
-    5,
-    30,
-    10,
-)  # that show a column to come with the labels
+# The rows that it takes to show that a column comes with the labels.
+FEWEST_LABELLED, MANY_LABELLED, FEWEST_UNLABELLED = 5, 30, 10
 AFTER_LABELLING = "the unlabelled rows lack it"
 
 

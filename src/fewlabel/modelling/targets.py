@@ -139,5 +139,5 @@ def relevance(family: Family, made: Distribution) -> np.ndarray:
     """[n], how much each item's label would tell: of the target's classes if there are any, and else of the shares."""
     if not (goals := goals_of(family)):
         return np.sqrt(made.variance().sum(1))
-    # What a threshold misses could be any of the items below it.
-    return np.mean([goal.scores(made, family.classes) ** (goal.measure != "recall") for goal in goals], axis=0)
+    even = np.ones(len(made))  # for recall, since what a threshold misses could be any of the items below it
+    return np.mean([even if goal.measure == "recall" else goal.scores(made, family.classes) for goal in goals], axis=0)

@@ -395,8 +395,7 @@ class Project:
 
         modeller = self._deciding()
         require_free_to_write(self._pool, Path(out), _file_of(items))
-        counts = write_predictions(modeller, items, LabelRule(rank, threshold, none_of_these), Path(out))
-        return counts
+        return write_predictions(modeller, items, LabelRule(rank, threshold, none_of_these), Path(out))
 
     @_verb
     def predictor(self) -> "Predictor":
